@@ -7,10 +7,10 @@ if TYPE_CHECKING:
     from asyncbench.api.asking import resume, run, study
     from asyncbench.api.preparing import list_benchmarks, list_providers, plan, tune
     from asyncbench.api.reading import compare, export, score, status
-    from asyncbench.errors import AsyncbenchError, SetupError
-    from asyncbench.evidence import Verdict
-    from asyncbench.results import Comparison, Plan, Result
-    from asyncbench.scoring.parsing import parse_choice, parse_rating
+    from asyncbench.core.errors import AsyncbenchError, SetupError
+    from asyncbench.core.evidence import Verdict
+    from asyncbench.core.results import Comparison, Plan, Result
+    from asyncbench.tasks.parsing import parse_choice, parse_rating
 
 __all__ = [
     "AsyncbenchError",
@@ -35,7 +35,15 @@ __all__ = [
 ]
 
 # Lightest first, so that a name costs no more imports than it needs.
-_MODULES = ("errors", "evidence", "scoring.parsing", "results", "api.reading", "api.asking", "api.preparing")
+_MODULES = (
+    "core.errors",
+    "core.evidence",
+    "tasks.parsing",
+    "core.results",
+    "api.reading",
+    "api.asking",
+    "api.preparing",
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -15,8 +15,8 @@ import torch
 from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from asyncbench.adapters.local import devices, local_adapter
-from asyncbench.exchange import Image, Reply, Request
-from asyncbench.spec import RunSpec
+from asyncbench.config.spec import RunSpec
+from asyncbench.core.messages import Image, Reply, Request
 
 REPLY_TOKENS = 16
 TARGETS = {"cuda": 8, "mps": 1, "cpu": 1}

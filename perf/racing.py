@@ -6,11 +6,11 @@ from statistics import median
 
 import numpy as np
 
-from asyncbench.evidence import Evidence
-from asyncbench.ordering import spread_order
-from asyncbench.results import Comparison
-from asyncbench.scoring.comparison import compare
-from asyncbench.scoring.racing import next_round
+from asyncbench.core.evidence import Evidence
+from asyncbench.core.ordering import spread_order
+from asyncbench.core.results import Comparison
+from asyncbench.studies.comparison import compare
+from asyncbench.studies.racing import next_round
 from perf.replays import evidences, q_bench
 
 TOLERANCE = 0.01

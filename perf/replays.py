@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from asyncbench.evidence import Answer, Evidence
-from asyncbench.items import Benchmark, Item, Subset
+from asyncbench.core.evidence import Answer, Evidence
+from asyncbench.core.items import Benchmark, Item, Subset
 
 
 def reference_data() -> Path:

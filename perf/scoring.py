@@ -4,8 +4,8 @@ import json
 import random
 import time
 
-from asyncbench.evidence import Answer, Evidence
-from asyncbench.items import Benchmark, Item, Subset
+from asyncbench.core.evidence import Answer, Evidence
+from asyncbench.core.items import Benchmark, Item, Subset
 from asyncbench.scoring.summary import summarise
 from perf.replays import reference_data
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from asyncbench.cli import execute
-from asyncbench.services import find_service, service_files
+from asyncbench.config.providers import find_service, service_files
 from tests.harness import KEY, KEY_VARIABLES, Finished, write_photos
 from tests.server import Server
 

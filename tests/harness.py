@@ -13,9 +13,9 @@ from pathlib import Path
 from PIL import Image
 
 from asyncbench.api.asking import run_in
-from asyncbench.clock import Clock
-from asyncbench.options import RunOptions
-from asyncbench.running.context import Context
+from asyncbench.config.options import RunOptions
+from asyncbench.core.clock import Clock
+from asyncbench.runner.context import Context
 from tests.server import PRICE
 
 KEY = "sk-test-0123456789abcdef"

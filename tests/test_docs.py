@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from asyncbench.cli.commands import app
-from asyncbench.services import find_service, user_folder
+from asyncbench.config.providers import find_service, user_folder
 from tests import cli_reference
 from tests.harness import arguments, read_table, write_photos, write_table
 

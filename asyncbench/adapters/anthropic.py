@@ -6,7 +6,7 @@ import anthropic
 
 from asyncbench.adapters.http import Connection, base64_json, count, stated
 from asyncbench.adapters.sdk import SdkAdapter
-from asyncbench.exchange import Finish, Image, Reply, Request, Usage
+from asyncbench.core.messages import Finish, Image, Reply, Request, Usage
 
 _FINISHES: dict[str | None, Finish] = {
     "max_tokens": "length",

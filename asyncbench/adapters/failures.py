@@ -6,7 +6,7 @@ from collections.abc import Container, Mapping
 from typing import Any
 
 from asyncbench.adapters.limits import limits_in_error, limits_in_headers, retry_after_s
-from asyncbench.exchange import Failure, FailureKind
+from asyncbench.core.messages import Failure, FailureKind
 
 _ANY = range(1000)
 _REJECTED = range(400, 500)

@@ -6,7 +6,7 @@ from typing import Any
 import httpx2
 
 from asyncbench.adapters.http import Connection, HttpAdapter, base64_json, count, first_token_probs, stated
-from asyncbench.exchange import Finish, Image, Reply, Request, Usage
+from asyncbench.core.messages import Finish, Image, Reply, Request, Usage
 
 _BLOCKS = (
     "SAFETY",

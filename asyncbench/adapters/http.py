@@ -13,14 +13,14 @@ import orjson
 import pybase64
 from httpx_aiohttp.httpx2 import Httpx2AiohttpClient
 
-from asyncbench.abilities import Abilities
 from asyncbench.adapters.failures import sort_error
 from asyncbench.adapters.limits import limits_in_headers
-from asyncbench.endpoints import Endpoint
-from asyncbench.exchange import Failure, Image, Reply, Request, Usage
-from asyncbench.services import Service
-from asyncbench.spec import RunSpec
-from asyncbench.text import printable
+from asyncbench.config.abilities import Abilities
+from asyncbench.config.endpoints import Endpoint
+from asyncbench.config.providers import Service
+from asyncbench.config.spec import RunSpec
+from asyncbench.core.messages import Failure, Image, Reply, Request, Usage
+from asyncbench.core.text import printable
 
 MAX_RESPONSE_BYTES = 4_000_000
 _LONGEST_MESSAGE = 600

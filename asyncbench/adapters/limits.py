@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 
-from asyncbench.exchange import Limits
+from asyncbench.core.messages import Limits
 
 _WAIT_IN_BODY = re.compile(r'(?:"retrydelay": "|(?:try again|retry) (?:in|after) )(?:(\d+)m)?([\d.]+) ?(ms|s)')
 _GEMINI_QUOTA = re.compile(r'"quotaid": "\w*?(requests|tokens)\w*perminute.{0,300}?"quotavalue": "(\d+)"')

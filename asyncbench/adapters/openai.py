@@ -8,7 +8,7 @@ import openai
 
 from asyncbench.adapters.http import Connection, base64_json, count, first_token_probs, stated
 from asyncbench.adapters.sdk import SdkAdapter
-from asyncbench.exchange import Finish, Image, Reply, Request, Usage
+from asyncbench.core.messages import Finish, Image, Reply, Request, Usage
 
 _FINISHES: dict[str | None, Finish] = {
     "length": "length",

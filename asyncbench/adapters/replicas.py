@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from asyncbench.adapters.http import HttpAdapter, decoded
-from asyncbench.clock import Clock
-from asyncbench.errors import SetupError
-from asyncbench.exchange import Failure, Reply, Request
-from asyncbench.text import printable
+from asyncbench.core.clock import Clock
+from asyncbench.core.errors import SetupError
+from asyncbench.core.messages import Failure, Reply, Request
+from asyncbench.core.text import printable
 
 _REST_S = 2.0
 _LISTING_TIMEOUT_S = 5.0

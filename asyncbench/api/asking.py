@@ -5,16 +5,16 @@ from pathlib import Path
 from typing import Any
 
 from asyncbench.api.reading import compare_study, result_of
-from asyncbench.errors import SetupError
-from asyncbench.options import ReportOptions, ResumeOptions, RunOptions, StudyOptions
-from asyncbench.ordering import spread_order
+from asyncbench.config.options import ReportOptions, ResumeOptions, RunOptions, StudyOptions
+from asyncbench.core.errors import SetupError
+from asyncbench.core.ordering import spread_order
+from asyncbench.core.results import Comparison, Result
 from asyncbench.reports.progress import ProgressDisplay
-from asyncbench.results import Comparison, Result
-from asyncbench.running.budget import Budget, budget_for
-from asyncbench.running.context import SETUP, Context
-from asyncbench.running.session import Session
-from asyncbench.running.setup import Proposal, propose, propose_again, set_up
-from asyncbench.running.study_file import Study, read_study
+from asyncbench.runner.budget import Budget, budget_for
+from asyncbench.runner.context import SETUP, Context
+from asyncbench.runner.session import Session
+from asyncbench.runner.setup import Proposal, propose, propose_again, set_up
+from asyncbench.runner.study_file import Study, read_study
 from asyncbench.store.folder import RunFolder, StudyFolder
 
 
@@ -80,7 +80,7 @@ async def _carry_out(context: Context, proposal: Proposal) -> Result:
 
 
 async def _conduct(context: Context, study: Study) -> Comparison:
-    from asyncbench.running.study import Conductor, set_up_study
+    from asyncbench.runner.study import Conductor, set_up_study
 
     async with AsyncExitStack() as stack:
         for folder in (study.folder, *(proposal.folder for proposal in study.proposals)):

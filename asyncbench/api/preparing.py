@@ -3,15 +3,15 @@
 from pathlib import Path
 from typing import Any
 
-from asyncbench.benchmarks import catalogue
-from asyncbench.options import RunOptions, StudyOptions, TuneOptions
-from asyncbench.results import Plan, Tuned
-from asyncbench.running.budget import Budget, budget_for
-from asyncbench.running.planning import plan_run, plan_study
-from asyncbench.running.setup import Setup, propose, set_up
-from asyncbench.running.study import set_up_study
-from asyncbench.running.study_file import read_study
-from asyncbench.services import find_service, service_files
+from asyncbench.config.options import RunOptions, StudyOptions, TuneOptions
+from asyncbench.config.providers import find_service, service_files
+from asyncbench.core.results import Plan, Tuned
+from asyncbench.datasets import catalogue
+from asyncbench.runner.budget import Budget, budget_for
+from asyncbench.runner.planning import plan_run, plan_study
+from asyncbench.runner.setup import Setup, propose, set_up
+from asyncbench.runner.study import set_up_study
+from asyncbench.runner.study_file import read_study
 
 
 def plan(benchmark: str | Path = "starter", **options: Any) -> Plan:

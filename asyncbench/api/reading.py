@@ -6,10 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from asyncbench.errors import SetupError
-from asyncbench.evidence import Evidence
-from asyncbench.items import Notice
-from asyncbench.options import (
+from asyncbench.config.options import (
     CompareOptions,
     ExportOptions,
     Parser,
@@ -19,7 +16,10 @@ from asyncbench.options import (
     ScoringOptions,
     flag,
 )
-from asyncbench.results import Comparison, Exported, Result, RunList, RunStatus, ScoredColumns
+from asyncbench.core.errors import SetupError
+from asyncbench.core.evidence import Evidence
+from asyncbench.core.items import Notice
+from asyncbench.core.results import Comparison, Exported, Result, RunList, RunStatus, ScoredColumns
 from asyncbench.scoring.summary import summarise
 from asyncbench.store.folder import RUNS, RunFolder, StudyFolder, runs_in
 from asyncbench.store.stored import StoredRun, resume_command
@@ -115,7 +115,7 @@ def compare_study(
         if (stop := run.stopped(running=run.folder.is_running())) and any(run.jobs(run.items))
     ]
     if manifest.until_decided:
-        from asyncbench.scoring.racing import next_round
+        from asyncbench.studies.racing import next_round
 
         round_ = next_round(evidences, metric=manifest.metric, tolerance=manifest.tolerance, parser=parser)
         failing = any(failure.kind != "lasting" for evidence in evidences for failure in evidence.failures.values())
@@ -138,7 +138,7 @@ def compare_study(
 def _compared(
     evidences: list[Evidence], reports: ReportOptions, *, parser: Parser, by: list[str], **choices: Any
 ) -> Comparison:
-    from asyncbench.scoring.comparison import compare as rank
+    from asyncbench.studies.comparison import compare as rank
 
     comparison = rank(evidences, parser=parser, **choices)
     if _wants_files(reports):
@@ -174,7 +174,7 @@ def _read_run(folder: RunFolder, options: ScoreOptions) -> StoredRun:
 
 def _evidences(path: Path, options: ScoreOptions) -> list[Evidence]:
     if path.is_file():
-        from asyncbench.benchmarks import load_predictions
+        from asyncbench.datasets import load_predictions
 
         return [replace(e, image_root=options.images or e.image_root) for e in load_predictions(path, options)]
     folders = study.runs() if (study := StudyFolder(path)).exists() else [RunFolder(path)]

@@ -9,7 +9,7 @@ from cyclopts import CycloptsError
 
 from asyncbench.cli.commands import app
 from asyncbench.cli.output import EXIT_INCOMPLETE, EXIT_SETUP, complain
-from asyncbench.errors import SetupError, WriteError
+from asyncbench.core.errors import SetupError, WriteError
 
 
 def execute(arguments: Sequence[str]) -> int:

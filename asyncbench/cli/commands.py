@@ -8,7 +8,7 @@ from cyclopts import App, Parameter
 import asyncbench
 from asyncbench.cli.flags import GROUPS, flags_of
 from asyncbench.cli.output import show, show_list
-from asyncbench.options import (
+from asyncbench.config.options import (
     CompareOptions,
     ExportOptions,
     ResumeOptions,
@@ -41,7 +41,7 @@ app.register_install_completion_command(add_to_startup=False)
 def run(benchmark: Benchmark = "starter", /, *, json: Json = False, **flags: Any) -> int:
     """Ask one model about every image, and score it. The same command again resumes."""
     from asyncbench.api.asking import run_in
-    from asyncbench.cli.driving import drive
+    from asyncbench.cli.signals import drive
 
     return drive(lambda context: run_in(context, benchmark, RunOptions.checked(flags)), as_json=json)
 
@@ -58,7 +58,7 @@ def plan(benchmark: Benchmark = "starter", /, *, json: Json = False, **flags: An
 def resume(run: Path, /, *, json: Json = False, **flags: Any) -> int:
     """Carry on a run or a study from its folder alone."""
     from asyncbench.api.asking import resume_in
-    from asyncbench.cli.driving import drive
+    from asyncbench.cli.signals import drive
 
     return drive(lambda context: resume_in(context, run, ResumeOptions.checked(flags)), as_json=json)
 
@@ -81,7 +81,7 @@ def score(run_or_file: Path, /, *, json: Json = False, **flags: Any) -> None:
 def study(file: Path, /, *, json: Json = False, **flags: Any) -> int:
     """Run a TOML file's models on the same items under one budget, then compare them."""
     from asyncbench.api.asking import study_in
-    from asyncbench.cli.driving import drive
+    from asyncbench.cli.signals import drive
 
     return drive(lambda context: study_in(context, file, StudyOptions.checked(flags)), as_json=json)
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 from cyclopts import Group, Parameter
 
-from asyncbench import options
+from asyncbench.config import options
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 

@@ -8,8 +8,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from asyncbench.results import Comparison, Printable, Result
-from asyncbench.text import printable
+from asyncbench.core.results import Comparison, Printable, Result
+from asyncbench.core.text import printable
 
 EXIT_SETUP = 2
 EXIT_INCOMPLETE = 3

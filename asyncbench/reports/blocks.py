@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from asyncbench.items import Notice
+from asyncbench.core.items import Notice
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,9 +15,9 @@ from matplotlib.colors import LinearSegmentedColormap, LogNorm, to_rgba
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
-from asyncbench.items import Scale
-from asyncbench.reports.figures import interval, number, one_line
-from asyncbench.results import Estimate, Standing
+from asyncbench.core.items import Scale
+from asyncbench.core.results import Estimate, Standing
+from asyncbench.reports.formatting import interval, number, one_line
 
 COLOURS = ("#2563c9", "#c8501e", "#15876b", "#8a4fc0", "#a87900", "#c23c7c", "#1a82a0", "#64748b")
 _INK, _MUTED, _RULE = "#1b2330", "#5d6879", "#e3e7ed"

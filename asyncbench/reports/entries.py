@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from asyncbench.evidence import Evidence
-from asyncbench.results import Comparison, Result, Standing
+from asyncbench.core.evidence import Evidence
+from asyncbench.core.results import Comparison, Result, Standing
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,15 +8,15 @@ from typing import Any
 
 import orjson
 
-from asyncbench.errors import SetupError
-from asyncbench.evidence import Answer, Evidence, Outcome
-from asyncbench.items import Notice
-from asyncbench.options import Parser
+from asyncbench.config.options import Parser
+from asyncbench.core.errors import SetupError
+from asyncbench.core.evidence import Answer, Evidence, Outcome
+from asyncbench.core.items import Notice
+from asyncbench.core.results import Calibration, Exported
 from asyncbench.reports.saving import as_text, replacing, write_csv
-from asyncbench.results import Calibration, Exported
-from asyncbench.scoring import calibration
 from asyncbench.scoring.caveats import listed
 from asyncbench.scoring.outcomes import judge
+from asyncbench.studies import calibration
 
 _ROWS_IN_GROUP = 20_000
 

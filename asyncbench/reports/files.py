@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from asyncbench.evidence import Evidence
-from asyncbench.options import Parser, ReportOptions
+from asyncbench.config.options import Parser, ReportOptions
+from asyncbench.core.evidence import Evidence
+from asyncbench.core.results import Comparison, Result
 from asyncbench.reports.blocks import Block
+from asyncbench.reports.comparison import breakdown_tables, describe_comparison, subset_table
 from asyncbench.reports.entries import Entry, ranked_entries
 from asyncbench.reports.latex import to_latex
 from asyncbench.reports.markdown import to_markdown
-from asyncbench.reports.ranking import breakdown_tables, describe_comparison, subset_table
 from asyncbench.reports.records import score_records
 from asyncbench.reports.saving import replacing, write_csv
 from asyncbench.reports.scores import describe_result
-from asyncbench.results import Comparison, Result
 
 
 def write_reports(

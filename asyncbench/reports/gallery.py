@@ -11,11 +11,11 @@ from pathlib import Path
 
 import numpy as np
 
-from asyncbench.evidence import Answer, Evidence, Outcome, Verdict
-from asyncbench.images import ImageError, decode
-from asyncbench.items import Item, Scale
+from asyncbench.core.evidence import Answer, Evidence, Outcome, Verdict
+from asyncbench.core.items import Item, Scale
+from asyncbench.core.text import printable
+from asyncbench.images.encoding import ImageError, decode
 from asyncbench.reports.entries import Entry
-from asyncbench.text import printable
 
 KINDS = {
     "disagreement": "Largest disagreements",

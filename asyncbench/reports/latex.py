@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+from asyncbench.core.results import Scores
 from asyncbench.reports.entries import Entry
-from asyncbench.reports.figures import credit, metric_name, number, one_line, percent
+from asyncbench.reports.formatting import credit, metric_name, number, one_line, percent
 from asyncbench.reports.scores import overall_scores, parts, scale_notes
-from asyncbench.results import Scores
 from asyncbench.scoring.metrics import LOWER_IS_BETTER, POOLED
 
 _MOST_FIGURES = 12

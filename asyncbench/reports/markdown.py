@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from asyncbench.reports.blocks import Block, Cell, Line, Table
-from asyncbench.reports.figures import one_line
+from asyncbench.reports.formatting import one_line
 
 # What could start markup, HTML or mathematics. An underscore inside a word starts nothing.
 _ACTIVE = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])")

@@ -10,15 +10,16 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from asyncbench.evidence import Outcome
-from asyncbench.options import Parser
-from asyncbench.reports import charts, figures, gallery, ranking, scores
+from asyncbench.config.options import Parser
+from asyncbench.core.evidence import Outcome
+from asyncbench.core.results import Comparison
+from asyncbench.core.text import printable
+from asyncbench.reports import charts, formatting, gallery, scores
+from asyncbench.reports import comparison as ranking
 from asyncbench.reports.blocks import Row, Table, warning_lines
 from asyncbench.reports.entries import Entry
-from asyncbench.results import Comparison
 from asyncbench.scoring.metrics import LOWER_IS_BETTER
 from asyncbench.scoring.outcomes import judge
-from asyncbench.text import printable
 
 _TEMPLATES = Path(__file__).parent / "templates"
 _MOST_PANELS = 12
@@ -59,7 +60,7 @@ def to_html(entries: Sequence[Entry], comparison: Comparison | None, *, parser: 
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    environment.globals.update(figures=figures, scores=scores, ranking=ranking, warning_lines=warning_lines)
+    environment.globals.update(figures=formatting, scores=scores, ranking=ranking, warning_lines=warning_lines)
     return environment.get_template("page.html").render(
         benchmark=entries[0].evidence.benchmark,
         comparison=comparison,
@@ -78,7 +79,7 @@ def to_html(entries: Sequence[Entry], comparison: Comparison | None, *, parser: 
 
 
 def _ranking_charts(comparison: Comparison) -> dict[str, Markup | None]:
-    name, lower = figures.metric_name(comparison.metric), comparison.metric in LOWER_IS_BETTER
+    name, lower = formatting.metric_name(comparison.metric), comparison.metric in LOWER_IS_BETTER
     bars = [
         charts.Bar(f"{place + 1}. {ranking.standing_label(model)}", model, charts.colour(place))
         for place, model in enumerate(comparison.models)
@@ -96,7 +97,7 @@ def _subset_chart(entry: Entry) -> Markup | None:
         for name, part, is_mean in scores.parts(entry.result)
         if metric in part.metrics and part.metrics[metric].value is not None
     ]
-    return charts.interval_chart(bars, figures.metric_name(metric)) if 1 < len(bars) <= 20 else None
+    return charts.interval_chart(bars, formatting.metric_name(metric)) if 1 < len(bars) <= 20 else None
 
 
 def _panels(entry: Entry, outcomes: Sequence[Outcome], metric: str, colour: str) -> list[_Panel]:
@@ -106,7 +107,7 @@ def _panels(entry: Entry, outcomes: Sequence[Outcome], metric: str, colour: str)
         pairs: list[Any] = [(o.item.truth, o.prediction) for o in scored if o.item.truth is not None]
         if not scored:
             continue
-        summary = figures.counted(len(pairs or scored), "item")
+        summary = formatting.counted(len(pairs or scored), "item")
         if not pairs:
             chart = charts.spread_chart([outcome.prediction for outcome in scored], colour)
         elif isinstance(pairs[0][0], str):
@@ -115,7 +116,7 @@ def _panels(entry: Entry, outcomes: Sequence[Outcome], metric: str, colour: str)
             truths, ratings = zip(*pairs, strict=True)
             chart = charts.rating_chart(truths, ratings, colour, agreement=gallery.agreement(entry, subset))
         if pairs and metric in part.metrics:
-            summary = f"{figures.metric_name(metric)} {figures.number(part.metrics[metric].value)}, {summary}"
+            summary = f"{formatting.metric_name(metric)} {formatting.number(part.metrics[metric].value)}, {summary}"
         panels.append(_Panel(subset, summary, chart))
     return panels
 

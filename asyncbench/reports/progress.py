@@ -13,8 +13,8 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from asyncbench.progress import Progress
-from asyncbench.text import printable
+from asyncbench.core.progress import Progress
+from asyncbench.core.text import printable
 
 _PLAIN_INTERVAL_S = 10
 _RATE_WINDOW_S = 30

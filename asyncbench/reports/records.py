@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from asyncbench.core.results import Scores, Standing
 from asyncbench.reports.entries import Entry
 from asyncbench.reports.scores import overall_scores
-from asyncbench.results import Scores, Standing
 
 _Record = dict[str, Any]
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import orjson
 
-from asyncbench.errors import SetupError
+from asyncbench.core.errors import SetupError
 from asyncbench.store.folder import RunFolder
 
 _FORMULA = re.compile(r"\s*[=+\-@]")

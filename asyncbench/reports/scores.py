@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
+from asyncbench.core.results import Counts, Result, ScoredColumns, Scores
 from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, warning_lines
-from asyncbench.reports.figures import counted, credit, dollars, interval, metric_name, number, percent, span
-from asyncbench.results import Counts, Result, ScoredColumns, Scores
+from asyncbench.reports.formatting import counted, credit, dollars, interval, metric_name, number, percent, span
 
 _MINOR_METRICS = {"krcc", "plcc_logistic", "rating_score"}
 """Left to the JSON and the CSV, unless one of them ranks the models."""

@@ -10,20 +10,20 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from asyncbench.reports import ranking, receipts, scores
+from asyncbench.core.results import Comparison, Exported, Plan, Printable, Result, RunList, ScoredColumns, Tuned
+from asyncbench.core.text import printable
+from asyncbench.reports import comparison, scores, summaries
 from asyncbench.reports.blocks import Block, Cell, Line, Table
-from asyncbench.reports.figures import one_line
-from asyncbench.results import Comparison, Exported, Plan, Printable, Result, RunList, ScoredColumns, Tuned
-from asyncbench.text import printable
+from asyncbench.reports.formatting import one_line
 
 _DESCRIBERS: dict[type[Printable], Callable[[Any], list[Block]]] = {
     Result: scores.describe_result,
     ScoredColumns: scores.describe_columns,
-    Comparison: ranking.describe_comparison,
-    Plan: receipts.describe_plan,
-    RunList: receipts.describe_runs,
-    Exported: receipts.describe_export,
-    Tuned: receipts.describe_tuning,
+    Comparison: comparison.describe_comparison,
+    Plan: summaries.describe_plan,
+    RunList: summaries.describe_runs,
+    Exported: summaries.describe_export,
+    Tuned: summaries.describe_tuning,
 }
 _STYLES = {"heading": "bold", "verdict": "bold", "note": "dim", "warning": "yellow", "command": "cyan"}
 _GAP = 2

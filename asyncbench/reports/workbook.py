@@ -9,9 +9,9 @@ from typing import Any
 from xlsxwriter import Workbook
 from xlsxwriter.exceptions import FileCreateError
 
-from asyncbench.errors import SetupError
-from asyncbench.items import Notice
-from asyncbench.reports.figures import counted
+from asyncbench.core.errors import SetupError
+from asyncbench.core.items import Notice
+from asyncbench.reports.formatting import counted
 from asyncbench.reports.saving import as_text
 
 # Excel's own limits. A cell's length is in UTF-16 units.

@@ -6,10 +6,10 @@ from difflib import get_close_matches
 
 import numpy as np
 
-from asyncbench.errors import SetupError
-from asyncbench.evidence import Outcome
-from asyncbench.items import Benchmark, Item
-from asyncbench.scoring.sheets import Sheet
+from asyncbench.core.errors import SetupError
+from asyncbench.core.evidence import Outcome
+from asyncbench.core.items import Benchmark, Item
+from asyncbench.scoring.item_scores import Sheet
 
 MOST_VALUES = 200
 _BLANK = "(blank)"

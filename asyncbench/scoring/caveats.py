@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from asyncbench.evidence import Evidence, Outcome
-from asyncbench.items import Notice
-from asyncbench.results import Scores
+from asyncbench.core.evidence import Evidence, Outcome
+from asyncbench.core.items import Notice
+from asyncbench.core.results import Scores
 
 ENOUGH = 30
 """Items or clusters, for an interval to be trusted."""

@@ -10,10 +10,10 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from asyncbench.results import Estimate
-from asyncbench.scoring import correlation
-from asyncbench.scoring.jackknife import ALPHA, Clusters, Floats, Kind, Statistic, average, interval, mean
-from asyncbench.scoring.sheets import Sheet
+from asyncbench.core.results import Estimate
+from asyncbench.scoring.item_scores import Sheet
+from asyncbench.stats import correlation
+from asyncbench.stats.jackknife import ALPHA, Clusters, Floats, Kind, Statistic, average, interval, mean
 
 POOLED = "accuracy_pooled"
 LOWER_IS_BETTER = ("mae", "mse", "mae_truth_scale", "mse_truth_scale", "repeat_sd")

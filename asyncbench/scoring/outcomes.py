@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from statistics import fmean
 
-from asyncbench.evidence import Answer, Evidence, Outcome, Status, Verdict
-from asyncbench.exchange import Finish
-from asyncbench.items import Item, Options, Scale, rotated_letters, rotated_options
-from asyncbench.options import Parser
-from asyncbench.scoring.parsing import paper_choice, paper_rating, parse_choice, parse_rating, token_rating
+from asyncbench.config.options import Parser
+from asyncbench.core.evidence import Answer, Evidence, Outcome, Status, Verdict
+from asyncbench.core.items import Item, Options, Scale, rotated_letters, rotated_options
+from asyncbench.core.messages import Finish
+from asyncbench.tasks.parsing import paper_choice, paper_rating, parse_choice, parse_rating, token_rating
 
 _REMEMBERED_REPLIES = 16_384
 _STATUS_BY_REASON: dict[str | None, Status] = {"refusal": "refused", "truncated": "truncated"}

@@ -6,13 +6,13 @@ from statistics import fmean
 
 import numpy as np
 
-from asyncbench.evidence import Evidence, Outcome
-from asyncbench.items import Notice, Scale
-from asyncbench.options import Parser
-from asyncbench.results import Counts, Estimate, Result, Scores, Spread, Versions
+from asyncbench.config.options import Parser
+from asyncbench.core.evidence import Evidence, Outcome
+from asyncbench.core.items import Notice, Scale
+from asyncbench.core.results import Counts, Estimate, Result, Scores, Spread, Versions
 from asyncbench.scoring.breakdowns import breakdown_fields, split
 from asyncbench.scoring.caveats import failure_warnings, gap_warnings, partial_warning, sample_warnings
-from asyncbench.scoring.health import reply_warnings
+from asyncbench.scoring.item_scores import Sheet, tabulate
 from asyncbench.scoring.metrics import (
     POOLED,
     Measurement,
@@ -25,7 +25,7 @@ from asyncbench.scoring.metrics import (
     unit_of,
 )
 from asyncbench.scoring.outcomes import judge
-from asyncbench.scoring.sheets import Sheet, tabulate
+from asyncbench.scoring.reply_checks import reply_warnings
 
 
 @np.errstate(over="ignore", invalid="ignore")  # What overflows is reported as undefined.

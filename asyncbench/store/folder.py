@@ -14,8 +14,8 @@ from filelock import FileLock, Timeout
 from platformdirs import user_state_path
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from asyncbench.errors import SetupError, WriteError
-from asyncbench.items import Item
+from asyncbench.core.errors import SetupError, WriteError
+from asyncbench.core.items import Item
 from asyncbench.store.journal import Journal, read_records
 from asyncbench.store.ledger import Ledger
 from asyncbench.store.manifest import FORMAT, Manifest, StudyManifest

@@ -4,9 +4,9 @@ import sys
 from collections import Counter
 from dataclasses import dataclass
 
-from asyncbench.evidence import Answer
-from asyncbench.items import Item
-from asyncbench.pricing import Rates
+from asyncbench.config.prices import Rates
+from asyncbench.core.evidence import Answer
+from asyncbench.core.items import Item
 from asyncbench.store.records import (
     Attempt,
     BatchStep,

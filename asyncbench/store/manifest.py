@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from asyncbench.items import Benchmark, Item
-from asyncbench.spec import RunSpec
+from asyncbench.config.spec import RunSpec
+from asyncbench.core.items import Benchmark, Item
 
 FORMAT = 1
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal
 
-from asyncbench.exchange import FailureKind, Finish, Limits, Usage
+from asyncbench.core.messages import FailureKind, Finish, Limits, Usage
 
 Slot = tuple[str, int, int]
 """An item's key, a repeat and a rotation: one reply is wanted for each."""

@@ -10,9 +10,9 @@ from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
-from asyncbench.evidence import Answer, Evidence
-from asyncbench.exchange import Failure
-from asyncbench.items import Item, Notice, rotation_count
+from asyncbench.core.evidence import Answer, Evidence
+from asyncbench.core.items import Item, Notice, rotation_count
+from asyncbench.core.messages import Failure
 from asyncbench.store.folder import RunFolder
 from asyncbench.store.ledger import Ledger
 from asyncbench.store.manifest import Manifest

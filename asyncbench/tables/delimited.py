@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import TextIO
 
-from asyncbench.errors import SetupError
+from asyncbench.core.errors import SetupError
 from asyncbench.tables.grid import HEADER_SEARCH_ROWS, find_header, table_of_grid
 from asyncbench.tables.table import MAX_BYTES, Table
 

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from asyncbench.errors import SetupError
+from asyncbench.core.errors import SetupError
 from asyncbench.tables.table import Table, cell_text, check_size, folded
 
 HEADER_SEARCH_ROWS = 100

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from typing import Any
 
-from asyncbench.errors import SetupError
+from asyncbench.core.errors import SetupError
 from asyncbench.tables.table import Table
 
 _BLANKS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"})

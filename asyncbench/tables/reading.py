@@ -7,7 +7,7 @@ from typing import Any, TextIO
 
 from pydantic_core import from_json
 
-from asyncbench.errors import SetupError
+from asyncbench.core.errors import SetupError
 from asyncbench.tables.delimited import read_delimited
 from asyncbench.tables.table import Table, check_size, json_value
 

@@ -9,7 +9,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from asyncbench.errors import SetupError
+from asyncbench.core.errors import SetupError
 
 MAX_ROWS = 1_000_000
 MAX_BYTES = 1_000_000_000

@@ -9,7 +9,7 @@ from zlib import error as ZlibError
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from asyncbench.errors import SetupError
+from asyncbench.core.errors import SetupError
 from asyncbench.tables.grid import HEADER_SEARCH_ROWS, find_header, table_of_grid
 from asyncbench.tables.table import Table, check_size, folded, json_value
 

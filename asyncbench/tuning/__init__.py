@@ -4,9 +4,9 @@ import math
 import sys
 
 from asyncbench.adapters.local.settings import require_torch
-from asyncbench.errors import SetupError
-from asyncbench.options import TuneOptions, processor_settings
-from asyncbench.results import Tuned
+from asyncbench.config.options import TuneOptions, processor_settings
+from asyncbench.core.errors import SetupError
+from asyncbench.core.results import Tuned
 from asyncbench.tuning.examples import load_training_set
 from asyncbench.tuning.folder import TuningFolder
 

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import orjson
 
-from asyncbench.benchmarks import ideal_answer, load_dataset
-from asyncbench.benchmarks.columns import open_table
-from asyncbench.benchmarks.image_files import ImageFinder, likeliest_root, names_and_paths
-from asyncbench.errors import SetupError
-from asyncbench.exchange import Request, Shot
-from asyncbench.images import ImageError, ImagePolicy, decode, prepare
-from asyncbench.items import Item, Notice
-from asyncbench.options import LoadOptions, TableOptions, TuneOptions
+from asyncbench.config.options import LoadOptions, TableOptions, TuneOptions
+from asyncbench.core.errors import SetupError
+from asyncbench.core.items import Item, Notice
+from asyncbench.core.messages import Request, Shot
+from asyncbench.datasets import ideal_answer, load_dataset
+from asyncbench.datasets.columns import open_table
+from asyncbench.datasets.image_files import ImageFinder, likeliest_root, names_and_paths
+from asyncbench.images.encoding import ImageError, ImagePolicy, decode, prepare
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

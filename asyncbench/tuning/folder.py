@@ -9,8 +9,8 @@ import orjson
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
-from asyncbench.errors import SetupError
-from asyncbench.results import Tuned
+from asyncbench.core.errors import SetupError
+from asyncbench.core.results import Tuned
 
 _RECORD = "tuning.json"
 _LOCK = ".lock"

@@ -13,8 +13,8 @@ from transformers import BatchFeature, PrinterCallback, Trainer, TrainingArgumen
 from asyncbench.adapters.local import devices, loading
 from asyncbench.adapters.local.chat import Chat, Inputs, extended
 from asyncbench.adapters.local.replying import last_logits_only
-from asyncbench.errors import AsyncbenchError, SetupError
-from asyncbench.options import TuneOptions
+from asyncbench.config.options import TuneOptions
+from asyncbench.core.errors import AsyncbenchError, SetupError
 from asyncbench.tuning.examples import Example
 from asyncbench.tuning.folder import TuningFolder
 from asyncbench.tuning.loss import summed_loss

@@ -4,8 +4,8 @@ import json
 
 import xlsxwriter
 
-from asyncbench.benchmarks import load_dataset
-from asyncbench.options import LoadOptions
+from asyncbench.config.options import LoadOptions
+from asyncbench.datasets import load_dataset
 
 PROMPT = "Rate this from 0 to 10."
 

@@ -9,8 +9,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from asyncbench.benchmarks import ideal_answer
-from asyncbench.errors import SetupError
+from asyncbench.core.errors import SetupError
+from asyncbench.datasets import ideal_answer
 from tests.data.making import keys, load, notices, touch, write
 
 ANSWERS = {

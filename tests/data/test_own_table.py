@@ -3,8 +3,8 @@ import unicodedata
 
 import pytest
 
-from asyncbench.benchmarks import ideal_answer
-from asyncbench.errors import SetupError
+from asyncbench.core.errors import SetupError
+from asyncbench.datasets import ideal_answer
 from tests.data.making import PROMPT, keys, load, notices, rate, touch, write
 
 

@@ -1,9 +1,9 @@
 import pytest
 
-from asyncbench.benchmarks import load_predictions
-from asyncbench.errors import SetupError
-from asyncbench.evidence import Answer, Evidence
-from asyncbench.options import PredictionOptions
+from asyncbench.config.options import PredictionOptions
+from asyncbench.core.errors import SetupError
+from asyncbench.core.evidence import Answer, Evidence
+from asyncbench.datasets import load_predictions
 from asyncbench.reports.export import export
 from asyncbench.scoring.outcomes import judge
 from asyncbench.scoring.summary import summarise
@@ -64,7 +64,7 @@ def test_an_export_keeps_the_statuses_subsets_and_cost_of_its_run(read):
 
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".jsonl", ".parquet"])
 def test_an_export_of_ratings_and_questions_scores_like_its_run(tmp_path, monkeypatch, suffix):
-    monkeypatch.setattr("asyncbench.benchmarks.starter.user_cache_path", lambda *_, **__: tmp_path)
+    monkeypatch.setattr("asyncbench.datasets.starter.user_cache_path", lambda *_, **__: tmp_path)
     dataset = load("starter", subset=["density", "questions"])
     replies = {
         item.key: [Answer(text=["B", "A", "=?"][n % 3] if item.options else str(n * n))]

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from asyncbench.items import Item, rotated_options
-from asyncbench.questions import find_options, rotated_prompt, with_options
+from asyncbench.core.items import Item, rotated_options
+from asyncbench.tasks.option_markers import find_options, rotated_prompt, with_options
 
 LEVELS = {"A": "Low", "B": "Medium", "C": "High"}
 FORMS = [

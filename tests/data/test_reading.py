@@ -6,7 +6,7 @@ import pyarrow.parquet
 import pytest
 import xlsxwriter
 
-from asyncbench.errors import SetupError
+from asyncbench.core.errors import SetupError
 from asyncbench.tables import number_column, read_table
 from tests.data.making import write, write_workbook
 

@@ -1,6 +1,6 @@
 import pytest
 
-from asyncbench.errors import SetupError
+from asyncbench.core.errors import SetupError
 from tests.data.making import keys, notices, rate, touch, write
 
 

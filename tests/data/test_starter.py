@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from asyncbench.benchmarks import catalogue
-from asyncbench.errors import SetupError
+from asyncbench.core.errors import SetupError
+from asyncbench.datasets import catalogue
 from tests.data.making import keys, load, notices
 
 
 @pytest.fixture(autouse=True)
 def cache_folder(tmp_path, monkeypatch):
     def move_to(name):
-        monkeypatch.setattr("asyncbench.benchmarks.starter.user_cache_path", lambda *_, **__: tmp_path / name)
+        monkeypatch.setattr("asyncbench.datasets.starter.user_cache_path", lambda *_, **__: tmp_path / name)
 
     move_to("cache")
     return move_to

@@ -3,8 +3,8 @@ from collections import Counter
 
 import pytest
 
-from asyncbench.benchmarks import ideal_answer
-from asyncbench.errors import SetupError
+from asyncbench.core.errors import SetupError
+from asyncbench.datasets import ideal_answer
 from tests.data.making import keys, load, notices, touch, write
 
 SETS = {

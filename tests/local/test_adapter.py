@@ -13,8 +13,8 @@ from safetensors.torch import load_file, save_file
 
 from asyncbench.adapters.local import devices, local_adapter
 from asyncbench.adapters.local.replying import Replier
-from asyncbench.errors import SetupError
-from asyncbench.exchange import Failure, Reply, Request, Shot
+from asyncbench.core.errors import SetupError
+from asyncbench.core.messages import Failure, Reply, Request, Shot
 from tests.local.asking import ask_all, assert_alike
 from tests.local.tiny import REAL_MODEL, WORDS, build_tiny_model, image, mixed_requests, picture, spec
 
@@ -273,7 +273,7 @@ def test_a_models_own_code_runs_only_with_the_flag(tiny_model, tmp_path, monkeyp
 
 @pytest.mark.parametrize(("scheduler", "extra"), [(None, "local"), ("tcp://127.0.0.1:1", "cluster")])
 def test_a_missing_extra_is_named(monkeypatch, scheduler, extra):
-    monkeypatch.setattr("asyncbench.errors.find_spec", lambda _: None)
+    monkeypatch.setattr("asyncbench.core.errors.find_spec", lambda _: None)
     with pytest.raises(SetupError, match=rf"pip install '\.\[{extra}\]'"):
         local_adapter(spec("any/model"), scheduler=scheduler)
 

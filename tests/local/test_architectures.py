@@ -6,8 +6,8 @@ import pytest
 import torch
 import transformers as hf
 
-from asyncbench.errors import SetupError
-from asyncbench.options import TuneOptions
+from asyncbench.config.options import TuneOptions
+from asyncbench.core.errors import SetupError
 from asyncbench.tuning import tune
 from tests.local.asking import ask_all, assert_alike
 from tests.local.tiny import mixed_requests, picture, spec

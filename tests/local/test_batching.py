@@ -5,7 +5,7 @@ import torch
 
 from asyncbench.adapters.local import devices
 from asyncbench.adapters.local.batching import BatchQueue
-from asyncbench.exchange import Request
+from asyncbench.core.messages import Request
 from tests.local.tiny import image
 
 GB = 10**9

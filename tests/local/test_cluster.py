@@ -12,7 +12,7 @@ from distributed import Client, Scheduler, Worker
 import asyncbench
 from asyncbench.adapters.local import cluster, local_adapter, worker
 from asyncbench.adapters.local.engine import Engine
-from asyncbench.errors import SetupError
+from asyncbench.core.errors import SetupError
 from tests.local.asking import ask_all
 from tests.local.tiny import mixed_requests, picture, spec
 

@@ -9,10 +9,10 @@ from filelock import FileLock
 from safetensors.torch import load_file, save_file
 
 from asyncbench.adapters.local import devices
-from asyncbench.errors import SetupError
-from asyncbench.exchange import Request
-from asyncbench.images import ImagePolicy, prepare
-from asyncbench.options import TuneOptions
+from asyncbench.config.options import TuneOptions
+from asyncbench.core.errors import SetupError
+from asyncbench.core.messages import Request
+from asyncbench.images.encoding import ImagePolicy, prepare
 from asyncbench.tuning import progress, training, tune
 from asyncbench.tuning.loss import summed_loss
 from tests.local.asking import ask_all
@@ -200,6 +200,6 @@ def test_bad_input_is_refused_before_training(tuning, table, tmp_path):
 
 
 def test_the_missing_extra_is_named(tuning, monkeypatch):
-    monkeypatch.setattr("asyncbench.errors.find_spec", lambda _: None)
+    monkeypatch.setattr("asyncbench.core.errors.find_spec", lambda _: None)
     with pytest.raises(SetupError, match=r"pip install '\.\[tune\]'"):
         tuning()

@@ -5,8 +5,8 @@ import random
 
 import PIL.Image
 
-from asyncbench.exchange import Image, Request
-from asyncbench.spec import RunSpec
+from asyncbench.config.spec import RunSpec
+from asyncbench.core.messages import Image, Request
 
 REAL_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 WORDS = ("bad", "poor", "fair", "good", "excellent")

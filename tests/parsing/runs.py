@@ -1,7 +1,7 @@
 """Small runs, made from their replies."""
 
-from asyncbench.evidence import Answer, Evidence
-from asyncbench.items import Benchmark, Item, Subset
+from asyncbench.core.evidence import Answer, Evidence
+from asyncbench.core.items import Benchmark, Item, Subset
 
 OPTIONS = {"A": "Red", "B": "Green", "C": "Blue", "D": "Grey"}
 

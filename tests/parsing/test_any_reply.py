@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from asyncbench.scoring.parsing import paper_choice, paper_rating, parse_choice, parse_rating
+from asyncbench.tasks.parsing import paper_choice, paper_rating, parse_choice, parse_rating
 
 WORDS = r"""
 0 1 7 10 75 100 -3 0.5 7,5 1e9 nan inf ½ ٣ ７ 十 八分 满分 总分 答案 seven minus one hundred
@@ -76,7 +76,7 @@ def test_a_megabyte_of_filler_does_not_hide_the_verdict(filler):
 
 
 def test_reading_replies_needs_no_numpy():
-    code = "import sys, asyncbench.scoring.parsing; sys.exit('numpy' in sys.modules)"
+    code = "import sys, asyncbench.tasks.parsing; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

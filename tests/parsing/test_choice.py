@@ -1,6 +1,6 @@
 import pytest
 
-from asyncbench.scoring.parsing import parse_choice
+from asyncbench.tasks.parsing import parse_choice
 
 LEVELS = {"A": "Low", "B": "Medium", "C": "High", "D": "Very high"}
 YES_NO = {"A": "Yes", "B": "No"}

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from asyncbench.evidence import Answer
-from asyncbench.scoring.health import reply_warnings
+from asyncbench.core.evidence import Answer
 from asyncbench.scoring.outcomes import judge
+from asyncbench.scoring.reply_checks import reply_warnings
 from tests.parsing.runs import question, rating, repeated, rotated, run_of
 
 PROMPT = "Use (0.0, 3.5] for dull, (3.5, 6.5] for fine and (6.5, 10] for great. Give a score (e.g., 8.125)."

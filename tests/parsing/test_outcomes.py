@@ -1,9 +1,9 @@
 import pytest
 
-from asyncbench.evidence import Answer
-from asyncbench.exchange import Failure
+from asyncbench.core.evidence import Answer
+from asyncbench.core.messages import Failure
 from asyncbench.scoring.outcomes import judge
-from asyncbench.scoring.parsing import level_mass
+from asyncbench.tasks.parsing import level_mass
 from tests.parsing.runs import question, rating, repeated, rotated, run_of
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from asyncbench.scoring.parsing import parse_rating
+from asyncbench.tasks.parsing import parse_rating
 
 TEN, FIVE, HUNDRED, UNIT, SIGNED = (0, 10), (1, 5), (0, 100), (0, 1), (-3, 3)
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import get_args
 
 import asyncbench
-from asyncbench import results
-from asyncbench.items import Notice
-from asyncbench.options import flag
+from asyncbench.config.options import flag
+from asyncbench.core import results
+from asyncbench.core.items import Notice
 from tests.cli_reference import COMMANDS, choices, flags
 
 FILE = Path(__file__).with_name("surface.txt")

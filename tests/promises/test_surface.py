@@ -2,8 +2,8 @@
 
 import pytest
 
-from asyncbench.options import RunOptions
-from asyncbench.running.setup import propose
+from asyncbench.config.options import RunOptions
+from asyncbench.runner.setup import propose
 from tests.promises import surface
 
 # Each with a value that is not its default. Changing one of these makes another run.

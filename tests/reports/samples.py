@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import PIL.Image
 
-from asyncbench.evidence import Answer, Evidence
-from asyncbench.items import Benchmark, Item, Subset
-from asyncbench.options import ReportOptions
+from asyncbench.config.options import ReportOptions
+from asyncbench.core.evidence import Answer, Evidence
+from asyncbench.core.items import Benchmark, Item, Subset
 from asyncbench.reports.files import write_reports
-from asyncbench.scoring.comparison import compare
 from asyncbench.scoring.summary import summarise
+from asyncbench.studies.comparison import compare
 
 SCALE = (0.0, 10.0)
 OPTIONS = {"A": "Low", "B": "Medium", "C": "High"}

@@ -7,11 +7,11 @@ import pyarrow.parquet
 import pytest
 from python_calamine import CalamineWorkbook
 
-from asyncbench.errors import SetupError
-from asyncbench.evidence import Answer
-from asyncbench.exchange import Failure
+from asyncbench.config.spec import RunSpec
+from asyncbench.core.errors import SetupError
+from asyncbench.core.evidence import Answer
+from asyncbench.core.messages import Failure
 from asyncbench.reports.export import export
-from asyncbench.spec import RunSpec
 from asyncbench.store.manifest import Manifest
 from tests.reports.samples import asked, rated, replying
 

@@ -9,8 +9,8 @@ import PIL.Image
 import pytest
 from playwright.sync_api import sync_playwright
 
-from asyncbench.exchange import Failure
-from asyncbench.items import Subset
+from asyncbench.core.items import Subset
+from asyncbench.core.messages import Failure
 from asyncbench.reports.charts import frontier
 from tests.reports.samples import asked, draw_images, rated, replying, report
 

@@ -10,8 +10,8 @@ from dataclasses import replace
 import pytest
 from markdown_it import MarkdownIt
 
-from asyncbench.errors import SetupError
-from asyncbench.results import Versions
+from asyncbench.core.errors import SetupError
+from asyncbench.core.results import Versions
 from asyncbench.scoring.summary import summarise
 from tests.reports.samples import asked, rated, replying, report
 

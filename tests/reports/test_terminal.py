@@ -6,9 +6,8 @@ import sys
 import pytest
 from rich.console import Console
 
-from asyncbench.items import Notice
-from asyncbench.reports.terminal import show
-from asyncbench.results import (
+from asyncbench.core.items import Notice
+from asyncbench.core.results import (
     BatchPlan,
     Calibration,
     Comparison,
@@ -28,6 +27,7 @@ from asyncbench.results import (
     Tuned,
     Versions,
 )
+from asyncbench.reports.terminal import show
 
 COMMAND = "asyncbench resume runs/" + "a-very-long-folder-name/" * 5 + "june --budget 12.5"
 HOSTILE = "[bold red]x[/]:smile:\x1b]0;title\x07\x1b[2J"

@@ -7,7 +7,7 @@ import pytest
 from rich.console import Console
 
 from asyncbench.cli.commands import app
-from asyncbench.progress import Progress
+from asyncbench.core.progress import Progress
 from asyncbench.reports.progress import ProgressDisplay
 from tests.harness import arguments, spawn
 

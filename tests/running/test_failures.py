@@ -10,9 +10,9 @@ import pytest
 from aiohttp import web
 
 from asyncbench import SetupError
-from asyncbench.exchange import Failure
-from asyncbench.items import Item
-from asyncbench.running.outage import Outage, Trial
+from asyncbench.core.items import Item
+from asyncbench.core.messages import Failure
+from asyncbench.runner.outage import Outage, Trial
 from asyncbench.store.stored import Job
 from tests.harness import PRICED, FastClock, Transcript, arguments, records, run_fast, write_photos
 from tests.server import PRICE, Said, error, rate_brightness

@@ -5,8 +5,8 @@ import random
 
 import pytest
 
-from asyncbench.exchange import Limits
-from asyncbench.running.pacing import Pacer
+from asyncbench.core.messages import Limits
+from asyncbench.runner.pacing import Pacer
 from tests.limiter import Limiter
 
 

@@ -8,10 +8,10 @@ from aiohttp import web
 
 from asyncbench.adapters import batch_api, http_adapter
 from asyncbench.adapters.http import Connection
-from asyncbench.endpoints import find_endpoints
-from asyncbench.exchange import Image, Limits, Reply, Request
-from asyncbench.services import find_service
-from asyncbench.spec import RunSpec
+from asyncbench.config.endpoints import find_endpoints
+from asyncbench.config.providers import find_service
+from asyncbench.config.spec import RunSpec
+from asyncbench.core.messages import Image, Limits, Reply, Request
 
 # For a reply: its finish, and its input and output tokens. For a failure: its kind and its cause.
 EXPECTED = {

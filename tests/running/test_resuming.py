@@ -164,7 +164,7 @@ def test_resume_keeps_the_address_that_a_variable_gave(cli, server, photos, monk
     cli("run", photos, "--provider", "openai", "--prompt", "From 0 to 100?", "--out", "run", "--budget", 0)
     stored = json.loads(Path("run/manifest.json").read_text(encoding="utf-8"))
     assert stored["addresses"] == [server.url()]
-    monkeypatch.setattr("asyncbench.services.PROVIDERS", _providers_without_a_default_address())
+    monkeypatch.setattr("asyncbench.config.providers.PROVIDERS", _providers_without_a_default_address())
     monkeypatch.delenv("OPENAI_BASE_URL")
     assert (cli("resume", "run", "--budget", 1).code, len(server.asked)) == (0, 40)
 

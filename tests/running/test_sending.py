@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from asyncbench.running.requests import RequestMaker
+from asyncbench.runner.requests import RequestMaker
 from tests.harness import KEY, PROMPT, arguments, records, write_photos, write_table
 from tests.server import Said, brightness
 
@@ -92,7 +92,7 @@ def test_no_key_is_one_message_and_with_json_one_object(cli, server, photos, mon
 
 
 def test_a_user_adds_a_service_with_a_file(cli, server, photos, monkeypatch):
-    from asyncbench.services import user_folder
+    from asyncbench.config.providers import user_folder
 
     user_folder().mkdir(parents=True)
     file = user_folder() / "lab.toml"
@@ -186,7 +186,7 @@ def test_an_image_past_the_services_limit_is_shrunk_only_by_leave(cli, server):
 
 
 def test_memory_is_bounded_by_bytes_in_flight(cli, server, photos, monkeypatch):
-    monkeypatch.setattr("asyncbench.running.loading.MAX_IMAGE_BYTES_IN_FLIGHT", 1)
+    monkeypatch.setattr("asyncbench.runner.image_loader.MAX_IMAGE_BYTES_IN_FLIGHT", 1)
     server.delay_s = 0.1
     assert cli("run", *arguments(photos, server, "--concurrency", 40, provider="vllm")).code == 0
     assert server.most_in_flight <= 9  # Those that were already being read.

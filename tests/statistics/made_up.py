@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from asyncbench.evidence import Answer, Evidence
-from asyncbench.items import Benchmark, Item, Subset
+from asyncbench.core.evidence import Answer, Evidence
+from asyncbench.core.items import Benchmark, Item, Subset
 
 OPTIONS = {"A": "Red", "B": "Green", "C": "Blue", "D": "Grey"}
 

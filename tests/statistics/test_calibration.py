@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from asyncbench.errors import SetupError
-from asyncbench.scoring.calibration import calibrate
+from asyncbench.core.errors import SetupError
 from asyncbench.scoring.outcomes import judge
+from asyncbench.studies.calibration import calibrate
 from tests.statistics.made_up import joined, marked, noisy, ratings
 
 

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from asyncbench.errors import SetupError
-from asyncbench.evidence import Answer
-from asyncbench.items import Subset
-from asyncbench.scoring.comparison import compare
+from asyncbench.core.errors import SetupError
+from asyncbench.core.evidence import Answer
+from asyncbench.core.items import Subset
 from asyncbench.scoring.summary import summarise
+from asyncbench.studies.comparison import compare
 from tests.statistics.made_up import codes, joined, marked, noisy, ratings
 
 

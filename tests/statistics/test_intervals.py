@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import optimize, stats
 
-from asyncbench.scoring import correlation
-from asyncbench.scoring.jackknife import Clusters, critical_t, jackknife
 from asyncbench.scoring.summary import summarise
+from asyncbench.stats import correlation
+from asyncbench.stats.jackknife import Clusters, critical_t, jackknife
 from tests.statistics.made_up import codes, joined, marked, noisy, ratings
 
 

@@ -1,8 +1,8 @@
 import random
 from collections import Counter
 
-from asyncbench.items import Item
-from asyncbench.ordering import spread_order
+from asyncbench.core.items import Item
+from asyncbench.core.ordering import spread_order
 
 
 def items(count, subset="all", cluster=lambda row: None):

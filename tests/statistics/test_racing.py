@@ -2,11 +2,11 @@ from dataclasses import replace
 
 import pytest
 
-from asyncbench.errors import SetupError
-from asyncbench.exchange import Failure
-from asyncbench.ordering import spread_order
-from asyncbench.scoring.comparison import compare
-from asyncbench.scoring.racing import Round, next_round
+from asyncbench.core.errors import SetupError
+from asyncbench.core.messages import Failure
+from asyncbench.core.ordering import spread_order
+from asyncbench.studies.comparison import compare
+from asyncbench.studies.racing import Round, next_round
 from tests.statistics.made_up import codes, joined, noisy, questions, ratings
 
 

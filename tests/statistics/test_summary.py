@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from asyncbench.errors import SetupError
-from asyncbench.evidence import Answer
-from asyncbench.exchange import Failure
-from asyncbench.items import Band, Subset
+from asyncbench.core.errors import SetupError
+from asyncbench.core.evidence import Answer
+from asyncbench.core.items import Band, Subset
+from asyncbench.core.messages import Failure
 from asyncbench.scoring.summary import summarise
 from tests.statistics.made_up import codes, joined, marked, noisy, questions, ratings
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from asyncbench.adapters.batches.api import EXPIRED, BatchApi, BatchJob, Line, length_of, streamed
-from asyncbench.exchange import Request
+from asyncbench.core.messages import Request
 
 _PATH = "/v1/messages/batches"
 # A clock set to the wrong zone is off by less than this.

@@ -12,8 +12,8 @@ import aiofiles
 import httpx2
 
 from asyncbench.adapters.http import HttpAdapter, decoded
-from asyncbench.errors import AsyncbenchError
-from asyncbench.exchange import Failure, Reply, Request
+from asyncbench.core.errors import AsyncbenchError
+from asyncbench.core.messages import Failure, Reply, Request
 
 Line = tuple[str, Reply | Failure]
 """A request's id, and what became of it."""

@@ -9,7 +9,7 @@ import orjson
 
 from asyncbench.adapters.batches.api import EXPIRED, BatchApi, BatchJob, Line, length_of, streamed
 from asyncbench.adapters.gemini import GeminiAdapter
-from asyncbench.exchange import Request
+from asyncbench.core.messages import Request
 
 _MAX_INLINE_BYTES = 19_000_000
 # A failed line has a gRPC code in place of a status.

@@ -9,7 +9,7 @@ import orjson
 
 from asyncbench.adapters.batches.api import EXPIRED, BatchApi, BatchJob, Line
 from asyncbench.adapters.sdk import SdkAdapter
-from asyncbench.exchange import Failure, Request
+from asyncbench.core.messages import Failure, Request
 
 
 class OpenAIBatches(BatchApi):

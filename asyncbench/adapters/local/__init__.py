@@ -5,9 +5,9 @@ from typing import Protocol
 
 from asyncbench.adapters.local.in_process import InProcessAdapter
 from asyncbench.adapters.local.settings import EngineSettings, require_torch
-from asyncbench.errors import require_extra
-from asyncbench.exchange import Adapter
-from asyncbench.spec import RunSpec
+from asyncbench.config.spec import RunSpec
+from asyncbench.core.errors import require_extra
+from asyncbench.core.messages import Adapter
 
 
 class LocalAdapter(Adapter, Protocol):

@@ -7,7 +7,7 @@ from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from asyncbench.exchange import Failure, Reply, Request
+from asyncbench.core.messages import Failure, Reply, Request
 
 CLOSED = Failure(kind="passing", cause="stopped", message="The model was unloaded before it replied.")
 _LULL_S = 0.02

@@ -9,9 +9,9 @@ import PIL.Image
 import torch
 
 from asyncbench.adapters.local.loading import summary
-from asyncbench.errors import SetupError
-from asyncbench.exchange import Image, Request
-from asyncbench.images import decode
+from asyncbench.core.errors import SetupError
+from asyncbench.core.messages import Image, Request
+from asyncbench.images.encoding import decode
 
 Inputs = dict[str, Any]
 _PER_TOKEN = ("attention_mask", "token_type_ids", "mm_token_type_ids", "cross_attention_mask")

@@ -12,8 +12,8 @@ from distributed import Client, KilledWorker
 
 from asyncbench.adapters.local import worker
 from asyncbench.adapters.local.settings import EngineSettings
-from asyncbench.errors import SetupError
-from asyncbench.exchange import Failure, Reply, Request
+from asyncbench.core.errors import SetupError
+from asyncbench.core.messages import Failure, Reply, Request
 
 _CONNECT_S = 10
 _FIRST_WORKER_S = 120

@@ -6,7 +6,7 @@ from concurrent.futures import Future
 from typing import TYPE_CHECKING
 
 from asyncbench.adapters.local.settings import EngineSettings
-from asyncbench.exchange import Failure, Reply, Request
+from asyncbench.core.messages import Failure, Reply, Request
 
 if TYPE_CHECKING:
     from asyncbench.adapters.local.engine import Engine

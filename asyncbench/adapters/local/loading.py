@@ -16,7 +16,7 @@ from huggingface_hub import resolve_revision
 from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 from transformers.utils.peft_utils import find_adapter_config_file
 
-from asyncbench.errors import SetupError
+from asyncbench.core.errors import SetupError
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

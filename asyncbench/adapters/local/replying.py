@@ -10,9 +10,9 @@ from transformers import BatchFeature
 
 from asyncbench.adapters.local.chat import Inputs, extended
 from asyncbench.adapters.local.settings import EngineSettings
-from asyncbench.errors import SetupError
-from asyncbench.exchange import Finish, Reply, Usage
-from asyncbench.levels import LevelKind, level_values
+from asyncbench.core.errors import SetupError
+from asyncbench.core.levels import LevelKind, level_values
+from asyncbench.core.messages import Finish, Reply, Usage
 
 _SPACES = " Ġ▁"
 """A space, as plain, byte-level and SentencePiece vocabularies write it."""

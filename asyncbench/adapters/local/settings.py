@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from asyncbench.errors import require_extra
-from asyncbench.levels import LevelKind
+from asyncbench.core.errors import require_extra
+from asyncbench.core.levels import LevelKind
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

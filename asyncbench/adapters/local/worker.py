@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 from distributed import secede
 
 from asyncbench.adapters.local.settings import EngineSettings, require_torch
-from asyncbench.errors import SetupError
-from asyncbench.exchange import Failure, Reply, Request
+from asyncbench.core.errors import SetupError
+from asyncbench.core.messages import Failure, Reply, Request
 
 if TYPE_CHECKING:
     from asyncbench.adapters.local.engine import Engine

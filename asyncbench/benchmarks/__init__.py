@@ -1,7 +1,0 @@
-"""From files to items: the built-in benchmarks, the user's own tables, and predictions made elsewhere."""
-
-from asyncbench.benchmarks.loading import catalogue, load_dataset
-from asyncbench.benchmarks.predictions import load_predictions
-from asyncbench.benchmarks.targets import ideal_answer
-
-__all__ = ["catalogue", "ideal_answer", "load_dataset", "load_predictions"]

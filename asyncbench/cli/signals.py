@@ -1,0 +1,66 @@
+"""Running a command that sends requests: its event loop, its display and its signals."""
+
+import asyncio
+import os
+import signal
+import sys
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from asyncbench.cli.output import exit_code, show
+from asyncbench.core.results import Comparison, Result
+from asyncbench.reports.progress import ProgressDisplay
+from asyncbench.runner.context import INTERRUPTED, TERMINATED, Context
+
+_REASONS = {signal.SIGINT: INTERRUPTED, signal.SIGTERM: TERMINATED}
+_SHOW_CURSOR = b"\x1b[?25h\n"
+
+
+def drive(command: Callable[[Context], Awaitable[Result | Comparison]], *, as_json: bool) -> int:
+    received: list[int] = []
+
+    async def carry_out() -> Result | Comparison:
+        with ProgressDisplay() as display:
+            context = Context(display=display)
+            with _stopping_on_signals(context, received):
+                return await command(context)
+
+    _allow_many_connections()
+    result = asyncio.run(carry_out())
+    show(result, as_json=as_json)
+    return 128 + received[0] if received else exit_code(result)
+
+
+@contextmanager
+def _stopping_on_signals(context: Context, received: list[int]) -> Iterator[None]:
+    loop = asyncio.get_running_loop()
+
+    def stop(number: signal.Signals) -> None:
+        context.display.say("Stopping once the replies in flight have landed. Press Ctrl-C again to leave at once.")
+        context.halt.set(_REASONS[number])
+
+    def handle(number: int, _: object) -> None:
+        if received or not context.halt.listeners:
+            # Each record is already with the operating system, and a model's thread can't be interrupted.
+            with suppress(OSError):
+                os.write(2, _SHOW_CURSOR if os.isatty(2) else b"")
+            os._exit(128 + number)
+        received.append(number)
+        loop.call_soon_threadsafe(stop, signal.Signals(number))
+
+    earlier = {number: signal.signal(number, handle) for number in _REASONS}
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+
+
+def _allow_many_connections() -> None:
+    """macOS starts a process with 256 open files, which is fewer than --concurrency may need."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 10_240)), hard))

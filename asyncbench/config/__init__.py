@@ -1,0 +1,1 @@
+"""Options, provider files and prices, and the settings that they resolve to."""

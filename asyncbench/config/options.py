@@ -1,0 +1,306 @@
+"""Every option, once. The flags, the Python keywords and a study file's keys are all these fields."""
+
+import json
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from asyncbench.core.errors import SetupError
+from asyncbench.core.levels import LevelKind
+
+Parser = Literal["robust", "paper"]
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _as_assignments(value: Any) -> Any:
+    if isinstance(value, dict):
+        return [f"{key}={json.dumps(setting)}" for key, setting in value.items()]
+    return _as_list(value)
+
+
+def _as_text(value: Any) -> Any:
+    return str(value) if isinstance(value, Path) else value
+
+
+def _ascending(scale: tuple[float, float]) -> tuple[float, float]:
+    if scale[0] >= scale[1]:
+        raise ValueError("LOW must be below HIGH")
+    return scale
+
+
+Names = Annotated[list[str], BeforeValidator(_as_list)]
+Location = Annotated[str, BeforeValidator(_as_text)]
+Range = Annotated[tuple[float, float], AfterValidator(_ascending)]
+Dollars = Annotated[float, Field(ge=0)]
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
+    )
+
+    @classmethod
+    def checked(cls, values: dict[str, Any]) -> Self:
+        return validated(cls, values)
+
+
+class TableOptions(Options):
+    image_column: str | None = None
+    """The table's column of image paths (default: image)."""
+    truth_column: str | None = None
+    """The column of human ratings or right answers (default: score, or answer for questions)."""
+    subset_column: str | None = None
+    """The column whose values are scored apart."""
+    cluster_column: str | None = None
+    """The column that groups rows which are not independent."""
+    scale: Range | None = None
+    """LOW HIGH: the scale that the model is asked to rate on."""
+    truth_scale: Range | None = None
+    """LOW HIGH: the scale of the truths, where it is another."""
+    decimal: Literal[".", ","] | None = None
+    """The table's decimal mark, where its numbers leave that open."""
+    sheet: str | None = None
+    """The sheet of a workbook that has several."""
+    seed: int = Field(default=0, ge=0)
+    """Decides the sample, the order of asking, the shots and the starter's images."""
+
+
+class DataOptions(TableOptions):
+    data: Location | None = None
+    """Where the benchmark's files are: a folder, a file, or hf://datasets/OWNER/NAME."""
+    images: Path | None = None
+    """The folder that image paths start from."""
+    split: Literal["test", "train"] | None = None
+    """Which of CogIP-Bench's splits to use (default: test; for tune, train)."""
+    subset: Names = []
+    """Use this subset or domain only. Repeatable."""
+    limit: int | None = Field(default=None, ge=1)
+    """A seeded sample of this many items a subset. A larger limit holds the smaller."""
+    skip_missing: bool = False
+    """Leave out the rows whose image is not there."""
+
+
+class PromptOptions(Options):
+    prompt: str | None = None
+    """The text sent with each image. It may use {column}."""
+    prompt_file: Path | None = None
+    """A file that holds the prompt."""
+    rating: Literal["text", "tokens"] = "text"
+    """Read ratings from the reply's text, or from the probabilities of level tokens."""
+    levels: LevelKind | None = None
+    """The level tokens of a token rating (default: words)."""
+    shots: int = Field(default=0, ge=0, le=100)
+    """Show this many worked examples before each item."""
+
+
+class LoadOptions(PromptOptions, DataOptions):
+    """All that decides which items there are."""
+
+    @property
+    def level_kind(self) -> LevelKind | None:
+        return (self.levels or "words") if self.rating == "tokens" else None
+
+
+class LocalOptions(Options):
+    max_image_side: int | None = Field(default=None, ge=16)
+    """Shrink images to this many pixels on their longer side."""
+    processor_option: Annotated[list[str], BeforeValidator(_as_assignments)] = []
+    """KEY=VALUE for a local model's processor, such as do_image_splitting=false. Repeatable."""
+    trust_remote_code: bool = False
+    """Let a local model run the code in its repository."""
+
+
+class AskingOptions(Options):
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    """The sampling temperature (default: 0, where the model takes one)."""
+    max_tokens: int | None = Field(default=None, ge=1)
+    """The cap on each reply, reasoning included (default: by model)."""
+    reasoning_effort: str | None = None
+    """How hard the model thinks (default: its lowest)."""
+    image_detail: str | None = None
+    """The resolution that the service looks at, such as low or high."""
+    repeats: int = Field(default=1, ge=1, le=1000)
+    """Ask this many times, and take the mean or the majority."""
+    rotate_options: bool = False
+    """Ask each question in every rotation of its options."""
+
+
+class ModelOptions(Options):
+    provider: str | None = None
+    """The service; `asyncbench providers` lists them."""
+    model: Location | None = None
+    """The model's name, or a local model's folder (default: the provider's)."""
+    base_url: Names = []
+    """The service's address. Repeat it to spread a run over replicas."""
+    scheduler: str | None = None
+    """The address of a Dask scheduler whose workers run a local model."""
+    dtype: Literal["float32", "float16", "bfloat16"] | None = None
+    """A local model's precision (default: what suits the device)."""
+
+
+class PaceOptions(Options):
+    concurrency: int | None = Field(default=None, ge=1, le=10_000)
+    """The most requests in flight at once (default: by provider)."""
+    rpm: float | None = Field(default=None, gt=0)
+    """The most requests a minute (default: learnt from the service)."""
+    tpm: float | None = Field(default=None, gt=0)
+    """The most tokens a minute (default: learnt from the service)."""
+    timeout: float | None = Field(default=None, gt=0)
+    """Seconds for one attempt, from its start to its last byte (default: by provider)."""
+    retries: int = Field(default=5, ge=0)
+    """Further attempts for an item that fails for a passing cause."""
+    retry_failed: bool = False
+    """Ask again about the items that failed for a lasting cause."""
+    batch: bool = False
+    """Use the service's batch jobs, at half price."""
+    poll: float = Field(default=60, gt=0)
+    """Seconds between looks at a batch job."""
+
+
+class MoneyOptions(Options):
+    budget: Dollars | None = None
+    """The most to spend, in USD, over all resumptions."""
+    price: tuple[Dollars, Dollars] | None = None
+    """INPUT OUTPUT: USD a million tokens (default: the model's list price)."""
+    gpu_price: Dollars | None = None
+    """USD an hour, for the hardware that serves a local model."""
+
+
+class ScoringOptions(Options):
+    by: Names = []
+    """Break the scores down by this field. Repeatable."""
+    parser: Parser = "robust"
+    """Read replies by our rules, or by the benchmark authors' own."""
+
+
+class RunOptions(ScoringOptions, MoneyOptions, PaceOptions, LocalOptions, AskingOptions, LoadOptions, ModelOptions):
+    out: Path | None = None
+    """The run's folder (default: under runs/, named so that the same command finds it again)."""
+
+
+class ResumeOptions(ScoringOptions, MoneyOptions, PaceOptions):
+    """What may change when a run carries on. All else stays as it was."""
+
+    base_url: Names = []
+    """The service's address, if it has changed. Repeatable."""
+    scheduler: str | None = None
+    """The Dask scheduler's address, if it has changed."""
+    data: Location | None = None
+    """Where the benchmark's files are, if they have moved."""
+    images: Path | None = None
+    """The folder that image paths start from, if it has moved."""
+    limit: int | None = Field(default=None, ge=1)
+    """A new number of items a subset."""
+    repeats: int = Field(default=1, ge=1, le=1000)
+    """A new number of repeats."""
+
+
+class PredictionOptions(TableOptions):
+    prediction_column: Names = []
+    """A table's column of predictions (default: prediction). Repeatable."""
+    reply_column: str | None = None
+    """A table's column of raw replies, to be parsed."""
+
+
+class ReportOptions(Options):
+    html: Path | None = None
+    """Write a report that works offline to this file."""
+    markdown: Path | None = None
+    """Write a Markdown table to this file."""
+    latex: Path | None = None
+    """Write a booktabs table to this file."""
+    csv: Path | None = None
+    """Write a CSV table to this file."""
+
+
+class ScoreOptions(ReportOptions, ScoringOptions, PredictionOptions):
+    images: Path | None = None
+    """The folder of the images that the HTML report shows, if they have moved."""
+    price: tuple[Dollars, Dollars] | None = None
+    """INPUT OUTPUT: price a run's usage at this many USD a million tokens."""
+
+
+class CompareOptions(ScoreOptions):
+    metric: str | None = None
+    """What ranks the models (default: the benchmark's own)."""
+    tolerance: float | None = Field(default=None, ge=0)
+    """How far below the best still counts as good enough (default: 0.01)."""
+
+
+class StudyOptions(ReportOptions):
+    """What belongs to a whole study. A flag takes the place of the file's key."""
+
+    budget: Dollars | None = None
+    """The most to spend, in USD, over all the models and all resumptions."""
+    out: Path | None = None
+    """The study's folder (default: under runs/, named after the file)."""
+
+
+class ExportOptions(Options):
+    to: Path
+    """The file to write: .csv, .xlsx, .jsonl or .parquet."""
+    calibrate: bool = False
+    """Add each prediction mapped to the human scale."""
+    parser: Parser = "robust"
+    """Read replies by our rules, or by the benchmark authors' own."""
+
+
+class TuneOptions(LocalOptions, LoadOptions):
+    model: Location
+    """The local model to start from."""
+    out: Path
+    """The folder for the tuned model and its checkpoints."""
+    steps: int | None = Field(default=None, ge=1)
+    """Optimiser steps (default: one pass over the data)."""
+    loss: Literal["soft", "plain"] = "soft"
+    """The soft-label loss on digits, or plain cross-entropy."""
+    test_data: Path | None = None
+    """A table or folder of test images, none of which may be trained on."""
+    batch_size: int = Field(default=8, ge=1)
+    """Examples in an optimiser step."""
+    learning_rate: float = Field(default=1e-4, gt=0)
+    """The peak learning rate."""
+    lora_rank: int = Field(default=64, ge=1)
+    """The rank, and the alpha, of the LoRA matrices."""
+
+
+_Model = TypeVar("_Model", bound=BaseModel)
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def processor_settings(assignments: list[str]) -> dict[str, Any]:
+    """KEY=VALUE pairs as keyword arguments. A value is JSON where it can be, else text."""
+    settings = {}
+    for assignment in assignments:
+        key, equals, value = (part.strip() for part in assignment.partition("="))
+        if not key or not equals:
+            raise SetupError(f"--processor-option takes KEY=VALUE, not '{assignment}'.")
+        try:
+            settings[key] = json.loads(value.lower() if value in ("True", "False") else value)
+        except ValueError:
+            settings[key] = value
+    return settings
+
+
+def validated(model: type[_Model], values: dict[str, Any], *, file: Path | None = None) -> _Model:
+    """Validate, and word pydantic's complaints for a user: as flags, or as the keys of a file."""
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        complaints = []
+        for problem in error.errors():
+            key = ".".join(part for part in problem["loc"] if isinstance(part, str))
+            if problem["type"] == "extra_forbidden":
+                near = get_close_matches(key, model.model_fields, n=1)
+                complaints.append(f"'{key}' is unknown" + (f" (did you mean '{near[0]}'?)" if near else ""))
+            else:
+                complaints.append(f"{key if file else flag(key)}: {problem['msg'].removeprefix('Value error, ')}")
+        raise SetupError((f"{file}: " if file else "") + "; ".join(complaints) + ".") from None

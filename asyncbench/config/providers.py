@@ -1,0 +1,97 @@
+"""Services, from the TOML files that ship with the package and from the user's own."""
+
+import os
+import tomllib
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any, Literal
+
+from platformdirs import user_config_path
+from pydantic import Field
+
+from asyncbench.config.abilities import Abilities, Protocol
+from asyncbench.config.options import Options, validated
+from asyncbench.config.resources import PROVIDERS
+from asyncbench.core.errors import SetupError
+
+
+class _ModelEntry(Abilities):
+    match: list[str]
+
+
+class Service(Options):
+    name: str
+    protocol: Protocol
+    base_url: str | None = None
+    base_url_variable: str | None = None
+    base_path: str = ""
+    """Added to an address that has no path."""
+    key_variables: list[str] = []
+    key_required: bool = True
+    key_header: str | None = None
+    default_model: str | None = None
+    prices: str | None = None
+    """The provider's id in genai-prices."""
+    batch: bool = False
+    concurrency: int = Field(default=32, ge=1)
+    timeout_s: float = Field(default=120, gt=0)
+    token_limit_counts: Literal["used", "input", "larger", "both"] = "used"
+    """What a request draws on the token limit. `larger` and `both` are of the input and the output cap."""
+    extra_body: dict[str, Any] = {}
+    models_like: str | None = None
+    """A shipped service whose abilities and models this one starts from."""
+    abilities: Abilities = Field(default_factory=Abilities)
+    models: list[_ModelEntry] = []
+
+    @property
+    def key(self) -> str | None:
+        return next(filter(None, (os.environ.get(name, "").strip() for name in self.key_variables)), None)
+
+    def abilities_of(self, model: str) -> Abilities:
+        bases = [self]
+        if self.models_like:
+            bases.insert(0, _read(PROVIDERS / f"{self.models_like}.toml"))
+        layers: list[Abilities] = [base.abilities for base in bases]
+        for base in bases:
+            layers += [entry for entry in base.models if any(fnmatchcase(model, p) for p in entry.match)]
+        merged = {name: getattr(layer, name) for layer in layers for name in layer.model_fields_set - {"match"}}
+        return Abilities(**{"protocol": self.protocol} | merged)
+
+
+def user_folder() -> Path:
+    return user_config_path("asyncbench", appauthor=False) / "providers"
+
+
+def service_files() -> dict[str, Path]:
+    """A user's file takes the place of a shipped one of the same name."""
+    return {path.stem: path for folder in (PROVIDERS, user_folder()) for path in sorted(folder.glob("*.toml"))}
+
+
+def find_service(name: str | None) -> Service:
+    files = service_files()
+    if name in files:
+        return _read(files[name])
+    known = ", ".join(files)
+    if name is None:
+        raise SetupError(f"Name a service with --provider: {known}.")
+    near = get_close_matches(name, files, n=1)
+    hint = f" Did you mean '{near[0]}'?" if near else ""
+    raise SetupError(f"There is no provider '{name}'.{hint} Choose from {known}, or add one in {user_folder()}.")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise SetupError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise SetupError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise SetupError(
+            f"{path} is not valid TOML: {error}. Text needs plain quotes, and a Windows path needs 'single' ones."
+        ) from None
+
+
+def _read(path: Path) -> Service:
+    return validated(Service, read_toml(path) | {"name": path.stem}, file=path)

@@ -1,0 +1,127 @@
+"""From the options that were given to the settings that are sent. None is ever dropped."""
+
+from pathlib import Path
+
+from asyncbench.config.abilities import Abilities
+from asyncbench.config.options import RunOptions, flag, processor_settings
+from asyncbench.config.providers import Service
+from asyncbench.config.spec import RunSpec
+from asyncbench.core.errors import SetupError
+
+_CAP_WITHOUT_REASONING = 512
+_CAP_AT_LOWEST_EFFORT = 2048
+_CAP_AT_HIGHER_EFFORT = 8192
+# Only the first token of a token rating is read, but the Responses protocol takes no smaller cap.
+_SMALLEST_CAP = 16
+
+
+def model_name(service: Service, options: RunOptions) -> str:
+    model = options.model or service.default_model
+    if not model:
+        raise SetupError(f"{service.name} has no default model. Name one with --model.")
+    if service.protocol == "transformers" and not options.scheduler and Path(model).expanduser().is_dir():
+        return str(Path(model).expanduser().resolve())
+    return model
+
+
+def resolve_spec(benchmark: str, prompt: str | None, service: Service, options: RunOptions) -> RunSpec:
+    model = model_name(service, options)
+    abilities = service.abilities_of(model)
+    effort = _effort(model, abilities, options.reasoning_effort)
+    reasons = effort not in (None, "none")
+    if options.level_kind:
+        _check_token_rating(model, abilities, options, effort)
+    if options.image_detail and options.image_detail not in (details := sorted({*abilities.images} - {"default"})):
+        raise _cannot(model, f"--image-detail {options.image_detail}", _choose(details))
+    if abilities.protocol == "openai-responses" and (options.max_tokens or _SMALLEST_CAP) < _SMALLEST_CAP:
+        raise _cannot(model, f"--max-tokens {options.max_tokens}", f"The least is {_SMALLEST_CAP}.")
+    return RunSpec(
+        benchmark=benchmark,
+        split=options.split if options.split != "test" else None,
+        provider=service.name,
+        model=model,
+        prompt=prompt,
+        temperature=_temperature(model, abilities, options.temperature, reasons=reasons),
+        max_tokens=options.max_tokens or _default_cap(abilities, options, effort),
+        reasoning_effort=effort,
+        levels=options.level_kind,
+        rotate_options=options.rotate_options,
+        shots=options.shots,
+        image_detail=options.image_detail,
+        max_image_side=options.max_image_side,
+        processor_option=processor_settings(options.processor_option),
+        dtype=options.dtype,
+    )
+
+
+def check_fit(service: Service, options: RunOptions) -> None:
+    """Refuse the options that mean nothing for this service, or together."""
+    unfit: tuple[str, ...]
+    if service.protocol == "transformers":
+        unfit, meant_for = ("base_url", "tpm"), "servers"
+    else:
+        unfit, meant_for = (
+            ("processor_option", "trust_remote_code", "scheduler", "dtype"),
+            "--provider transformers",
+        )
+    for name in unfit:
+        if getattr(options, name):
+            raise SetupError(f"{flag(name)} is for {meant_for}, not {service.name}. Leave it out.")
+    if options.batch and not service.batch:
+        raise SetupError(
+            f"{service.name} has no batch jobs for images; openai, anthropic and gemini do. Leave out --batch."
+        )
+    if options.batch and len(options.base_url) > 1:
+        raise SetupError("--batch takes one --base-url: a job must be collected where it was made.")
+    if options.gpu_price is not None and (options.price or service.prices):
+        raise SetupError("--gpu-price is for your own hardware. It can't be used with a price by the token.")
+
+
+def _effort(model: str, abilities: Abilities, asked: str | None) -> str | None:
+    if abilities.efforts is None:
+        return asked
+    if asked and asked not in abilities.efforts:
+        raise _cannot(model, f"--reasoning-effort {asked}", _choose(abilities.efforts))
+    return asked or next(iter(abilities.efforts), None)
+
+
+def _temperature(model: str, abilities: Abilities, asked: float | None, *, reasons: bool) -> float | None:
+    if abilities.temperature == "no" or (abilities.temperature == "without_reasoning" and reasons):
+        if asked is not None:
+            raise _cannot(model, "--temperature", _without_reasoning(abilities))
+        return None
+    return 0.0 if asked is None and abilities.temperature != "on_request" else asked
+
+
+def _check_token_rating(model: str, abilities: Abilities, options: RunOptions, effort: str | None) -> None:
+    if not abilities.top_logprobs:
+        raise _cannot(model, "--rating tokens", "It gives no probabilities. Use --rating text.")
+    if effort not in (None, "none"):
+        raise _cannot(model, "--rating tokens while it reasons", _without_reasoning(abilities))
+    if options.level_kind == "unipercept" and abilities.protocol != "transformers":
+        raise SetupError("--levels unipercept needs 101 probabilities, which only --provider transformers gives.")
+    if options.repeats > 1:
+        raise SetupError("A token rating is already the mean of all repeats. Leave out --repeats.")
+
+
+def _default_cap(abilities: Abilities, options: RunOptions, effort: str | None) -> int:
+    if options.level_kind:
+        return _SMALLEST_CAP
+    if effort is None:
+        return abilities.max_tokens
+    if effort == "none":
+        return _CAP_WITHOUT_REASONING
+    return _CAP_AT_LOWEST_EFFORT if effort in ("minimal", "low") else _CAP_AT_HIGHER_EFFORT
+
+
+def _without_reasoning(abilities: Abilities) -> str:
+    can_stop = "none" in (abilities.efforts or [])
+    return "Leave it out, or use --reasoning-effort none." if can_stop else "Leave it out."
+
+
+def _choose(values: list[str]) -> str:
+    return f"Choose from {', '.join(values)}." if values else "Leave it out."
+
+
+def _cannot(model: str, setting: str, remedy: str) -> SetupError:
+    return SetupError(f"{model} can't honour {setting}. {remedy}")

@@ -1,0 +1,81 @@
+"""All that the scorer needs, whether it comes from a run or from a table of predictions."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from asyncbench.core.items import Benchmark, Item, Notice
+from asyncbench.core.levels import LevelKind
+from asyncbench.core.messages import Failure, Finish
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Answer:
+    """A stored reply that counts for an item."""
+
+    text: str = ""
+    finish: Finish = "stop"
+    repeat: int = 0
+    rotation: int = 0
+    token_probs: dict[str, float] | None = None
+    value: float | str | None = None
+    """A prediction made elsewhere. It is taken as it is, on any scale, and `text` is not read."""
+    cost_usd: float | None = None
+    latency_s: float | None = None
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Evidence:
+    name: str
+    """What a comparison calls the model."""
+    source: str
+    """The run's folder, or the table's path."""
+    benchmark: Benchmark
+    items: list[Item]
+    answers: dict[str, list[Answer]]
+    """By item key, in order of repeat and rotation. Only items that have all their replies."""
+    failures: dict[str, Failure] = field(default_factory=dict)
+    """By item key, for items that are not in `answers`. An item in neither is pending."""
+    repeats: int = 1
+    rotate_options: bool = False
+    levels: LevelKind | None = None
+    """Set where ratings are read from token probabilities."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    """The provider, the model and the asking settings, by their flags' names, as they were sent."""
+    seed: int = 0
+    requests: int = 0
+    """Replies bought, those that no longer count included."""
+    cost_usd: float | None = None
+    unconfirmed_usd: float | None = 0.0
+    notices: tuple[Notice, ...] = ()
+    image_root: Path | None = None
+    sequential: bool = False
+    """How much was asked depended on the replies, so comparisons must allow for repeated looks."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Verdict:
+    """A value and the rule that found it, or the reason that there is none."""
+
+    value: float | str | None = None
+    rule: str | None = None
+    reason: str | None = None
+
+
+Status = Literal["scored", "unparsed", "refused", "truncated", "failed", "pending"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Outcome:
+    """What became of one item. It is `scored` exactly when it has a prediction."""
+
+    item: Item
+    status: Status
+    prediction: float | str | None = None
+    """The mean of the readable ratings, or the majority's letter in rotation 0. None for a tie."""
+    verdicts: tuple[Verdict, ...] = ()
+    """One for each of the item's answers. A letter is the one that was shown."""
+    correct: float | None = None
+    """For an answered question with a truth: the share of its rotations that were answered rightly."""
+    reason: str | None = None
+    """Why an item that has replies has no prediction: their commonest reason, or `conflict` for a tie."""

@@ -1,0 +1,244 @@
+"""What the commands return. `--json` prints these, key for key."""
+
+from importlib.metadata import version
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from asyncbench.core.items import Notice, Scale
+
+PARSER_VERSION = 1
+"""Raised with any change that makes some reply read differently."""
+
+
+class Printable(BaseModel):
+    """Read by attribute, or by key like the JSON."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
+    def __getitem__(self, key: str) -> Any:
+        return self.model_dump(mode="json", include={key})[key]
+
+
+class Versions(Printable):
+    asyncbench: str = Field(default_factory=lambda: version("asyncbench"))
+    parser: str = "robust"
+    parser_version: int = PARSER_VERSION
+
+
+class Estimate(Printable):
+    """A value and its 95% interval. What is undefined is None."""
+
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    n: int = 0
+    worst: float | None = None
+    """With `best`: how far the unreadable replies could move the value. None where there are none."""
+    best: float | None = None
+
+
+class Counts(Printable):
+    items: int = 0
+    scored: int = 0
+    unparsed: int = 0
+    refused: int = 0
+    truncated: int = 0
+    failed: int = 0
+    pending: int = 0
+
+
+class Spread(Printable):
+    """What the model answered, whatever the truth."""
+
+    mean: float | None = None
+    sd: float | None = None
+    min: float | None = None
+    median: float | None = None
+    max: float | None = None
+    choices: dict[str, int] = {}
+
+
+class Scores(Printable):
+    """For one subset, one domain, or one value of a field."""
+
+    counts: Counts
+    parse_failure_rate: float | None
+    metrics: dict[str, Estimate]
+    spread: Spread = Spread()
+    without_truth: int = 0
+    chance: float | None = None
+    scale: Scale | None = None
+    """The scale that `mae` and `mse` are on."""
+    truth_scale: Scale | None = None
+    """Where it differs: the scale of `mae_truth_scale` and `mse_truth_scale`."""
+    domain: str | None = None
+    partial: bool = False
+
+
+class Result(Printable):
+    """From `run`, `resume`, `score` and `status RUN`."""
+
+    run: str
+    name: str
+    benchmark: str
+    title: str = ""
+    """The benchmark's full name, or the name of the user's table."""
+    complete: bool
+    counts: Counts
+    parse_failure_rate: float | None
+    requests: int
+    cost_usd: float | None
+    unconfirmed_usd: float | None
+    metric: str
+    overall: dict[str, Estimate]
+    partial: bool = False
+    subsets: dict[str, Scores]
+    domains: dict[str, Scores] = {}
+    by: dict[str, dict[str, Scores]] = {}
+    rules: dict[str, int] = {}
+    """How many replies each rule read."""
+    unreadable: dict[str, int] = {}
+    """How many replies went unread, by reason."""
+    warnings: list[Notice] = []
+    settings: dict[str, Any] = {}
+    versions: Versions
+    running: bool = False
+    stopped: Notice | None = None
+    budget_usd: float | None = None
+    resume_command: str | None = None
+
+
+class Standing(Printable):
+    name: str
+    run: str
+    value: float | None
+    low: float | None
+    high: float | None
+    items: int
+    """How many items the value rests on."""
+    requests: int
+    cost_usd: float | None
+    cost_per_1000_usd: float | None = None
+    latency_s: float | None = None
+    """The median."""
+    parse_failure_rate: float | None = None
+    group: str = ""
+    """Models that share a letter can't be told apart."""
+    stopped_early: bool = False
+
+
+class Pair(Printable):
+    """`a` less `b`, on the items that both have scored."""
+
+    a: str
+    b: str
+    difference: float | None
+    low: float | None
+    high: float | None
+    items: int
+
+
+class Comparison(Printable):
+    """From `compare` and `study`, best model first."""
+
+    metric: str
+    best: str | None
+    decided: bool
+    tolerance: float
+    tied: list[str] = []
+    cheapest: str | None = None
+    """The cheapest model that is shown to be within the tolerance of the best."""
+    method: str
+    models: list[Standing]
+    pairs: list[Pair]
+    warnings: list[Notice] = []
+    versions: Versions
+    study: str | None = None
+    complete: bool = True
+    stopped: Notice | None = None
+    resume_command: str | None = None
+
+
+class ScoredColumns(Printable):
+    """From `score FILE` with several prediction columns."""
+
+    columns: dict[str, Result]
+
+
+class CostRange(Printable):
+    expected: float | None
+    at_most: float | None
+
+
+class BatchPlan(Printable):
+    cost_usd: CostRange
+    waves: int | None
+    one_wave_budget_usd: float | None
+
+
+class Plan(Printable):
+    """From `plan`: what is left to ask."""
+
+    name: str
+    run: str
+    requests: int
+    answered: int = 0
+    input_tokens: int
+    output_tokens_at_most: int
+    cost_usd: CostRange
+    batch: BatchPlan | None = None
+    time_s: float | None = None
+    models: list["Plan"] = []
+    warnings: list[Notice] = []
+
+
+class RunStatus(Printable):
+    run: str
+    name: str
+    benchmark: str
+    items: int
+    answered: int
+    failed: int
+    complete: bool
+    running: bool
+    cost_usd: float | None
+    unconfirmed_usd: float | None
+    stopped: Notice | None
+    resume_command: str | None
+
+
+class RunList(Printable):
+    """From `status` with no run."""
+
+    runs: list[RunStatus]
+    warnings: list[Notice] = []
+
+
+class Calibration(Printable):
+    """Errors on the human scale, for one subset."""
+
+    n: int
+    cross_validated_mae: float
+    cross_validated_rmse: float
+    baseline_mae: float
+    """Of always answering the truths' mean."""
+
+
+class Exported(Printable):
+    file: str
+    rows: int
+    calibration: dict[str, Calibration] = {}
+    warnings: list[Notice] = []
+
+
+class Tuned(Printable):
+    model: str
+    """The folder to pass as `--model`."""
+    base_model: str
+    examples: int
+    steps: int
+    losses: list[float]

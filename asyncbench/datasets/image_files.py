@@ -1,0 +1,159 @@
+"""Finding the image files that rows name. Folders are listed once; no image is opened."""
+
+import os
+import posixpath
+import re
+import unicodedata
+from bisect import bisect
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from difflib import get_close_matches
+from functools import cache
+from pathlib import Path
+
+from asyncbench.core.errors import SetupError
+from asyncbench.core.items import Notice
+
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif")
+
+_ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
+
+
+class ImageFinder:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._listing = cache(self._list)
+        self._aliases = cache(self._index_aliases)
+        self._real_folder = cache(self._find_folder)
+
+    def fits(self, path: str) -> list[str]:
+        """The file itself; or else those that differ by letter case, Unicode form or an added extension."""
+        typed_folder, name = _split(path)
+        folder = self._real_folder(typed_folder)
+        if name in self._listing(folder)[0]:
+            return [path if folder == typed_folder else folder + name]
+        return [folder + file for file in self._aliases(folder).get(_alias(name), ())]
+
+    def nearest(self, path: str) -> list[str]:
+        folder, name = _split(path)
+        folders = [self._real_folder(folder), "", *(f"{sub}/" for sub in sorted(self._listing("")[1])[:20])]
+        files = {
+            file: folder + file
+            for folder in reversed(folders)
+            for file in self._listing(folder)[0]
+            if file.lower().endswith(IMAGE_SUFFIXES)
+        }
+        names = sorted(files)
+        middle = bisect(names, name)
+        neighbours = names[max(0, middle - 1000) : middle + 1000]
+        return [files[near] for near in get_close_matches(name[:200], neighbours, cutoff=0)]
+
+    def _list(self, folder: str) -> tuple[set[str], set[str]]:
+        """Its files, and its folders."""
+        files: set[str] = set()
+        folders: set[str] = set()
+        try:
+            with os.scandir(self.root / folder) as entries:
+                for entry in entries:
+                    (files if entry.is_file() else folders).add(entry.name)
+        except PermissionError as error:
+            raise SetupError(f"{error.filename} can't be listed: {error.strerror}.") from None
+        except (OSError, ValueError):
+            pass  # The rows that name it are reported as missing.
+        return files, folders
+
+    def _index_aliases(self, folder: str) -> dict[str, tuple[str, ...]]:
+        aliases: dict[str, tuple[str, ...]] = {}
+        for file in self._listing(folder)[0]:
+            if (alias := _alias(file)).endswith(IMAGE_SUFFIXES):
+                for name in (alias, alias.rpartition(".")[0]):
+                    aliases[name] = (*aliases.get(name, ()), file)
+        return aliases
+
+    def _find_folder(self, typed: str) -> str:
+        if any(self._listing(typed)):
+            return typed
+        folder = ""
+        for part in typed.split("/")[:-1]:
+            fits = [name for name in self._listing(folder)[1] if _alias(name) == _alias(part)]
+            folder += f"{fits[0] if len(fits) == 1 else part}/"
+        return folder
+
+
+def normalised(typed: str) -> str:
+    return posixpath.normpath(typed.replace("\\", "/")) if typed else ""
+
+
+def likeliest_root(candidates: Iterable[Path], paths: list[str]) -> Path | None:
+    """The first of the folders that holds any of the images."""
+    for candidate in candidates:
+        finder = ImageFinder(candidate)
+        if candidate.is_dir() and any(map(finder.fits, paths)):
+            return candidate
+    return None
+
+
+def names_and_paths(cells: list[str], root: Path) -> tuple[list[str], list[str], list[Notice]]:
+    """For each image, a name that holds when its folder moves, and the path to look for it at."""
+    paths = [normalised(cell) for cell in cells]
+    by_folder = defaultdict(list)
+    for path in filter(_ABSOLUTE.match, paths):
+        folder, file = _split(path)
+        by_folder[folder].append(file)
+    if not by_folder:
+        return paths, paths, []
+
+    finder = ImageFinder(root)
+    inside = {folder: _folder_under_root(finder, folder, files) for folder, files in by_folder.items()}
+    claims = Counter(inside.values())
+    inside = {folder: local for folder, local in inside.items() if claims[local] == 1}
+    moved = {
+        folder: local
+        for folder, local in inside.items()
+        if local is not None and (not Path(folder).is_dir() or Path(folder) == root / local)
+    }
+    tails = _shortest_tails({p for p in paths if _ABSOLUTE.match(p) and inside.get(_split(p)[0]) is None})
+    names = []
+    for index, path in enumerate(paths):
+        folder, file = _split(path)
+        local = inside.get(folder)
+        names.append(tails.get(path, path) if local is None else local + file)
+        if folder in moved:
+            paths[index] = names[-1]
+    notices = [
+        Notice(code="relocated_images", message=f"{folder} is not there, so {root / local} stands in for it.")
+        for folder, local in moved.items()
+        if Path(folder) != root / local
+    ]
+    return names, paths, notices[:3]
+
+
+def _folder_under_root(finder: ImageFinder, folder: str, files: list[str]) -> str | None:
+    if folder.startswith(prefix := finder.root.as_posix().rstrip("/") + "/"):
+        return folder.removeprefix(prefix)
+    parts = folder.split("/")
+    tails = ("/".join(parts[start:]).lstrip("/") for start in range(1, len(parts)))
+    return next((tail for tail in tails if any(finder.fits(tail + file) for file in files)), None)
+
+
+def _shortest_tails(paths: set[str]) -> dict[str, str]:
+    """Each path's file name, with as many of its folders as tell it from the others."""
+    tails: dict[str, str] = {}
+    depth = 0
+    while paths:
+        depth += 1
+        tried = {path: "/".join(path.split("/")[-depth:]) for path in paths}
+        counts = Counter(tried.values())
+        tails |= {path: tail for path, tail in tried.items() if counts[tail] == 1}
+        paths = paths - tails.keys()
+    return tails
+
+
+def _split(path: str) -> tuple[str, str]:
+    """The folder, with its closing slash, and the name."""
+    cut = path.rfind("/") + 1
+    return path[:cut], path[cut:]
+
+
+def _alias(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()

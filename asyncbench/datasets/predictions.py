@@ -1,0 +1,203 @@
+"""Tables of predictions or replies that were made elsewhere."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain, compress
+from pathlib import Path
+from string import ascii_uppercase
+from typing import get_args
+
+from asyncbench.config.options import PredictionOptions, ScoreOptions
+from asyncbench.core.errors import SetupError
+from asyncbench.core.evidence import Answer, Evidence, Status
+from asyncbench.core.items import Benchmark, Item, Notice, Options, Subset
+from asyncbench.core.messages import Failure, Finish
+from asyncbench.datasets import columns
+from asyncbench.datasets.image_files import names_and_paths
+from asyncbench.datasets.own_table import row_keys
+from asyncbench.tables import Table, is_blank, number_column
+
+_FINISHES: dict[str, Finish] = {"refused": "refusal", "truncated": "length"}
+_EXPORTED_FAILURE = Failure(kind="lasting", cause="exported", message="It failed in the exported run.")
+_NOT_A_VALUE = "To have raw replies parsed, name their column with --reply-column."
+
+
+def load_predictions(path: Path, options: PredictionOptions) -> list[Evidence]:
+    """One Evidence for each prediction column, or one for the column of replies."""
+    if options.reply_column and options.prediction_column:
+        raise SetupError("Give --prediction-column or --reply-column, not both.")
+    names = [options.reply_column] if options.reply_column else options.prediction_column or ["prediction"]
+    table = columns.open_table(path, options, *names)
+    remedy = "Name the model's with --prediction-column, or with --reply-column for raw replies."
+    answer_columns = list(dict.fromkeys(table.require(name, remedy) for name in names))
+    exported = _exported_columns(table)
+    if exported and table.columns[:2] == ("image", "subset"):  # As a built-in benchmark is exported.
+        grouping = {"subset_column": "subset", "cluster_column": table.find("cluster")}
+        options = options.model_copy(update={k: getattr(options, k) or v for k, v in grouping.items()})
+    root = (options.images if isinstance(options, ScoreOptions) and options.images else path.parent).resolve()
+
+    parts = _ratings_and_questions(table)
+    benchmarks, part_items = zip(*(_items(part, answer_columns, root, options) for part in parts), strict=True)
+    items = list(chain(*part_items))
+    if (options.scale or options.truth_scale) and all(item.options for item in items):
+        raise SetupError(f"{path} is multiple choice. Leave out --scale and --truth-scale.")
+    subsets = {name: about for part in benchmarks for name, about in part.subsets.items()}
+    benchmark = replace(benchmarks[0], subsets=subsets, columns=table.columns)
+
+    evidence = []
+    for column in answer_columns:
+        answers = chain(*(_answers(part, column, own, options) for part, own in zip(parts, part_items, strict=True)))
+        found = Evidence(
+            name=column,
+            source=str(path),
+            benchmark=benchmark,
+            items=items,
+            answers={item.key: [answer] for item, answer in zip(items, answers, strict=True)},
+            seed=options.seed,
+            image_root=root,
+        )
+        if exported and column in (exported["prediction"], exported["reply"], "calibrated"):
+            found = _as_exported(found, parts, exported)
+        evidence.append(found)
+    return evidence
+
+
+def _ratings_and_questions(table: Table) -> list[Table]:
+    """Two tables, where the rows without a question are ratings, as in an export of the starter."""
+    column = table.find("question")
+    asked = [bool(text) for text in table.texts(column)] if column else []
+    if len(set(asked)) < 2 or not (table.find("image") and table.find("score")):
+        return [table]
+    return [
+        replace(
+            table,
+            columns=tuple(name for name in table.columns if kept is asked or name != column),
+            rows=list(compress(table.rows, kept)),
+            row_numbers=list(compress(table.row_numbers, kept)),
+        )
+        for kept in ([not question for question in asked], asked)
+    ]
+
+
+def _items(
+    table: Table, answer_columns: list[str], root: Path, options: PredictionOptions
+) -> tuple[Benchmark, list[Item]]:
+    truth_column = columns.truth_column(table, options, questions=table.find("question") is not None)
+    truth_column = truth_column or table.find("score") or table.find("answer")
+    choices, notices = _choices(table, truth_column, [] if options.reply_column else answer_columns)
+    truths: Sequence[float | str | None]
+    scale, truth_scale = options.scale, options.truth_scale
+    if choices:
+        scale = truth_scale = None
+        truths = columns.letter_column(table, truth_column, choices, "Give a letter, or an option's text.")
+    else:
+        if scale is None and (options.reply_column or truth_scale):
+            raise SetupError("Give the scale that the model was asked to rate on, as in: --scale 0 100")
+        truths = ratings = columns.rating_truths(table, truth_column, options)
+        if truth_scale is None:
+            truth_scale, notices = columns.shared_scale(ratings, scale)
+    if truth_column is None:
+        message = f"{table.path.name} has no column 'score' or 'answer'. Name the truths' with --truth-column."
+        notices.append(Notice(code="no_truth_column", message=message))
+
+    image_column = table.find("image")
+    if options.image_column is not None:
+        image_column = table.require(options.image_column, "Correct --image-column.")
+    cells = table.texts(image_column) if image_column else [""] * len(table.rows)
+    names, paths, _ = names_and_paths(cells, root)
+    names = [name or f"row {number}" for number, name in enumerate(names, 1)]
+    subsets = columns.row_subsets(table, options.subset_column)
+    clusters = columns.row_clusters(table, options.cluster_column, names)
+    items = [
+        Item(
+            key=key,
+            image=paths[index],
+            subset=subsets[index],
+            scale=scale,
+            options=choices[index] if choices else None,
+            truth=truths[index],
+            cluster=clusters[index],
+            fields=table.rows[index],
+        )
+        for index, key in enumerate(row_keys(table, names))
+    ]
+    benchmark = Benchmark(
+        name="table",
+        title=table.path.stem,
+        metric="accuracy" if choices else "srcc",
+        subsets=dict.fromkeys(subsets, Subset(truth_scale=truth_scale)),
+        columns=table.columns,
+        notices=tuple(notices),
+    )
+    return benchmark, items
+
+
+def _choices(
+    table: Table, truth_column: str | None, prediction_columns: list[str]
+) -> tuple[list[Options], list[Notice]]:
+    """Each row's options, or none at all for a table of ratings."""
+    truths = {text.upper() for text in table.texts(truth_column) if not is_blank(text)} if truth_column else set()
+    lettered = bool(truths) and truths <= set(ascii_uppercase)
+    question_column = table.find("question")
+    if question_column is None and not lettered:
+        return [], []
+    found = columns.row_options(table, table.texts(question_column) if question_column else [""] * len(table.rows))
+    if all(found) or not (lettered or any(found)):
+        return [choice for choice in found if choice], []
+    if not lettered:
+        raise SetupError(
+            f"{table.place(found.index(None), question_column or '')}: no options were found, though "
+            "other rows have some. Score ratings and questions from separate files."
+        )
+    used = {text.upper() for column in prediction_columns for text in table.texts(column)} & set("ABCDEFGH")
+    last = max(used | truths | {"B"})
+    assumed = {letter: letter for letter in ascii_uppercase if letter <= last}
+    message = f"Where a row gives no options, they are taken to be A to {last}. Chance rests on that."
+    return [choice or assumed for choice in found], [Notice(code="assumed_options", message=message)]
+
+
+def _answers(table: Table, column: str, items: list[Item], options: PredictionOptions) -> list[Answer]:
+    """An empty cell is an empty reply, which counts as unreadable."""
+    if options.reply_column:
+        return [Answer(text=text) for text in table.texts(column)]
+    if items[0].options is None:
+        numbers = number_column(table, column, decimal=options.decimal, remedy=_NOT_A_VALUE)
+        return [Answer(value=number) for number in numbers]
+    letters = columns.letter_column(table, column, [item.options or {} for item in items], _NOT_A_VALUE)
+    return [Answer(value=letter) for letter in letters]
+
+
+def _exported_columns(table: Table) -> dict[str, str]:
+    """The results in a file that `export` wrote. It renames one whose name the user's table had."""
+    names = {
+        name: f"asyncbench_{name}" if f"asyncbench_{name}" in table.columns else name
+        for name in ("prediction", "status", "reply", "cost_usd")
+    }
+    is_ours = set(names.values()) <= set(table.columns)
+    return names if is_ours and set(table.texts(names["status"])) <= set(get_args(Status)) else {}
+
+
+def _as_exported(evidence: Evidence, parts: list[Table], names: dict[str, str]) -> Evidence:
+    """In a file of our own, an empty prediction may be a failure or not yet asked, and so in no metric."""
+    statuses = [status for part in parts for status in part.texts(names["status"])]
+    costs = [
+        cost_usd
+        for part in parts
+        for cost_usd in number_column(part, names["cost_usd"], decimal=None, remedy="Export the run again.")
+    ]
+    answers, failures = {}, {}
+    for item, status, cost_usd in zip(evidence.items, statuses, costs, strict=True):
+        if status == "failed":
+            failures[item.key] = _EXPORTED_FAILURE
+        elif status != "pending":
+            (answer,) = evidence.answers[item.key]
+            answers[item.key] = [replace(answer, finish=_FINISHES.get(status, "stop"), cost_usd=cost_usd)]
+    known = [cost_usd for cost_usd in costs if cost_usd is not None]
+    priced = known and all(answer.cost_usd is not None for (answer,) in answers.values())
+    return replace(
+        evidence,
+        answers=answers,
+        failures=failures,
+        requests=len(answers),
+        cost_usd=sum(known) if priced else None,
+    )

@@ -1,0 +1,194 @@
+"""UniPercept-Bench (Cao et al. 2025): visual rating, and visual question answering."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from asyncbench.config.options import LoadOptions
+from asyncbench.core.errors import SetupError
+from asyncbench.core.items import Benchmark, Item, Notice, Scale, Subset
+from asyncbench.datasets.columns import rating_truths
+from asyncbench.datasets.data_files import data_path, json_files
+from asyncbench.datasets.image_files import likeliest_root, normalised
+from asyncbench.datasets.own_table import load_table
+from asyncbench.datasets.prompting import aspect_prompt, own_prompt
+from asyncbench.datasets.source import Source, chosen_subsets, clusters_by_image, numbered_repeats
+from asyncbench.tables import Table, folded, read_table, table_of_records
+
+
+@dataclass(frozen=True, slots=True)
+class RatingSet:
+    domain: str
+    nominal_scale: Scale
+    """Puts a truth on 0 to 100 for a shot or a tuning target. No metric uses it."""
+    origin: str
+    has_references: bool = False
+
+
+_HUB = "hf://datasets/Thunderbolt215215"
+RATING_SETS = {
+    "ArtiMuse-10K": RatingSet("IAA", (0, 10), f"{_HUB}/ArtiMuse-10K"),
+    "AVA": RatingSet("IAA", (1, 10), "its publishers, Murray et al. 2012"),
+    "TAD66K": RatingSet("IAA", (1, 10), "its publishers, He et al. 2022"),
+    "FLICKR-AES": RatingSet("IAA", (0.2, 1), "its publishers, Ren et al. 2017"),
+    "KonIQ-10K": RatingSet("IQA", (0, 100), "its publishers, Hosu et al. 2020"),
+    "SPAQ": RatingSet("IQA", (0, 100), "its publishers, Fang et al. 2020"),
+    "KADID": RatingSet("IQA", (1, 5), "its publishers, Lin et al. 2019", has_references=True),
+    "PIPAL": RatingSet("IQA", (1, 5), "its publishers, Gu et al. 2020", has_references=True),
+    "ISTA-10K": RatingSet("ISTA", (0, 100), f"{_HUB}/UniPercept-Bench"),
+}
+_ASPECTS = {"IAA": "aesthetics", "IQA": "quality", "ISTA": "structure and texture richness"}
+_SCALE = (0.0, 100.0)
+
+RATING_TITLE = "UniPercept-Bench, visual rating"
+RATING_SUBSETS = {name: Subset(domain=about.domain) for name, about in RATING_SETS.items()}
+RATING_ORIGIN = (
+    "The rating files are in github.com/thunderbolt215/UniPercept. Each set's images come from its "
+    "publishers, and go in benchmark/VR/<domain>/<set>/image/."
+)
+QUESTION_TITLE = "UniPercept-Bench, visual question answering"
+QUESTION_SUBSETS = {domain: Subset(domain=domain) for domain in _ASPECTS}
+QUESTION_ORIGIN = f"The questions are in {_HUB}/UniPercept-Bench."
+
+_QUESTION_WORD = re.compile(r"\b(how|what|which|why)\b", re.IGNORECASE)
+_LEVEL_WORDS = {"low", "medium", "moderate", "high", "bad", "poor", "fair", "average", "good", "excellent"}
+
+
+def load_ratings(options: LoadOptions) -> Source:
+    data = data_path(options.data, title=RATING_TITLE, origin=RATING_ORIGIN)
+    files, own = json_files(data), own_prompt(options)
+    root = options.images.resolve() if options.images else data if data.is_dir() else data.parent
+    chosen = chosen_subsets(RATING_SUBSETS, options.subset)
+    items: list[Item] = []
+    missing = {}
+    for name in chosen:
+        about = RATING_SETS[name]
+        if (path := files.get(f"{name.lower()}.json")) is None:
+            missing[name] = f"no {name}.json"
+            continue
+        table = read_table(path, expected=("image", "gt_score"))
+        images = [normalised(cell) for cell in table.texts(table.require("image", RATING_ORIGIN))]
+        homes = [path.parent]
+        if options.images:
+            homes = [root / inner / name for inner in ("", about.domain, f"benchmark/VR/{about.domain}")]
+            homes += [root] if len(chosen) == 1 or len(files) == 1 else []
+        folder = likeliest_root((home / sub for home in homes for sub in ("image", "images", "")), images)
+        if folder is None:
+            missing[name] = f"no images in {homes[0] / 'image'}; they come from {about.origin}"
+            continue
+        prompt = aspect_prompt(_ASPECTS[about.domain], _SCALE, options, own)
+        items += _rating_items(name, table, images, folder.relative_to(root), prompt, options)
+    benchmark = Benchmark(
+        name="unipercept-vr",
+        title=RATING_TITLE,
+        metric="rating_score",
+        subsets=RATING_SUBSETS,
+        columns=("image", "subset", "score", "cluster"),
+        notices=_missing_sets(missing, items, options, data, RATING_ORIGIN),
+    )
+    return Source(benchmark=benchmark, items=items, image_root=root)
+
+
+def _rating_items(
+    name: str, table: Table, images: list[str], folder: Path, prompt: str, options: LoadOptions
+) -> list[Item]:
+    truths = rating_truths(table, table.require("gt_score", RATING_ORIGIN), options)
+    names = [f"{name}/{image}" for image in images]
+    clusters = clusters_by_image(names)
+    if RATING_SETS[name].has_references:
+        clusters = [f"{name}/{image.partition('_')[0]}" for image in images]
+    prefix = f"{folder.as_posix()}/".removeprefix("./")
+    return [
+        Item(
+            key=key,
+            image=prefix + images[index],
+            prompt=prompt,
+            subset=name,
+            scale=_SCALE,
+            truth=truths[index],
+            cluster=clusters[index],
+            fields={
+                "image": names[index],
+                "subset": name,
+                "score": truths[index],
+                "cluster": clusters[index],
+            },
+        )
+        for index, key in enumerate(numbered_repeats(names))
+    ]
+
+
+def load_questions(options: LoadOptions) -> Source:
+    data = data_path(options.data, title=QUESTION_TITLE, origin=QUESTION_ORIGIN)
+    files = json_files(data)
+    items: list[Item] = []
+    missing = {}
+    root = None
+    for domain in chosen_subsets(QUESTION_SUBSETS, options.subset):
+        if (path := files.get(f"unipercept-bench-{domain.lower()}.json")) is None:
+            missing[domain] = f"no UniPercept-Bench-{domain}.json"
+            continue
+        table = read_table(path, expected=("image", "question", "answer"))
+        for name in ("question", "answer"):
+            table.require(name, QUESTION_ORIGIN)
+        images = [normalised(cell) for cell in table.texts(table.require("image", QUESTION_ORIGIN))]
+        homes = [root] if root else [options.images.resolve()] if options.images else path.parents[3::-1]
+        if (home := likeliest_root(homes, images)) is None:
+            missing[domain] = f"no images, such as {homes[0] / images[0]}"
+            continue
+        root = home
+        items += (replace(item, subset=domain) for item in load_table(table, options, root).items)
+    notices = _missing_sets(missing, items, options, data, QUESTION_ORIGIN)
+
+    # The domains' files need not have the same fields.
+    records = ({"image": item.image, "subset": item.subset} | item.fields for item in items)
+    merged = table_of_records(data, enumerate(records, 1))
+    category = next((column for column in merged.columns if "categor" in folded(column)), None)
+    template = next(filter(None, map(merged.find, ("template", "question template", "question type"))), None)
+    if template is None:
+        for row, item in zip(merged.rows, items, strict=True):
+            row["template"] = _derived_template(item)
+        message = "The files name no template, so each question's was derived from its wording and options."
+        notices += (Notice(code="derived_templates", message=message),)
+    if category is None:
+        message = f"The files name no category. --by takes any of their fields: {', '.join(merged.columns)}."
+        notices += (Notice(code="no_categories", message=message),)
+    keys = numbered_repeats(item.key.partition("//")[0] for item in items)
+    clusters = clusters_by_image([item.image for item in items])
+    items = [
+        replace(item, key=key, cluster=cluster, fields=row)
+        for item, key, cluster, row in zip(items, keys, clusters, merged.rows, strict=True)
+    ]
+    benchmark = Benchmark(
+        name="unipercept-vqa",
+        title=QUESTION_TITLE,
+        metric="accuracy",
+        subsets=QUESTION_SUBSETS,
+        columns=tuple(merged.rows[0]),
+        breakdowns=tuple(filter(None, (category, template or "template"))),
+        notices=notices,
+    )
+    return Source(benchmark=benchmark, items=items, image_root=root or data)
+
+
+def _derived_template(item: Item) -> str:
+    answers = [text.lower().rstrip(".") for text in (item.options or {}).values()]
+    if {re.split(r"\W", answer)[0] for answer in answers} == {"yes", "no"}:
+        return "Yes-No"
+    if {answer.removeprefix("very ") for answer in answers} <= _LEVEL_WORDS:
+        return "Level Prediction"
+    question = next(str(cell) for column, cell in item.fields.items() if folded(column) == "question")
+    word = _QUESTION_WORD.search(question.partition("?")[0])
+    return word[1].capitalize() if word else "Other"
+
+
+def _missing_sets(
+    missing: dict[str, str], items: list[Item], options: LoadOptions, data: Path, origin: str
+) -> tuple[Notice, ...]:
+    """A user who has some of the sets runs those, unless a missing one was asked for by name."""
+    if not missing:
+        return ()
+    listed = ", ".join(f"{name} ({why})" for name, why in missing.items())
+    if not items or set(map(folded, missing)) & set(map(folded, options.subset)):
+        raise SetupError(f"These sets are missing from {data}: {listed}. {origin}")
+    return (Notice(code="missing_sets", message=f"These sets are missing, and left out: {listed}."),)

@@ -1,0 +1,114 @@
+"""What the commands that give no scores have to say: plan, status, export and tune."""
+
+import shlex
+from math import ceil
+from statistics import fmean
+
+from asyncbench.core.results import CostRange, Exported, Plan, RunList, RunStatus, Tuned
+from asyncbench.reports.blocks import Block, Line, Row, Table, warning_lines
+from asyncbench.reports.formatting import counted, dollars, duration, number
+
+
+def describe_plan(plan: Plan) -> list[Block]:
+    blocks: list[Block] = [Line(f"Plan for {plan.name}", "heading"), Line(plan.run, "note")]
+    if plan.models:
+        rows = [_plan_row(model.name, model) for model in plan.models]
+        header = ["Model", "Requests", "Answered", "Expected", "At most", "Time"]
+        blocks.append(Table(header=header, rows=[*rows, _plan_row("Total", plan, strong=True)]))
+    else:
+        answered = f" ({plan.answered:,} already answered)" if plan.answered else ""
+        time = "unknown; --rpm or --tpm gives one" if plan.time_s is None else duration(plan.time_s)
+        blocks += [
+            Line(f"Requests: {plan.requests:,}{answered}"),
+            Line(f"Cost: {_range(plan.cost_usd)}"),
+            Line(f"Time: {time}"),
+        ]
+    blocks.append(Line(f"Tokens: {plan.input_tokens:,} in, at most {plan.output_tokens_at_most:,} out"))
+    for part in plan.models or [plan]:
+        blocks += _batch_lines(part, named=bool(plan.models))
+    warnings = dict.fromkeys(notice for part in (plan, *plan.models) for notice in part.warnings)
+    return [*blocks, *warning_lines(list(warnings)), Line("Nothing was sent.", "note")]
+
+
+def _range(cost: CostRange) -> str:
+    if cost.expected is None and cost.at_most is None:
+        return "unknown"
+    return f"{dollars(cost.expected)} expected, {dollars(cost.at_most)} at most"
+
+
+def _plan_row(label: str, plan: Plan, *, strong: bool = False) -> Row:
+    answered = f"{plan.answered:,}" if plan.answered else ""
+    costs = dollars(plan.cost_usd.expected), dollars(plan.cost_usd.at_most)
+    return Row(label, [f"{plan.requests:,}", answered, *costs, duration(plan.time_s)], strong)
+
+
+def _batch_lines(plan: Plan, *, named: bool) -> list[Line]:
+    if (batch := plan.batch) is None:
+        return []
+    text = f"{plan.name} with --batch" if named else "With --batch"
+    text += f": {_range(batch.cost_usd)}"
+    if batch.waves:
+        text += f", in {counted(batch.waves, 'wave')}"
+    if batch.waves != 1 and batch.one_wave_budget_usd:
+        # Rounded up, since a budget a fraction of a cent short would still need a second wave.
+        text += f"; a budget of ${ceil(batch.one_wave_budget_usd * 100) / 100:,.2f} makes it one wave"
+    return [Line(text)]
+
+
+def describe_runs(listing: RunList) -> list[Block]:
+    """A paragraph a run, not a table: folders and commands are long, and must stay whole."""
+    blocks: list[Block] = [] if listing.runs else [Line("No runs yet. Start one with: asyncbench run")]
+    for run in listing.runs:
+        progress = f"{run.answered:,} of {counted(run.items, 'item')} answered"
+        if run.failed:
+            progress += f", {run.failed:,} failed"
+        progress += f"; cost: {dollars(run.cost_usd)}"
+        if run.unconfirmed_usd != 0:
+            progress += f"; unconfirmed: {dollars(run.unconfirmed_usd)}"
+        blocks += [
+            Line(run.run, "heading"),
+            Line(f"{run.name} on {run.benchmark}: {_state(run)}"),
+            Line(progress),
+        ]
+        if run.stopped and not run.running:
+            blocks.append(Line(f"Why ({run.stopped.code}): {run.stopped.message}"))
+        if run.resume_command and not run.running:
+            blocks.append(Line(run.resume_command, "command"))
+    return [*blocks, *warning_lines(listing.warnings)]
+
+
+def _state(run: RunStatus) -> str:
+    return "running" if run.running else "complete" if run.complete else "stopped"
+
+
+def describe_export(exported: Exported) -> list[Block]:
+    blocks: list[Block] = [Line(f"Wrote {counted(exported.rows, 'row')} to {exported.file}")]
+    if exported.calibration:
+        rows = [
+            Row(
+                name,
+                [f"{c.n:,}", *map(number, (c.cross_validated_mae, c.cross_validated_rmse, c.baseline_mae))],
+            )
+            for name, c in exported.calibration.items()
+        ]
+        blocks.append(
+            Table(
+                title="Cross-validated error of the calibrated column, on the human scale",
+                header=["Subset", "Truths", "MAE", "RMSE", "Baseline MAE"],
+                rows=rows,
+                notes=["Baseline: always answering the mean of the truths."],
+            )
+        )
+    return [*blocks, *warning_lines(exported.warnings)]
+
+
+def describe_tuning(tuned: Tuned) -> list[Block]:
+    work = f"{counted(tuned.steps, 'step')} on {counted(tuned.examples, 'example')}"
+    blocks: list[Block] = [Line(f"Tuned {tuned.base_model}", "heading"), Line(work)]
+    if losses := tuned.losses:
+        # One step's loss is mostly its batch's luck.
+        tenth = max(1, len(losses) // 10)
+        first, last = fmean(losses[:tenth]), fmean(losses[-tenth:])
+        blocks.append(Line(f"Loss: {number(first)} at the start, {number(last)} at the end"))
+    flags = shlex.join(["--provider", "transformers", "--model", tuned.model])
+    return [*blocks, Line("To use it, give asyncbench run:"), Line(flags, "command")]

@@ -1,0 +1,50 @@
+"""The cap on spending, over one run or over all the runs of a study."""
+
+from asyncbench.core.errors import SetupError
+from asyncbench.core.items import Notice
+from asyncbench.store.folder import StudyFolder, runs_in
+from asyncbench.store.ledger import Ledger
+from asyncbench.store.stored import StoredRun, resume_command
+
+
+class Budget:
+    """It keeps no sums of its own: the ledgers hold what was spent and what is reserved."""
+
+    def __init__(self, limit_usd: float | None, ledgers: list[Ledger]) -> None:
+        self.limit_usd = limit_usd
+        self.in_flight = 0
+        """Live attempts, and runs that await batch jobs. Each will give back most of what it has reserved."""
+        self._ledgers = ledgers
+
+    @classmethod
+    def of_study(cls, study: StudyFolder, limit_usd: float | None, runs: list[StoredRun]) -> "Budget":
+        """Every run in the study's folder counts, also one whose model has left the study's file."""
+        open_paths = {run.folder.path.resolve() for run in runs}
+        others = [folder for folder in runs_in(study.path) if folder.path.resolve() not in open_paths]
+        ledgers = [folder.read_ledger(folder.read_manifest()) for folder in others]
+        return cls(limit_usd, [*ledgers, *(run.ledger for run in runs)])
+
+    @property
+    def room_usd(self) -> float:
+        if self.limit_usd is None:
+            return float("inf")
+        return self.limit_usd - sum(ledger.committed_usd for ledger in self._ledgers)
+
+    def reached(self, needed_usd: float) -> Notice:
+        return Notice(
+            code="budget",
+            message=f"The budget of ${self.limit_usd:g} is reached: ${max(0, self.room_usd):.4g} is left, and the next "
+            f"request could cost ${needed_usd:.4g}. Resume with a larger --budget to carry on.",
+        )
+
+
+def budget_for(run: StoredRun) -> Budget:
+    """A study's run draws on the study's budget, even when it is resumed alone."""
+    study = run.folder.study
+    if study is None:
+        return Budget(run.budget_usd, [run.ledger])
+    if run.manifest.options.get("budget") is not None:
+        raise SetupError(
+            f"This run draws on its study's budget. To change that: {resume_command(study.path)} --budget USD"
+        )
+    return Budget.of_study(study, run.budget_usd, [run])

@@ -1,0 +1,69 @@
+"""Reading images for live requests, without stalling the event loop or filling the memory."""
+
+import asyncio
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from asyncbench.core.clock import Clock
+from asyncbench.core.messages import Failure
+from asyncbench.images.encoding import NotQuickError
+from asyncbench.runner.requests import Prepared, RequestMaker
+from asyncbench.store.stored import Job
+
+# An image in flight is in memory about four times over: as read, as base64, and in the socket's buffer.
+MAX_IMAGE_BYTES_IN_FLIGHT = 120_000_000
+# A 12-megapixel image's pixels. A load counts for this much until its size is known.
+_LOADING_BYTES = 48_000_000
+_THREADS = min(4, os.cpu_count() or 1)
+_SLOW_READ_S = 0.003
+_SLOW_DISK_SHARE = 0.05
+
+
+class Loader:
+    """Handing a small file to a thread costs more CPU than reading it, so threads get only the slow work."""
+
+    def __init__(self, maker: RequestMaker, clock: Clock) -> None:
+        self._maker = maker
+        self._clock = clock
+        self._threads = ThreadPoolExecutor(_THREADS)
+        self._queued = asyncio.Semaphore(2 * _THREADS)
+        self._bytes_in_flight = 0
+        self._disk_is_slow_until = self._last_read_s = 0.0
+
+    async def load(self, job: Job) -> Prepared | Failure:
+        """A request counts as in flight until it is released."""
+        prepared = self._on_the_loop(job) or await self._on_a_thread(job)
+        if isinstance(prepared, Prepared):
+            self._bytes_in_flight += prepared.size_bytes
+        return prepared
+
+    def release(self, prepared: Prepared) -> None:
+        self._bytes_in_flight -= prepared.size_bytes
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+
+    def _on_the_loop(self, job: Job) -> Prepared | Failure | None:
+        began = time.perf_counter()
+        if began < self._disk_is_slow_until or self._bytes_in_flight > MAX_IMAGE_BYTES_IN_FLIGHT:
+            return None
+        try:
+            return self._maker.make(job, only_if_quick=True)
+        except NotQuickError:
+            return None
+        finally:
+            read_s = time.perf_counter() - began
+            if min(read_s, self._last_read_s) > _SLOW_READ_S:  # One alone may be the scheduler's doing.
+                self._disk_is_slow_until = began + read_s / _SLOW_DISK_SHARE
+            self._last_read_s = read_s
+
+    async def _on_a_thread(self, job: Job) -> Prepared | Failure:
+        async with self._queued:
+            while self._bytes_in_flight > MAX_IMAGE_BYTES_IN_FLIGHT:
+                await self._clock.sleep(0.01)
+            self._bytes_in_flight += _LOADING_BYTES
+            try:
+                return await asyncio.get_running_loop().run_in_executor(self._threads, self._maker.make, job)
+            finally:
+                self._bytes_in_flight -= _LOADING_BYTES

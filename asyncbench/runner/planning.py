@@ -1,0 +1,181 @@
+"""What the rest of a run will cost, from its images' sizes and the service's token rule."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from asyncbench.config.prices import BATCH_SHARE
+from asyncbench.core.items import Notice
+from asyncbench.core.messages import Limits, Usage
+from asyncbench.core.ordering import spread_order
+from asyncbench.core.results import BatchPlan, CostRange, Plan
+from asyncbench.core.text import printable
+from asyncbench.images.encoding import ImageError
+from asyncbench.runner.pacing import token_draw
+from asyncbench.runner.requests import RequestMaker
+from asyncbench.runner.setup import Setup
+from asyncbench.runner.tokens import InputTokens
+from asyncbench.store.records import Stopped
+
+# Guesses, until the run has replies of its own to go by.
+_ANSWER_TOKENS = 8
+_REASONING_SHARE_OF_CAP = 0.1
+
+
+class _Cost(NamedTuple):
+    expected: float
+    at_most: float
+
+
+def plan_run(setup: Setup, *, room_usd: float | None, others_usd: float = 0) -> Plan:
+    """`others_usd` is the most that the other runs of a study take from the same budget."""
+    run, spec = setup.run, setup.spec
+    maker = RequestMaker(run.manifest, setup.abilities)
+    requests: list[InputTokens] = []
+    unusable: list[str] = []
+    shrunk = 0
+    jobs = run.jobs(spread_order(run.items, setup.options.seed), retry_failed=setup.options.retry_failed)
+    out = {slot for slot, attempt in run.ledger.open.items() if attempt.line}
+    for item, its_jobs in groupby((job for job in jobs if job.slot not in out), key=lambda job: job.item):
+        try:
+            size = maker.measure(item)
+        except ImageError as error:
+            unusable.append(f"{item.image}: {error}")
+            continue
+        requests += [maker.tokens(item, size)] * len(list(its_jobs))
+        shrunk += maker.counter.shrinks(*size)
+    output_tokens = _expected_output_tokens(setup)
+    costs = _costs(setup, requests, output_tokens)
+    batch_costs = costs and [_Cost(c.expected * BATCH_SHARE, c.at_most * BATCH_SHARE) for c in costs]
+    cost_usd = _total(batch_costs if setup.options.batch else costs)
+    return Plan(
+        name=run.manifest.name,
+        run=str(run.folder.path),
+        requests=len(requests),
+        answered=sum(len(run.ledger.answers_for(item)) for item in run.items),
+        input_tokens=sum(tokens.expected for tokens in requests),
+        output_tokens_at_most=len(requests) * spec.max_tokens,
+        cost_usd=cost_usd,
+        batch=_batch_plan(setup, batch_costs, room_usd, others_usd) if setup.service.batch else None,
+        time_s=_time_s(setup, requests, output_tokens),
+        warnings=[
+            *run.manifest.benchmark.notices,
+            *_image_notices(unusable, shrunk, documented=maker.counter.is_documented),
+            *money_notices(cost_usd, room_usd),
+        ],
+    )
+
+
+def plan_study(name: str, folder: str, setups: list[Setup], *, room_usd: float | None, until_decided: bool) -> Plan:
+    plans = _plans_sharing(setups, room_usd)
+    priced = all(plan.cost_usd.expected is not None for plan in plans)
+    cost_usd = _total([_Cost(p.cost_usd.expected or 0, p.cost_usd.at_most or 0) for p in plans] if priced else None)
+    times_s = [plan.time_s for plan in plans if plan.time_s is not None]
+    warnings = list(money_notices(cost_usd, room_usd))
+    if until_decided:
+        message = "These figures are for asking every model about every item. until_decided may stop far sooner."
+        warnings.append(Notice(code="until_decided", message=message))
+    return Plan(
+        name=name,
+        run=folder,
+        requests=sum(plan.requests for plan in plans),
+        answered=sum(plan.answered for plan in plans),
+        input_tokens=sum(plan.input_tokens for plan in plans),
+        output_tokens_at_most=sum(plan.output_tokens_at_most for plan in plans),
+        cost_usd=cost_usd,
+        time_s=max(times_s) if len(times_s) == len(plans) else None,
+        models=plans,
+        warnings=warnings,
+    )
+
+
+def _plans_sharing(setups: list[Setup], room_usd: float | None) -> list[Plan]:
+    """The models go in step, so each has a share of the budget in proportion to what it reserves."""
+    needs_usd = [plan_run(setup, room_usd=None).cost_usd.at_most or 0 for setup in setups]
+    whole_usd = sum(needs_usd) + sum(setup.run.ledger.committed_usd for setup in setups)
+    plans = []
+    for setup, need_usd in zip(setups, needs_usd, strict=True):
+        share_usd = room_usd * need_usd / sum(needs_usd) if room_usd and need_usd else room_usd
+        plan = plan_run(setup, room_usd=share_usd, others_usd=whole_usd - need_usd - setup.run.ledger.committed_usd)
+        own_warnings = [warning for warning in plan.warnings if warning.code != "over_budget"]
+        plans.append(plan.model_copy(update={"warnings": own_warnings}))
+    return plans
+
+
+def money_notices(cost_usd: CostRange, room_usd: float | None) -> Iterator[Notice]:
+    if cost_usd.expected is None:
+        yield Notice(code="unknown_price", message="No price is known. Pass --price INPUT OUTPUT to see the cost.")
+    elif room_usd is not None and cost_usd.expected > room_usd:
+        share = max(0, room_usd) / cost_usd.expected
+        yield Notice(code="over_budget", message=f"What is left of the budget covers about {share:.0%} of this.")
+
+
+def _expected_output_tokens(setup: Setup) -> int:
+    ledger, spec = setup.run.ledger, setup.spec
+    if ledger.output_tokens:
+        return round(ledger.output_tokens / ledger.replies)
+    reasoning = 0 if spec.reasoning_effort in (None, "none") else round(spec.max_tokens * _REASONING_SHARE_OF_CAP)
+    return min(spec.max_tokens, _ANSWER_TOKENS + reasoning)
+
+
+def _costs(setup: Setup, requests: list[InputTokens], output_tokens: int) -> list[_Cost] | None:
+    costs = []
+    for tokens in requests:
+        if (rates := setup.rates(tokens.expected)) is None:
+            return None
+        expected = rates.cost_usd(Usage(input_tokens=tokens.expected, output_tokens=output_tokens), batch=False)
+        costs.append(_Cost(expected, setup.at_most_usd(tokens.at_most, batch=False) or 0))
+    return costs
+
+
+def _total(costs: Sequence[_Cost] | None) -> CostRange:
+    if costs is None:
+        return CostRange(expected=None, at_most=None)
+    return CostRange(expected=sum(cost.expected for cost in costs), at_most=sum(cost.at_most for cost in costs))
+
+
+def _batch_plan(setup: Setup, costs: list[_Cost] | None, room_usd: float | None, others_usd: float) -> BatchPlan:
+    total = _total(costs)
+    if costs is None or total.at_most is None:
+        return BatchPlan(cost_usd=total, waves=1, one_wave_budget_usd=None)
+    # Rounded up, so that typing it in is enough.
+    one_wave_usd = round(others_usd + setup.run.ledger.committed_usd + total.at_most + 5.1e-7, 6)
+    return BatchPlan(cost_usd=total, waves=_waves(costs, room_usd), one_wave_budget_usd=one_wave_usd)
+
+
+def _waves(costs: list[_Cost], room_usd: float | None) -> int:
+    """Each wave reserves worst cases up to the budget, and spends what is expected."""
+    if room_usd is None:
+        return min(1, len(costs))
+    waves, unreserved_usd = 0, -1.0
+    for cost in costs:
+        if cost.at_most > unreserved_usd:
+            if cost.at_most > room_usd:
+                break
+            waves, unreserved_usd = waves + 1, room_usd
+        unreserved_usd -= cost.at_most
+        room_usd -= cost.expected
+    return waves
+
+
+def _time_s(setup: Setup, requests: list[InputTokens], output_tokens: int) -> float | None:
+    """At the limits that the user gives, or that the service stated when the run last stopped."""
+    event = setup.run.ledger.last_event
+    stated = event.limits if isinstance(event, Stopped) and event.limits else Limits()
+    rpm, tpm = setup.options.rpm or stated.requests, setup.options.tpm or stated.tokens
+    counts, cap = setup.service.token_limit_counts, setup.spec.max_tokens
+    drawn = sum(token_draw(counts, tokens.expected, output_tokens, cap) for tokens in requests)
+    minutes = [amount / limit for amount, limit in ((len(requests), rpm), (drawn, tpm)) if limit]
+    return 60 * max(minutes) if minutes and not setup.options.batch else None
+
+
+def _image_notices(unusable: list[str], shrunk: int, *, documented: bool) -> Iterator[Notice]:
+    if unusable:
+        message = f"{len(unusable)} of the images can't be sent, and are left out. The first is {unusable[0]}."
+        yield Notice(code="unusable_images", message=printable(message))
+    if shrunk:
+        message = f"The service will shrink {shrunk} of the images before the model sees them. See --image-detail."
+        yield Notice(code="images_shrunk", message=message)
+    if not documented:
+        message = "This model's image tokens are not documented, so they are a guess: one for each 28 by 28 pixels."
+        yield Notice(code="tokens_guessed", message=message)

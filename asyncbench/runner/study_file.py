@@ -1,0 +1,77 @@
+"""A study's TOML file, as one proposed run a model."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from asyncbench.config.options import DataOptions, ReportOptions, RunOptions, StudyOptions, validated
+from asyncbench.config.providers import find_service, read_toml
+from asyncbench.config.settings import model_name
+from asyncbench.core.errors import SetupError
+from asyncbench.runner.setup import BUILT_IN, Proposal, propose, slug
+from asyncbench.store.folder import RUNS, StudyFolder
+from asyncbench.store.manifest import StudyManifest
+
+_PATH_KEYS = {"benchmark", "data", "images", "prompt_file", "out", *ReportOptions.model_fields}
+
+
+class _WholeStudy(StudyOptions):
+    benchmark: str = "starter"
+    until_decided: bool = False
+    tolerance: float = Field(default=0.01, ge=0)
+    metric: str | None = None
+    models: list[dict[str, Any]] = []
+
+
+@dataclass(frozen=True, kw_only=True)
+class Study:
+    folder: StudyFolder
+    manifest: StudyManifest
+    proposals: list[Proposal]
+    reports: ReportOptions
+
+
+def read_study(file: Path, flags: StudyOptions) -> Study:
+    values = _with_paths_from(file.parent, read_toml(file))
+    shared = {key: values.pop(key) for key in list(values) if key not in _WholeStudy.model_fields}
+    whole = validated(_WholeStudy, values | flags.model_dump(exclude_none=True), file=file)
+    if not whole.models:
+        raise SetupError(f'{file} names no model. Add a [[models]] table with a provider, such as provider = "openai".')
+    folder = StudyFolder(whole.out or RUNS / f"{slug(file.stem)}-{slug(Path(whole.benchmark).stem)}")
+    proposals: dict[str, Proposal] = {}
+    for table in whole.models:
+        own = _with_paths_from(file.parent, table)
+        name = own.pop("name", None)
+        if fixed := [key for key in own if key in _WholeStudy.model_fields or key in DataOptions.model_fields]:
+            raise SetupError(
+                f"{file}: '{fixed[0]}' is the same for all the models. Move it above the first [[models]]."
+            )
+        options = validated(RunOptions, shared | own, file=file)
+        name = str(name or Path(model_name(find_service(options.provider), options)).name)
+        if slug(name) in proposals:
+            raise SetupError(f"{file}: two models are called '{name}'. Give each a name of its own.")
+        options = options.model_copy(update={"out": folder.path / slug(name)})
+        proposals[slug(name)] = propose(whole.benchmark, options, name=name)
+    earlier_budget = folder.read_manifest().budget if folder.exists() else None
+    manifest = StudyManifest(
+        runs=list(proposals),
+        budget=earlier_budget if whole.budget is None else whole.budget,
+        until_decided=whole.until_decided,
+        tolerance=whole.tolerance,
+        metric=whole.metric,
+    )
+    return Study(folder=folder, manifest=manifest, proposals=list(proposals.values()), reports=whole)
+
+
+def _with_paths_from(folder: Path, values: dict[str, Any]) -> dict[str, Any]:
+    """A path in the file starts from the file's folder."""
+    moved = dict(values)
+    for key, value in values.items():
+        if not isinstance(value, str) or "://" in value or (key == "benchmark" and value in BUILT_IN):
+            continue
+        path = folder / Path(value.replace("\\", "/")).expanduser()
+        if key in _PATH_KEYS or (key == "model" and path.is_dir()):
+            moved[key] = str(path)
+    return moved

@@ -1,0 +1,212 @@
+"""Warnings that a run's replies may be worthless.
+
+They are also asked for after the first few dozen replies, so each needs more than chance would give.
+"""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from functools import lru_cache
+from statistics import NormalDist, correlation, fmean
+
+from asyncbench.core.evidence import Evidence, Outcome
+from asyncbench.core.items import Notice, Scale, rotated_letters
+
+_FALSE_ALARM_RATE = 0.001
+# A model at chance is no better than one below it, so a false alarm there costs little.
+_BELOW_CHANCE_ALARM_RATE = 0.01
+# The shares that a sound run may have. A warning needs a share that is beyond doubt above them.
+_SOUND_UNREADABLE = 0.02
+_SOUND_FAVOURITE = 0.4
+_SOUND_PRECISE_ECHOES = 0.02
+_SUBSETS_NAMED = 3
+
+_NUMBER = r"(?<![\w.])-?\d{1,9}(?:\.\d{1,9})?"
+_EXAMPLES = re.compile(r"(?i)\b(?:e\.g\.|example|for instance|such as|like)(?:[^\n.)]|\.\d){1,80}")
+_BAND = re.compile(rf"[(\[]{_NUMBER}, ?{_NUMBER}|{_NUMBER} ?(?:[-–]|to) ?{_NUMBER}")
+
+_Check = Callable[[list[Outcome], bool], str | None]
+"""Given some answered items, and whether they are all that there are, says what is wrong with them."""
+
+
+def reply_warnings(evidence: Evidence, outcomes: list[Outcome]) -> list[Notice]:
+    answered = [outcome for outcome in outcomes if outcome.verdicts]
+    if not answered:
+        return []
+    subsets: dict[str, list[Outcome]] = defaultdict(list)
+    for outcome in answered:
+        subsets[outcome.item.subset].append(outcome)
+
+    def anywhere(check: _Check) -> str | None:
+        if (finding := check(answered, True)) or len(subsets) == 1:
+            return finding
+        # The !r keeps a name's control characters off the terminal.
+        found = [f"in {name!r}, {finding}" for name, part in subsets.items() if (finding := check(part, False))]
+        more = [f"likewise in {len(found) - _SUBSETS_NAMED} more"] if len(found) > _SUBSETS_NAMED else []
+        return "; ".join(found[:_SUBSETS_NAMED] + more)
+
+    findings = {
+        "high_parse_failure": (
+            anywhere(_unreadable),
+            "Read some with `asyncbench export`, then ask for the answer alone with --prompt"
+            + (", or use --rating text." if evidence.levels else ", or try another model."),
+        ),
+        "truncated": (_truncated(answered), "Raise --max-tokens, or lower --reasoning-effort."),
+        "constant_answer": (
+            anywhere(_constant),
+            "Check that the model gets the images. Try another prompt or model, or --rating tokens.",
+        ),
+        "echoes_example": (
+            None if evidence.levels else anywhere(_echoes),
+            "The model may be copying them. Use a --prompt without them, or --rating tokens.",
+        ),
+        "position_bias": (
+            _position_bias(evidence, answered),
+            "Go by the all-rotations accuracy."
+            if evidence.rotate_options
+            else "Use --rotate-options to see how much of the accuracy is left.",
+        ),
+        "below_chance": (
+            anywhere(_below_chance),
+            "Check for unreadable replies, misplaced truths, or a scale that runs the other way.",
+        ),
+        "repeats_at_temperature_0": (
+            f"each item is asked {evidence.repeats} times at temperature 0, where replies hardly vary"
+            if evidence.repeats > 1 and evidence.settings.get("temperature") == 0
+            else None,
+            "Raise --temperature, or drop --repeats and save the cost.",
+        ),
+    }
+    return [
+        Notice(code=code, message=f"{finding[0].upper()}{finding[1:]}. {remedy}")
+        for code, (finding, remedy) in findings.items()
+        if finding
+    ]
+
+
+def _unreadable(outcomes: list[Outcome], is_whole: bool) -> str | None:
+    reasons = Counter(verdict.reason for outcome in outcomes for verdict in outcome.verdicts if verdict.reason)
+    replies = sum(len(outcome.verdicts) for outcome in outcomes)
+    share = reasons.total() / replies
+    # An item's replies are not independent, so the test counts items.
+    is_high = share > 0.05 and _is_above(round(share * len(outcomes)), len(outcomes), _SOUND_UNREADABLE)
+    if not (is_high or (is_whole and share >= 0.5)):
+        return None
+    causes = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common(3))
+    return f"{reasons.total():,} of {replies:,} replies ({share:.0%}) could not be read ({causes})"
+
+
+def _truncated(outcomes: list[Outcome]) -> str | None:
+    count = sum(verdict.reason == "truncated" for outcome in outcomes for verdict in outcome.verdicts)
+    replies = sum(len(outcome.verdicts) for outcome in outcomes)
+    return f"the token cap cut {count:,} of {replies:,} replies before their answer was whole" if count else None
+
+
+def _constant(outcomes: list[Outcome], is_whole: bool) -> str | None:
+    scored = [outcome for outcome in outcomes if outcome.prediction is not None]
+    if len(scored) < 2:
+        return None
+    value, count = Counter(outcome.prediction for outcome in scored).most_common(1)[0]
+    deserved = fmean(outcome.item.truth == value for outcome in scored)
+    is_all = is_whole and count == len(scored) and deserved < 1
+    if is_all or (count >= 0.9 * len(scored) and _is_above(count, len(scored), max(deserved, _SOUND_FAVOURITE))):
+        shown = repr(value[:40]) if isinstance(value, str) else f"{value:g}"
+        return f"{count:,} of {len(scored):,} answers are {shown}, so they hardly tell the images apart"
+    return None
+
+
+def _echoes(outcomes: list[Outcome], is_whole: bool) -> str | None:
+    echoes: Counter[float] = Counter()
+    asked = 0
+    for outcome in outcomes:
+        item, rating = outcome.item, next((v.value for v in outcome.verdicts if v.value is not None), None)
+        if item.scale and isinstance(rating, float) and (offered := _offered_numbers(item.prompt, item.scale)):
+            asked += 1
+            if rating in offered and rating != item.truth:
+                echoes[rating] += 1
+    # A model may well land on 6.5 by itself, but hardly on 7.234.
+    precise = sum(count for value, count in echoes.items() if len(f"{abs(value):g}".replace(".", "").strip("0")) > 2)
+    if (
+        (is_whole and len(echoes) == 1 and echoes.total() == len(outcomes) > 1)
+        or (precise > 0.05 * asked and _is_above(precise, asked, _SOUND_PRECISE_ECHOES))
+        or (echoes.total() > 0.5 * asked and _is_above(echoes.total(), asked, _SOUND_FAVOURITE))
+    ):
+        values = ", ".join(f"{value:g}" for value, _ in echoes.most_common(3))
+        return f"{echoes.total():,} of {asked:,} ratings are the prompt's own examples or band edges ({values})"
+    return None
+
+
+@lru_cache(maxsize=256)
+def _offered_numbers(prompt: str, scale: Scale) -> frozenset[float]:
+    """Without the scale's ends and a neutral zero, where sound answers also gather."""
+    passages = [*_EXAMPLES.findall(prompt), *_BAND.findall(prompt)]
+    numbers = {float(number) for passage in passages for number in re.findall(_NUMBER, passage)}
+    return frozenset(numbers - {*scale, 0})
+
+
+def _position_bias(evidence: Evidence, outcomes: list[Outcome]) -> str | None:
+    """Sets how often each letter is chosen against how often it is right, item by item."""
+    chosen: dict[str, float] = defaultdict(float)
+    excess: dict[str, float] = defaultdict(float)
+    squares: dict[str, float] = defaultdict(float)
+    count = 0
+    for outcome in outcomes:
+        options, truth = outcome.item.options, outcome.item.truth
+        if not options or not (truth or evidence.rotate_options):
+            continue
+        pairs = zip(evidence.answers[outcome.item.key], outcome.verdicts, strict=True)
+        read = [(verdict.value, rotated_letters(options, answer.rotation)) for answer, verdict in pairs if verdict.rule]
+        if not read:
+            continue
+        count += 1
+        for letter in options:
+            share = sum(value == letter for value, _ in read) / len(read)
+            due = sum(own[letter] == truth for _, own in read) / len(read) if truth else 1 / len(options)
+            chosen[letter] += share
+            excess[letter] += share - due
+            squares[letter] += (share - due) ** 2
+    if not count:
+        return None
+    letter = max(excess, key=lambda letter: excess[letter])
+    needed_z = -NormalDist().inv_cdf(_FALSE_ALARM_RATE / len(excess))
+    if excess[letter] <= max(0.1 * count, needed_z * math.sqrt(squares[letter])):
+        return None
+    due = max(0, chosen[letter] - excess[letter]) / count
+    return f"the model chose {letter!r} {chosen[letter] / count:.0%} of the time, where {due:.0%} was due"
+
+
+def _below_chance(outcomes: list[Outcome], is_whole: bool) -> str | None:
+    if questions := [
+        (o.correct, 1 / len(o.item.options)) for o in outcomes if o.item.options and o.correct is not None
+    ]:
+        accuracy, chance = map(fmean, zip(*questions, strict=True))
+        wrong = round((1 - accuracy) * len(questions))
+        if _is_above(wrong, len(questions), 1 - chance, _BELOW_CHANCE_ALARM_RATE if is_whole else _FALSE_ALARM_RATE):
+            return f"accuracy is {accuracy:.0%}, where guessing would give {chance:.0%}"
+    # Subsets have scales of their own, so their ratings can't be pooled.
+    if len({outcome.item.subset for outcome in outcomes}) > 1:
+        return None
+    rated = [
+        (o.prediction, o.item.truth)
+        for o in outcomes
+        if isinstance(o.prediction, float) and isinstance(o.item.truth, int | float)
+    ]
+    if len(rated) < 10 or min(len(set(column)) for column in zip(*rated, strict=True)) < 2:
+        return None
+    plcc = correlation([rating for rating, _ in rated], [truth for _, truth in rated])
+    if plcc < math.tanh(NormalDist().inv_cdf(_FALSE_ALARM_RATE) / math.sqrt(len(rated) - 3)):
+        return f"ratings fall as the truths rise (PLCC {plcc:.2f})"
+    return None
+
+
+def _is_above(count: int, trials: int, share: float, alarm_rate: float = _FALSE_ALARM_RATE) -> bool:
+    """An exact binomial test: whether `count` or more would be too rare if the true share were `share`."""
+    if count <= share * trials or not 0 < share < 1:
+        return False
+    ways = math.lgamma(trials + 1) - math.lgamma(count + 1) - math.lgamma(trials - count + 1)
+    term = tail = math.exp(ways + count * math.log(share) + (trials - count) * math.log1p(-share))
+    for hits in range(count, trials):
+        term *= (trials - hits) / (hits + 1) * share / (1 - share)
+        tail += term
+    return tail < alarm_rate

@@ -1,0 +1,1 @@
+"""Arrays in, estimates out. It knows no run and no task."""

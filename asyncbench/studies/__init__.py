@@ -1,0 +1,1 @@
+"""Several models together: comparing, racing, blending and ranking."""

@@ -1,0 +1,133 @@
+"""Models made ready to be set against each other."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from asyncbench.config.options import Parser
+from asyncbench.core.errors import SetupError
+from asyncbench.core.evidence import Evidence, Outcome
+from asyncbench.core.items import Item, Scale
+from asyncbench.core.ordering import spread_order
+from asyncbench.scoring.item_scores import Sheet, tabulate
+from asyncbench.scoring.metrics import (
+    POOLED,
+    counted,
+    kind_of,
+    metrics_of,
+    over_domains,
+    pooled,
+    shared_metrics,
+    statistic_of,
+    unit_of,
+)
+from asyncbench.scoring.outcomes import judge
+from asyncbench.stats.jackknife import Ints, Statistic, average
+
+FIRST_LOOK = 64
+_FIRST_LOOK_A_SUBSET = 16
+_GROWTH = 1.5
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Entrant:
+    evidence: Evidence
+    outcomes: list[Outcome]
+    """Of the items that were asked."""
+    statistic: Statistic | None
+    """On all of those."""
+    scores: dict[str, Statistic | None]
+    """The same, by subset."""
+    looks: list[int]
+    """The numbers of items at which it may be judged. Empty unless the evidence is sequential."""
+    depth: int
+    """The last of those that it has completed, or 0."""
+    sheets: dict[str, Sheet]
+    """What it is paired on: the rows that count for the metric, up to its last look."""
+    item_ids: Ints
+    """For each outcome, a number that means the same item in every entrant."""
+
+    @property
+    def name(self) -> str:
+        return self.evidence.name
+
+
+def look_sizes(items: list[Item]) -> list[int]:
+    size = max(FIRST_LOOK, _FIRST_LOOK_A_SUBSET * len({item.subset for item in items}))
+    sizes = []
+    # Each look widens every bound, so none is spent just short of the end.
+    while size * math.sqrt(_GROWTH) < len(items):
+        sizes.append(size)
+        size = math.ceil(size * _GROWTH)
+    return [*sizes, len(items)]
+
+
+def column_of(metric: str) -> str:
+    return "accuracy" if metric == POOLED else metric
+
+
+def enter(evidences: Sequence[Evidence], metric: str, parser: Parser) -> list[Entrant]:
+    ids: dict[str, int] = {}
+    orders: dict[tuple[int, frozenset[str]], list[str]] = {}
+    entrants = []
+    for evidence in evidences:
+        items = {item.key: item for item in evidence.items}
+        asked = evidence.answers.keys() | evidence.failures.keys()
+        order, looks, depth = list(items), [], 0
+        if evidence.sequential:
+            draw = evidence.seed, frozenset(items)
+            if draw not in orders:
+                orders[draw] = [item.key for item in spread_order(evidence.items, evidence.seed)]
+            order, looks = orders[draw], look_sizes(evidence.items)
+            unbroken = next((place for place, key in enumerate(order) if key not in asked), len(order))
+            depth = max((size for size in looks if size <= unbroken), default=0)
+        outcomes = judge(replace(evidence, items=[items[key] for key in order if key in asked]), parser=parser)
+        column = column_of(metric)
+        sheets = [sheet for sheet in tabulate(evidence, outcomes) if column in metrics_of(sheet)]
+        if metric == POOLED and sheets:
+            sheets = [replace(pooled(sheets, column), name=POOLED)]
+        scores = {sheet.name: statistic_of(sheet, column) for sheet in sheets}
+        paired = [
+            sheet.take(np.flatnonzero(counted(sheet, column) & (sheet.rows < (depth or len(outcomes)))))
+            for sheet in sheets
+        ]
+        entrants.append(
+            Entrant(
+                evidence=evidence,
+                outcomes=outcomes,
+                statistic=over_domains(zip(sheets, scores.values(), strict=True), average),
+                scores=scores,
+                looks=looks,
+                depth=depth,
+                sheets={sheet.name: sheet for sheet in paired},
+                item_ids=np.array([ids.setdefault(each.item.key, len(ids)) for each in outcomes], dtype=np.intp),
+            )
+        )
+    return entrants
+
+
+def chosen_metric(evidences: Sequence[Evidence], asked: str | None) -> str:
+    """The metric that ranks the models, checked before any reply is needed."""
+    metric = asked.strip().lower() if asked else evidences[0].benchmark.metric
+    units: dict[Scale | None, str] = {}
+    for evidence in evidences:
+        kinds = {(item.subset, type(item.truth)): item for item in evidence.items}
+        blank = tabulate(evidence, [Outcome(item=item, status="pending") for item in kinds.values()])
+        offered = shared_metrics(blank)
+        if "accuracy" in offered:
+            offered[POOLED] = offered["accuracy"]
+        if metric not in offered:
+            raise SetupError(
+                f"{evidence.name} has no overall '{metric}' to be ranked by. "
+                f"Choose --metric from: {', '.join(offered)}."
+            )
+        if kind_of(metric) == "error":
+            units[unit_of(offered[metric][0], metric)] = evidence.name
+    if len(units) > 1:
+        raise SetupError(
+            f"'{metric}' is on different scales for {' and '.join(units.values())}. "
+            "Choose a correlation as --metric, such as srcc."
+        )
+    return metric

@@ -1,0 +1,98 @@
+"""Whether models were given the same data, and asked in the same way."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+from typing import Any
+
+from asyncbench.config.spec import RunSpec
+from asyncbench.core.errors import SetupError
+from asyncbench.core.evidence import Evidence
+from asyncbench.core.items import Item, Notice
+from asyncbench.scoring.caveats import listed
+
+_ADVICE = "Compare runs on the same data."
+_ASKING = [name for name in RunSpec.model_fields if name not in ("provider", "model", "benchmark")]
+
+
+def require_same_data(evidences: Sequence[Evidence]) -> None:
+    # A table of predictions may be about any benchmark's items.
+    benchmarks = {each.benchmark.name: each.name for each in evidences if each.benchmark.name != "table"}
+    if len(benchmarks) > 1:
+        ran = ", ".join(f"{name} ran {benchmark}" for benchmark, name in benchmarks.items())
+        raise SetupError(f"These runs are on different data: {ran}. {_ADVICE}")
+    keys = [(evidence, {item.key for item in evidence.items}) for evidence in evidences]
+    for (first, ours), (second, theirs) in combinations(keys, 2):
+        if ours.isdisjoint(theirs):
+            raise SetupError(
+                f"{first.name} and {second.name} are on different data: they share no item (one has "
+                f"'{min(ours, default='')}', the other '{min(theirs, default='')}'). {_ADVICE}"
+            )
+    seen: dict[str, tuple[str, Item]] = {}
+    for evidence in evidences:
+        for item in evidence.items:
+            if item.truth is None:
+                continue
+            name, earlier = seen.setdefault(item.key, (evidence.name, item))
+            if earlier is not item and (change := _change(earlier, item)):
+                raise SetupError(
+                    f"{name} and {evidence.name} are on different data: '{item.key}' has {change}. {_ADVICE} "
+                    "If the data was corrected, run the older command again to update its run."
+                )
+
+
+def _change(first: Item, second: Item) -> str | None:
+    a, b = first.truth, second.truth
+    # A table may have been saved with fewer digits.
+    if a != b and not (isinstance(a, float) and isinstance(b, float) and math.isclose(a, b, rel_tol=1e-6)):
+        return f"the truth {a} in one and {b} in the other"
+    if first.subset != second.subset:
+        return f"the subset {first.subset} in one and {second.subset} in the other"
+    if first.options and second.options and first.options != second.options:
+        return "other options in each"
+    return None
+
+
+def difference_warnings(evidences: Sequence[Evidence]) -> Iterator[Notice]:
+    runs = {evidence.name: _asking(evidence) for evidence in evidences if evidence.settings}
+    differences = []
+    for setting in [*_ASKING, "repeats"]:
+        users: dict[str, list[str]] = {}
+        for name, settings in runs.items():
+            value = settings[setting]
+            users.setdefault("not set" if value is None else _shown(value), []).append(name)
+        if len(users) > 1:
+            each = "; ".join(f"{_shortened(value)} for {listed(names)}" for value, names in users.items())
+            differences.append(f"{setting} ({each})")
+    prompts: dict[str, str] = {}
+    reworded = any(
+        prompts.setdefault(item.key, item.prompt) != item.prompt
+        for evidence in evidences
+        if evidence.settings
+        for item in evidence.items
+    )
+    if reworded and not any(difference.startswith("prompt ") for difference in differences):
+        differences.append("the wording of the prompts")
+    if differences:
+        yield Notice(
+            code="different_settings",
+            message=f"The models were asked differently: {', '.join(differences)}. "
+            "A gap between them may come from that, and not from the models.",
+        )
+
+
+def _asking(evidence: Evidence) -> dict[str, Any]:
+    settings = {name: evidence.settings.get(name) for name in _ASKING}
+    return settings | {
+        "repeats": evidence.repeats,
+        "rotate_options": evidence.rotate_options,
+        "levels": evidence.levels,
+    }
+
+
+def _shown(value: Any) -> str:
+    return f"{value:g}" if isinstance(value, float) else repr(value)
+
+
+def _shortened(text: str) -> str:
+    return text if len(text) <= 60 else f"{text[:35]}…{text[-20:]}"

@@ -1,0 +1,140 @@
+"""Who is ahead of whom. `compare` and a study's rounds both read this, so they cannot disagree."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from asyncbench.config.options import Parser
+from asyncbench.core.evidence import Evidence
+from asyncbench.scoring.item_scores import UNREADABLE, Sheet
+from asyncbench.scoring.metrics import LOWER_IS_BETTER, kind_of, over_domains, statistic_of
+from asyncbench.scoring.summary import is_complete
+from asyncbench.stats.jackknife import ALPHA, Statistic, average, blend, critical_t
+from asyncbench.studies.candidates import FIRST_LOOK, Entrant, chosen_metric, column_of, enter
+
+MOST_UNREADABLE = 0.05
+_FIELD_STEP = 4
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Lead:
+    """How much better one model is than another, on the items that both have scored."""
+
+    items: int
+    size: float | None = None
+    margin: float | None = None
+
+    def is_above(self, bound: float) -> bool:
+        return self.size is not None and self.margin is not None and self.size - self.margin > bound
+
+
+class Contest:
+    @np.errstate(over="ignore", invalid="ignore")
+    def __init__(self, evidences: Sequence[Evidence], *, metric: str | None, tolerance: float, parser: Parser) -> None:
+        self.metric = chosen_metric(evidences, metric)
+        self.sign = -1 if self.metric in LOWER_IS_BETTER else 1
+        self.tolerance = tolerance
+        self.entrants = entrants = enter(evidences, self.metric, parser)
+        self.sequential = any(evidence.sequential for evidence in evidences)
+        self.looks = max(1, *(len(entrant.looks) for entrant in entrants))
+        # Rounded up, so that adding a model seldom widens the bounds and brings a beaten one back.
+        field = math.ceil(len(entrants) / _FIELD_STEP) * _FIELD_STEP if self.sequential else len(entrants)
+        self.pair_count = max(math.comb(field, 2), 1)
+
+        self.leads: dict[tuple[str, str], Lead] = {}
+        for first, second in combinations(entrants, 2):
+            lead = self.leads[first.name, second.name] = self._lead(first, second)
+            self.leads[second.name, first.name] = replace(lead, size=lead.size and -lead.size)
+        self.doubts = {each.name: doubt for each in entrants if (doubt := self._doubt(each))}
+        # Pairs are judged at different looks, so by rare chance everyone is beaten by someone.
+        self.still_in = [entrant for entrant in entrants if not self._is_out(entrant)] or entrants
+        scored = [entrant for entrant in self.still_in if entrant.statistic]
+        self.leader = min(scored, key=lambda entrant: (-self._wins(entrant), self.rank(entrant)), default=None)
+        self.decided = self.leader is not None and self.is_good_enough(self.leader)
+
+    def rank(self, entrant: Entrant) -> tuple[float, str]:
+        return -self.sign * entrant.statistic.value if entrant.statistic else math.inf, entrant.name
+
+    def is_good_enough(self, entrant: Entrant) -> bool:
+        """Whether it is shown to be within the tolerance of every model that may be the best."""
+        if entrant.statistic is None or _awaits_first_look(entrant):
+            return False
+        return all(
+            entrant.name not in self.doubts and self.leads[entrant.name, rival.name].is_above(-self.tolerance)
+            for rival in self.still_in
+            if rival is not entrant
+        )
+
+    def _wins(self, entrant: Entrant) -> int:
+        """Paired wins, which unlike the models' own values are fair where they saw different items."""
+        rivals = [rival for rival in self.still_in if rival is not entrant]
+        return sum((self.leads[entrant.name, rival.name].size or 0) > 0 for rival in rivals)
+
+    def _is_out(self, entrant: Entrant) -> bool:
+        rivals = [each for each in self.entrants if each is not entrant and each.name not in self.doubts]
+        if entrant.statistic:
+            return any(self.leads[rival.name, entrant.name].is_above(0) for rival in rivals)
+        # A constant or unreadable model has no score to be beaten, and must not keep a study paying.
+        # One whose service failed has not had its chance.
+        tries = sum(bool(each.verdicts) and each.item.truth is not None for each in entrant.outcomes)
+        had_its_chance = tries >= FIRST_LOOK or is_complete(entrant.evidence)
+        return had_its_chance and any(rival.statistic for rival in rivals)
+
+    def _doubt(self, entrant: Entrant) -> str | None:
+        """Why its score may flatter it."""
+        replied = [outcome.status in UNREADABLE for outcome in entrant.outcomes if outcome.verdicts]
+        if sum(replied) > MOST_UNREADABLE * len(replied):
+            return f"{sum(replied) / len(replied):.1%} of its replies are unreadable"
+        for name, score in entrant.scores.items():
+            if score is None and any(rival.scores.get(name) for rival in self.entrants):
+                return f"it has no {self.metric} for the subset {name}"
+        return None
+
+    def _lead(self, first: Entrant, second: Entrant) -> Lead:
+        column = column_of(self.metric)
+        items, largest = 0, 0.0
+        differences: list[tuple[Sheet, Statistic]] = []
+        for ours, theirs in _shared_rows(first, second):
+            items += len(ours.rows)
+            if (a := statistic_of(ours, column)) and (b := statistic_of(theirs, column)):
+                differences.append((ours, blend(a, b, (self.sign, -self.sign))))
+                largest = max(largest, a.value, b.value)
+        difference = over_domains(differences, average)
+        if difference is None:
+            return Lead(items=items)
+        lead = Lead(items=difference.n, size=difference.value)
+        if not difference.freedom or _awaits_first_look(first) or _awaits_first_look(second):
+            return lead
+        t = critical_t(difference.freedom, ALPHA / (self.pair_count * self.looks))
+        # Models that agree on a few items show no variance, and are not thereby shown to be alike. A share
+        # gets the margin of the score test; any other metric, about what one more item could do to it.
+        least = {"share": t**2, "correlation": 1, "error": largest}[kind_of(self.metric)] / difference.n
+        margin = math.hypot(t * math.sqrt(difference.variance), least)
+        return replace(lead, margin=margin if math.isfinite(margin) else None)
+
+
+def _awaits_first_look(entrant: Entrant) -> bool:
+    return entrant.evidence.sequential and not entrant.depth
+
+
+def _shared_rows(first: Entrant, second: Entrant) -> list[tuple[Sheet, Sheet]]:
+    """Each subset's two sheets, row for row, under the same clusters."""
+    pairs = []
+    for name, ours in first.sheets.items():
+        if theirs := second.sheets.get(name):
+            _, here, there = np.intersect1d(
+                first.item_ids[ours.rows],
+                second.item_ids[theirs.rows],
+                assume_unique=True,
+                return_indices=True,
+            )
+            pairs.append((ours.take(here), theirs.take(there)))
+    # If only one of the two was told of clusters, they hold for both.
+    side = min((0, 1), key=lambda side: sum(len(set(pair[side].clusters.tolist())) for pair in pairs))
+    return [
+        (replace(pair[0], clusters=pair[side].clusters), replace(pair[1], clusters=pair[side].clusters))
+        for pair in pairs
+    ]

@@ -1,0 +1,50 @@
+"""Which models a study should go on paying for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from asyncbench.config.options import Parser
+from asyncbench.core.errors import SetupError
+from asyncbench.core.evidence import Evidence
+from asyncbench.scoring.metrics import POOLED
+from asyncbench.studies.leads import Contest
+
+
+@dataclass(frozen=True, slots=True)
+class Round:
+    names: tuple[str, ...]
+    """The models to ask. With none, the study is over."""
+    size: int
+    """Ask them about this many items, from the start of `spread_order`."""
+    decided: bool
+
+
+def next_round(
+    evidences: Sequence[Evidence],
+    *,
+    metric: str | None = None,
+    tolerance: float = 0.01,
+    parser: Parser = "robust",
+) -> Round:
+    """The next step, from the evidence alone. All evidences have the same items and seed.
+
+    Each two models are judged at the last look that both have completed. So a model that was beaten stays
+    beaten with no record kept, and one that is added catches up against the others' stored replies.
+    """
+    if not evidences:
+        return Round(names=(), size=0, decided=False)
+    if all(item.truth is None for item in evidences[0].items):
+        raise SetupError("until_decided needs truths, and no item has one. Name them with truth_column.")
+    sequential = [replace(evidence, sequential=True) for evidence in evidences]
+    contest = Contest(sequential, metric=metric, tolerance=tolerance, parser=parser)
+    if contest.metric == POOLED:
+        raise SetupError(
+            f"until_decided can't rank by {POOLED}: its rounds draw equally from subsets of any size. "
+            "Use the metric accuracy."
+        )
+    depth = min(entrant.depth for entrant in contest.still_in)
+    ahead = [size for size in contest.entrants[0].looks if size > depth]
+    if contest.decided or not ahead:
+        return Round(names=(), size=depth, decided=contest.decided)
+    behind = tuple(entrant.name for entrant in contest.still_in if entrant.depth == depth)
+    return Round(names=behind, size=ahead[0], decided=False)

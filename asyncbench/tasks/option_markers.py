@@ -1,0 +1,80 @@
+"""The options inside a question's text."""
+
+import re
+from collections.abc import Iterable
+from itertools import pairwise
+
+from asyncbench.core.items import Item, Options, rotated_options
+
+_MARKER = re.compile(r"(?<![A-Za-z0-9(])(?<![A-Z]\.)(?P<open>[(（]?)(?P<letter>[A-Z])(?P<close>\)\.?|[.:）．：、])\s*")
+_SENTENCE_BREAK = re.compile(r"(?<=[.?!])\s+(?=[A-Z])")
+
+
+def find_options(question: str) -> Options | None:
+    """Options marked `A.`, `(A)`, `A)` or `A:`, on lines of their own or in one line."""
+    markers = list(_MARKER.finditer(question))
+    on_lines = _longest_run(m for m in markers if _starts_line(question, m.start()))
+    if len(on_lines) > 1:
+        run = on_lines
+        texts = [question[a.end() : b.start()].rstrip(" \t-*•").strip() for a, b in pairwise(run)]
+        texts.append(question[run[-1].end() :].partition("\n")[0].strip())
+    else:
+        # In "A. Plan A. B. Plan B.", a letter with nothing after it is the end of an option's text.
+        starts = {marker.start() for marker in markers} | {len(question)}
+        run = _longest_run(marker for marker in markers if marker.end() not in starts)
+        if len(run) < 2:
+            return None
+        texts = [_less_joiner(question[a.end() : b.start()]) for a, b in pairwise(run)]
+        texts.append(_last_inline(question[run[-1].end() :].partition("\n")[0].strip(), texts))
+    return {marker["letter"]: text for marker, text in zip(run, texts, strict=True)} if all(texts) else None
+
+
+def with_options(question: str, options: Options) -> str:
+    return "\n".join([question, *(f"{letter}. {text}" for letter, text in options.items())])
+
+
+def rotated_prompt(item: Item, rotation: int) -> str:
+    """The item's prompt with the options' texts moved round, and nothing else changed."""
+    if not item.options or rotation % len(item.options) == 0:
+        return item.prompt
+    shown = rotated_options(item.options, rotation)
+    markers = list(_MARKER.finditer(item.prompt))
+    prompt, limit = item.prompt, len(item.prompt)
+    # From the end, so that a stem which quotes an option is left alone and the offsets stay valid.
+    for letter, text in reversed(item.options.items()):
+        marker = next(m for m in reversed(markers) if m["letter"] == letter and prompt.startswith(text, m.end(), limit))
+        prompt = prompt[: marker.end()] + shown[letter] + prompt[marker.end() + len(text) :]
+        limit = marker.start()
+    return prompt
+
+
+def _starts_line(text: str, position: int) -> bool:
+    before = text[max(0, position - 16) : position].rstrip(" \t-*•")
+    return not before or before[-1] in "\r\n"
+
+
+def _longest_run(markers: Iterable[re.Match[str]]) -> list[re.Match[str]]:
+    """A, B, C... in one style. Of equals, the last: options follow the stem."""
+    runs: dict[tuple[str, str], list[re.Match[str]]] = {}
+    longest: list[re.Match[str]] = []
+    for marker in markers:
+        style = marker["open"], marker["close"]
+        if marker["letter"] == "A":
+            runs[style] = []
+        run = runs.setdefault(style, [])
+        if ord(marker["letter"]) - ord("A") == len(run):
+            run.append(marker)
+            if len(run) >= len(longest):
+                longest = run
+    return longest
+
+
+def _less_joiner(text: str) -> str:
+    return text.strip().removesuffix(" or").rstrip(" ,;，；")
+
+
+def _last_inline(rest: str, others: list[str]) -> str:
+    """Nothing marks the last option's end, so it is taken to be punctuated like the others."""
+    if not any(_SENTENCE_BREAK.search(text) for text in others):
+        rest = _SENTENCE_BREAK.split(rest, maxsplit=1)[0]
+    return rest if others[-1].endswith((".", "?", "。")) else rest.rstrip(".?。")

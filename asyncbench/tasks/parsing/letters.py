@@ -1,0 +1,127 @@
+"""Reads what stands at a place where a choice is expected: a letter, or else an option's text."""
+
+import re
+
+from asyncbench.core.items import Options
+from asyncbench.tasks.parsing.claims import Claim, Rank, Rule
+from asyncbench.tasks.parsing.cleaning import pattern
+from asyncbench.tasks.parsing.option_text import named_options, starts_with_option, words
+
+OPENING = Rule("opening", Rank.LABELLED)
+LAST_LINE = Rule("last_line", Rank.STATED, disputes=True)
+
+MARKED_LETTER = pattern(
+    r"(?<![\w)/])\(([A-Z])\)|(?:\b(?:[Oo]ption|[Cc]hoice) |选项)([A-Z])\b"
+    r"|(?<![^\n: ])([A-Z])(?:\)|[.:] |选项)"
+)
+LINE_LETTER = pattern(r"^(?:- )?(?:Option )?\(?([A-Z])(?:[.):]|$)")
+DENIAL = pattern(
+    r"(?i)\?|[^\n.,]{0,2}? is(?: not\b|n't)"
+    r"|\.?[^\n.,。]{0,40}?(?:\bis (?:incorrect|wrong|not (?:correct|right|the answer))|错误|不正确)"
+)
+
+_PADDING = pattern(
+    r"(?i)[\s:\"'{]{0,8}+(?:- (?=\(?[a-z]\b))?+"
+    r"(?:(?:the )?(?:option|choice|letter|answer|选项|选|選択肢)(?![a-z]{2}):? ?|\\boxed\{)?+"
+)
+_LETTER = pattern(
+    r"[(\[<\"'{]{0,3}+(?:(?P<upper>[A-Z])(?![\w=^+]|'[a-z]|-\w|\.[A-Za-z]\.| [=+]| [<>] )"
+    r"|(?P<lower>[a-z])(?=[)\]}\"']| ?<|\.?$|[.:] ))(?P<closer>[)\]>\"'}]{0,3}+)"
+)
+_PHRASE = pattern(r"[.):]?(?:[^\n<。.{}\"]|\.(?=\w)|\{[^{}\n]{0,60}\}){0,400}+")
+_STARTS_PROSE = pattern(r" (?![A-Z]\b|(?:because|since|as|and|or|for|in|with|which|based|The|This|Explanation)\b)\w")
+_CJK = pattern(r"[\u3040-\u9fff]")
+_JOINT = pattern(
+    r"(?i)(?:(?P<explicit>,? \(?(?:and|or|&) |[/、&] ?| ?[和或与及と] ?)|[,.:]? ?)"
+    r"(?:maybe |perhaps |possibly |option |选项)?"
+)
+_STARTS_CLAUSE = pattern(r" (?!(?:and|or|are|because)\b)[a-z]|[点项选]")
+_RUN_OF_LETTERS = pattern(r"[(\[]?([A-Z]{2,6})\b")
+_YES_OR_NO = pattern(r"(?i)(?:yes|no|true|false)(?=[,.!;]| [-–—]|$)")
+_LOOK_AHEAD = 400
+
+
+def answer_at(text: str, position: int, rule: Rule, options: Options) -> Claim | None:
+    start = _end_of(_PADDING, text, position)
+    end = _end_of(_PHRASE, text, start)
+    named = named_options(text[start:end], options)
+    claim = letter_at(text, start, rule, options)
+    # "A square" is an option's text, though it starts with a letter.
+    if claim and not (named and text.startswith(" ", start + 1)):
+        return claim
+    if not named and (word := _YES_OR_NO.match(text, start)):
+        named, end = named_options(word[0], options), word.end()
+    if not named and (reasons := re.search(r",? (?:because|since|as|which)\b", text[start:end])):
+        end = start + reasons.start()
+        named = named_options(text[start:end], options)
+    if len(named) == 1:
+        return Claim(start, end, Rule("option_text", Rank.STATED) if rule is OPENING else rule, named[0])
+    if named or ((run := _RUN_OF_LETTERS.match(text, start)) and set(run[1]) <= set(options)):
+        return Claim(start, end, rule, None, "conflict")
+    return None
+
+
+def letter_at(text: str, start: int, rule: Rule, options: Options) -> Claim | None:
+    if not (match := _LETTER.match(text, start)) or _starts_list(text, start, options):
+        return None
+    written, end = match["upper"] or match["lower"], match.end()
+    letter = written if written in options else written.swapcase()
+    phrase = text[end : _end_of(_PHRASE, text, end)]
+    if letter in options and starts_with_option(text[end : end + _LOOK_AHEAD], options[letter]):
+        is_torn = _runs_on_to_another(text, end, letter, options)
+    elif _is_no_answer(match, phrase, rule):
+        return None
+    elif letter not in options:
+        return Claim(start, end, rule, None, "not_an_option") if rule.rank <= Rank.STATED else None
+    else:
+        named = named_options(phrase, options)
+        is_torn = bool(named and letter not in named) or _is_joined_to_another(text, end, letter, options)
+    if rule in (OPENING, LAST_LINE) and DENIAL.match(phrase) and not DENIAL.search(options[letter][:100]):
+        return None
+    return Claim(start, end, rule, None, "conflict") if is_torn else Claim(start, end, rule, letter)
+
+
+def marked_letter(match: re.Match[str]) -> str:
+    return match[1] or match[2] or match[3]
+
+
+def _is_no_answer(letter: re.Match[str], phrase: str, rule: Rule) -> bool:
+    """Whether a letter is a word, the subject of a sentence, or a question."""
+    if phrase.startswith("?"):
+        return True
+    if rule is OPENING:
+        is_subject = phrase.startswith(" is ") or (not letter["closer"] and _CJK.match(phrase))
+        return bool(is_subject or (not letter["closer"] and _STARTS_PROSE.match(phrase)))
+    return letter[0] in ("A", "I") and _STARTS_PROSE.match(phrase) is not None
+
+
+def _starts_list(text: str, start: int, options: Options) -> bool:
+    """Whether a line that opens with a letter is followed by one that opens with a later letter."""
+    line_end = text.find("\n", start, start + _LOOK_AHEAD)
+    own, following = LINE_LETTER.match(text, start), LINE_LETTER.match(text, line_end + 1)
+    return bool(line_end > 0 and own and following and following[1] in options and following[1] > own[1])
+
+
+def _is_joined_to_another(text: str, end: int, letter: str, options: Options) -> bool:
+    """As in "A or B", but not "B, A is too dark"."""
+    joint = _JOINT.match(text, end)
+    second = joint and _LETTER.match(text, joint.end())
+    if not (joint and second) or second["upper"] not in options or second["upper"] == letter:
+        return False
+    return bool(joint["explicit"]) or not _STARTS_CLAUSE.match(text, second.end())
+
+
+def _runs_on_to_another(text: str, end: int, letter: str, options: Options) -> bool:
+    """As in "(A) Low or (B) High"."""
+    line = text[end : end + _LOOK_AHEAD].partition("\n")[0]
+    for match in MARKED_LETTER.finditer(line):
+        if marked_letter(match) in options and marked_letter(match) != letter:
+            between = line[1 : match.start()]
+            said = words(between).removesuffix("or ").removesuffix("and ")
+            return ". " not in between and letter in named_options(said, options)
+    return False
+
+
+def _end_of(optional: re.Pattern[str], text: str, position: int) -> int:
+    match = optional.match(text, position)
+    return match.end() if match else position

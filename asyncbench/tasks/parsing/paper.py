@@ -1,0 +1,28 @@
+"""The benchmark authors' own rules, with their faults, so that a figure can stand beside a published one."""
+
+import math
+
+from asyncbench.core.evidence import Verdict
+from asyncbench.core.items import Options
+from asyncbench.tasks.parsing.cleaning import pattern
+
+_DECIMAL = pattern(r"[+-]?(?<!\d)\d*+\.\d++(?:[Ee][+-]?\d++)?")
+_NUMBER = pattern(r"\d++(?:\.\d++)?")
+
+
+def paper_rating(reply: str, benchmark: str) -> Verdict:
+    """The value is taken even where it is off the scale."""
+    # UniPercept's script reads only token probabilities. Its prompt asks for an integer, which
+    # CogIP's rule can't read, so the plainest reading stands in.
+    rule, form = ("first_number", _NUMBER) if benchmark == "unipercept-vr" else ("first_decimal", _DECIMAL)
+    match = form.search(reply)
+    if match and math.isfinite(value := float(match[0])):
+        return Verdict(value=value, rule=rule)
+    return Verdict(reason="no_answer" if reply.strip() else "empty")
+
+
+def paper_choice(reply: str, options: Options) -> Verdict:
+    first = reply.lstrip()[:1].upper()
+    if first in options:
+        return Verdict(value=first, rule="first_character")
+    return Verdict(reason="no_answer" if first else "empty")
