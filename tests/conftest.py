@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from asyncbench.cli import execute
-from asyncbench.config.providers import find_service, service_files
+from asyncbench.config.providers import find_provider, provider_files
 from tests.harness import KEY, KEY_VARIABLES, Finished, write_photos
 from tests.server import Server
 
@@ -28,11 +28,11 @@ def home(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME"):
         monkeypatch.setenv(name, str(tmp_path / ".user"))
-    for service in map(find_service, service_files()):
-        for name in service.key_variables:
+    for provider in map(find_provider, provider_files()):
+        for name in provider.key_variables:
             monkeypatch.delenv(name, raising=False)
-        if service.base_url_variable:
-            monkeypatch.setenv(service.base_url_variable, "http://127.0.0.1:9")
+        if provider.base_url_variable:
+            monkeypatch.setenv(provider.base_url_variable, "http://127.0.0.1:9")
     for name in KEY_VARIABLES:
         monkeypatch.setenv(name, KEY)
     return tmp_path

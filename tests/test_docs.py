@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from asyncbench.cli.commands import app
-from asyncbench.config.providers import find_service, user_folder
+from asyncbench.config.providers import find_provider, user_folder
 from tests import cli_reference
 from tests.harness import arguments, read_table, write_photos, write_table
 
@@ -78,7 +78,7 @@ def test_the_python_runs(world, code):
 def test_the_provider_file_is_valid(home):
     user_folder().mkdir(parents=True)
     (user_folder() / "lab.toml").write_text(blocks(ROOT / "docs/providers.md", "toml")[0], encoding="utf-8")
-    assert find_service("lab").abilities_of("lab-thinking").efforts == ["low", "high"]
+    assert find_provider("lab").abilities_of("lab-thinking").efforts == ["low", "high"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -31,7 +31,7 @@ class AnthropicAdapter(SdkAdapter):
             messages.append({"role": "assistant", "content": [{"type": "text", "text": shot.answer}]})
         if messages:  # Anthropic caches only up to a mark.
             messages[-1]["content"][0]["cache_control"] = {"type": "ephemeral"}
-        return self.connection.service.extra_body | stated(
+        return self.connection.provider.extra_body | stated(
             model=self.spec.model,
             max_tokens=self.spec.max_tokens,
             messages=[*messages, _question(request.prompt, request.image)],

@@ -6,7 +6,7 @@ from collections.abc import Container, Mapping
 from typing import Any
 
 from asyncbench.adapters.limits import limits_in_error, limits_in_headers, retry_after_s
-from asyncbench.core.messages import Failure, FailureKind
+from asyncbench.core.messages import PERMANENT, TRANSIENT, Failure, FailureKind
 
 _ANY = range(1000)
 _REJECTED = range(400, 500)
@@ -14,7 +14,7 @@ _LONGEST_BODY_READ = 20_000
 
 # The first rule whose statuses and pattern both fit decides. Patterns see the body in lower case.
 _RULES: tuple[tuple[FailureKind, str, Container[int], str], ...] = (
-    ("passing", "rate_limit", _ANY, r"openrouter_in_flight_budget"),
+    (TRANSIENT, "rate_limit", _ANY, r"openrouter_in_flight_budget"),
     (
         "quota",
         "no_credit",
@@ -25,8 +25,8 @@ _RULES: tuple[tuple[FailureKind, str, Container[int], str], ...] = (
     ("quota", "no_credit", (402,), ""),
     ("quota", "daily_quota", (429,), r"per.?day|limit: 0\b"),
     ("setup", "bad_key", _REJECTED, r"api_key_invalid|invalid_api_key|api key expired"),
-    ("lasting", "content_filter", _REJECTED, r"content_filter|content_policy|invalid_prompt|cyber_policy"),
-    ("lasting", "content_filter", (403,), r"flagged|moderation"),
+    (PERMANENT, "content_filter", _REJECTED, r"content_filter|content_policy|invalid_prompt|cyber_policy"),
+    (PERMANENT, "content_filter", (403,), r"flagged|moderation"),
     (
         "setup",
         "no_vision",
@@ -34,10 +34,10 @@ _RULES: tuple[tuple[FailureKind, str, Container[int], str], ...] = (
         r"mmproj|at most \d+ image|not a multimodal|only supported by certain models",
     ),
     ("setup", "no_vision", _ANY, r"image inputs? (is|are) not supported|support (image input|images|vision)"),
-    ("lasting", "too_large", (429,), r"request too large"),
-    ("passing", "rate_limit", (429,), ""),
-    ("passing", "overloaded", (502, 503, 504, 529), ""),
-    ("passing", "server_error", (408, 409, *range(500, 600)), ""),
+    (PERMANENT, "too_large", (429,), r"request too large"),
+    (TRANSIENT, "rate_limit", (429,), ""),
+    (TRANSIENT, "overloaded", (502, 503, 504, 529), ""),
+    (TRANSIENT, "server_error", (408, 409, *range(500, 600)), ""),
     ("setup", "bad_key", (401, 403), ""),
     ("setup", "bad_model", _REJECTED, r"model_not_found|not a valid model|deploymentnotfound"),
     ("setup", "not_found", (404, 405), ""),
@@ -49,16 +49,16 @@ _RULES: tuple[tuple[FailureKind, str, Container[int], str], ...] = (
         r"unsupported_(parameter|value)|unknown.(name|parameter)|extra inputs",
     ),
     (
-        "lasting",
+        PERMANENT,
         "too_large",
         _REJECTED,
         r"context.(length|size|window)|too long|too.large|maximum model length",
     ),
-    ("lasting", "too_large", (413,), ""),
-    ("lasting", "bad_image", _REJECTED, r"image|media_processing"),
+    (PERMANENT, "too_large", (413,), ""),
+    (PERMANENT, "bad_image", _REJECTED, r"image|media_processing"),
     ("setup", "bad_parameter", _REJECTED, r"temperature|max_\w*tokens|effort|thinking|logprobs"),
     ("setup", "bad_parameter", (422,), ""),
-    ("lasting", "rejected", _ANY, ""),
+    (PERMANENT, "rejected", _ANY, ""),
 )
 
 

@@ -59,7 +59,7 @@ class GeminiAdapter(HttpAdapter):
             logprobs=self.connection.abilities.top_logprobs if request.levels else None,
         )
         contents.append(_question(request.prompt, request.image))
-        return self.connection.service.extra_body | {"contents": contents, "generationConfig": config}
+        return self.connection.provider.extra_body | {"contents": contents, "generationConfig": config}
 
     def read(self, body: dict[str, Any]) -> Reply:
         model, usage = body.get("modelVersion"), _usage(body.get("usageMetadata") or {})

@@ -17,9 +17,9 @@ from asyncbench.adapters.failures import sort_error
 from asyncbench.adapters.limits import limits_in_headers
 from asyncbench.config.abilities import Abilities
 from asyncbench.config.endpoints import Endpoint
-from asyncbench.config.providers import Service
+from asyncbench.config.providers import Provider
 from asyncbench.config.spec import RunSpec
-from asyncbench.core.messages import Failure, Image, Reply, Request, Usage
+from asyncbench.core.messages import PERMANENT, TRANSIENT, Failure, Image, Reply, Request, Usage
 from asyncbench.core.text import printable
 
 MAX_RESPONSE_BYTES = 4_000_000
@@ -30,7 +30,7 @@ MALFORMED = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError
 
 @dataclass(frozen=True, kw_only=True)
 class Connection:
-    service: Service
+    provider: Provider
     abilities: Abilities
     spec: RunSpec
     endpoint: Endpoint
@@ -46,7 +46,7 @@ class HttpAdapter(ABC):
         self.connection = connection
         self.spec = connection.spec
         self.endpoint = connection.endpoint
-        self.concurrency = connection.service.concurrency
+        self.concurrency = connection.provider.concurrency
         # The runner times the whole attempt. A shorter limit on connecting tells what was never sent.
         self.timeout = httpx2.Timeout(None, connect=min(30, 0.9 * connection.timeout_s))
         # httpx's own pool slows as it grows, and aiohttp's doesn't. A redirect would take the key elsewhere.
@@ -106,7 +106,7 @@ class HttpAdapter(ABC):
             )
         except MALFORMED:
             message = self._message(f"the response is not a reply: {body}")
-            return Failure(kind="passing", cause="garbage", message=message, maybe_billed=True)
+            return Failure(kind=TRANSIENT, cause="garbage", message=message, maybe_billed=True)
 
     def error(self, status: int, headers: Mapping[str, str], body: Any) -> Failure:
         failure = sort_error(status, headers, body)
@@ -118,11 +118,11 @@ class HttpAdapter(ABC):
             chain.append(chain[-1].__cause__)
         if any(isinstance(link, _OversizedError) for link in chain):
             message = f"the response is over {MAX_RESPONSE_BYTES // 10**6} MB"
-            return Failure(kind="lasting", cause="oversized_reply", message=message, maybe_billed=True)
+            return Failure(kind=PERMANENT, cause="oversized_reply", message=message, maybe_billed=True)
         message = self._message(f"{self.endpoint.shown}: {str(chain[-1]) or chain[0]}")
         if any(isinstance(link, (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)) for link in chain):
-            return Failure(kind="passing", cause="unreachable", message=f"no connection to {message}")
-        return Failure(kind="passing", cause="connection_lost", message=message, maybe_billed=True)
+            return Failure(kind=TRANSIENT, cause="unreachable", message=f"no connection to {message}")
+        return Failure(kind=TRANSIENT, cause="connection_lost", message=message, maybe_billed=True)
 
     def _storable(self, text: str) -> str:
         # JSON can spell half of a surrogate pair, which UTF-8 can't hold.

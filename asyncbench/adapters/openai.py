@@ -22,9 +22,9 @@ class _OpenAIAdapter(SdkAdapter, ABC):
 
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
-        service, key = connection.service, self.endpoint.key
-        headers: dict[str, Any] = {service.key_header: key} if service.key_header and key else {}
-        if service.name != "openai":  # The SDK takes these from OpenAI's variables.
+        provider, key = connection.provider, self.endpoint.key
+        headers: dict[str, Any] = {provider.key_header: key} if provider.key_header and key else {}
+        if provider.name != "openai":  # The SDK takes these from OpenAI's variables.
             headers |= {"OpenAI-Organization": openai.omit, "OpenAI-Project": openai.omit}
         # Given no key, the SDK would send OPENAI_API_KEY to whichever server this is.
         self.client = openai.AsyncOpenAI(api_key=key or "none", default_headers=headers, **self.client_options())
@@ -45,7 +45,7 @@ class ChatAdapter(_OpenAIAdapter):
 
     def body(self, request: Request) -> dict[str, Any]:
         spec, abilities = self.spec, self.connection.abilities
-        return self.connection.service.extra_body | stated(
+        return self.connection.provider.extra_body | stated(
             model=spec.model,
             messages=self._messages(request),
             temperature=spec.temperature,
@@ -84,7 +84,7 @@ class ResponsesAdapter(_OpenAIAdapter):
 
     def body(self, request: Request) -> dict[str, Any]:
         spec = self.spec
-        return self.connection.service.extra_body | stated(
+        return self.connection.provider.extra_body | stated(
             model=spec.model,
             input=self._messages(request),
             max_output_tokens=spec.max_tokens,

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from asyncbench.adapters.http import HttpAdapter, decoded
 from asyncbench.core.clock import Clock
 from asyncbench.core.errors import SetupError
-from asyncbench.core.messages import Failure, Reply, Request
+from asyncbench.core.messages import TRANSIENT, Failure, Reply, Request
 from asyncbench.core.text import printable
 
 _REST_S = 2.0
@@ -69,7 +69,7 @@ class Replicas:
         healthy = False  # Stays so if the runner's timeout cancels the attempt.
         try:
             outcome = await replica.adapter.ask(request)
-            healthy = isinstance(outcome, Reply) or outcome.kind != "passing"
+            healthy = isinstance(outcome, Reply) or outcome.kind != TRANSIENT
             return outcome
         finally:
             replica.in_flight -= 1

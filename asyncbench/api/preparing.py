@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from asyncbench.config.options import RunOptions, StudyOptions, TuneOptions
-from asyncbench.config.providers import find_service, service_files
+from asyncbench.config.providers import find_provider, provider_files
 from asyncbench.core.results import Plan, Tuned
 from asyncbench.datasets import catalogue
 from asyncbench.runner.budget import Budget, budget_for
@@ -36,9 +36,9 @@ def tune(benchmark: str | Path, **options: Any) -> Tuned:
 def list_providers() -> list[dict[str, Any]]:
     """Each service, and whether its key is set. The key itself is never given."""
     return [
-        service.model_dump(include={"name", "protocol", "default_model", "key_variables", "key_required", "batch"})
-        | {"key_set": service.key is not None}
-        for service in map(find_service, service_files())
+        provider.model_dump(include={"name", "protocol", "default_model", "key_variables", "key_required", "batch"})
+        | {"key_set": provider.key is not None}
+        for provider in map(find_provider, provider_files())
     ]
 
 

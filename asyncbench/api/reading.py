@@ -19,6 +19,7 @@ from asyncbench.config.options import (
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Evidence
 from asyncbench.core.items import Notice
+from asyncbench.core.messages import PERMANENT
 from asyncbench.core.results import Comparison, Exported, Result, RunList, RunStatus, ScoredColumns
 from asyncbench.scoring.summary import summarise
 from asyncbench.store.folder import RUNS, RunFolder, StudyFolder, runs_in
@@ -118,7 +119,7 @@ def compare_study(
         from asyncbench.studies.racing import next_round
 
         round_ = next_round(evidences, metric=manifest.metric, tolerance=manifest.tolerance, parser=parser)
-        failing = any(failure.kind != "lasting" for evidence in evidences for failure in evidence.failures.values())
+        failing = any(failure.kind != PERMANENT for evidence in evidences for failure in evidence.failures.values())
         complete = round_.decided or not (round_.names or failing)
     else:
         complete = not any(any(run.jobs(run.items)) for run in runs)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
-from asyncbench.config.providers import Service
+from asyncbench.config.providers import Provider
 from asyncbench.core.errors import SetupError
 
 MASK = "***"
@@ -57,29 +57,29 @@ def masked_address(address: str) -> str:
     return parts._replace(netloc=host, query=urlencode(query, safe="*")).geturl()
 
 
-def address_from_environment(service: Service) -> str | None:
-    return os.environ.get(service.base_url_variable or "", "").strip() or None
+def address_from_environment(provider: Provider) -> str | None:
+    return os.environ.get(provider.base_url_variable or "", "").strip() or None
 
 
-def find_endpoints(service: Service, base_urls: list[str]) -> list[Endpoint]:
-    if service.protocol == "transformers":
+def find_endpoints(provider: Provider, base_urls: list[str]) -> list[Endpoint]:
+    if provider.protocol == "transformers":
         return []
-    key = service.key
-    if key is None and service.key_required:
+    key = provider.key
+    if key is None and provider.key_required:
         raise SetupError(
-            f"No key for {service.name}. Set {' or '.join(service.key_variables)} in the environment. "
+            f"No key for {provider.name}. Set {' or '.join(provider.key_variables)} in the environment. "
             "To try asyncbench with no key, use --provider transformers."
         )
     if key and not (key.isascii() and key.isprintable()):
-        raise SetupError(f"{service.key_variables[0]} holds characters that no key has. Copy the key again.")
-    default = address_from_environment(service) or service.base_url
+        raise SetupError(f"{provider.key_variables[0]} holds characters that no key has. Copy the key again.")
+    default = address_from_environment(provider) or provider.base_url
     if not base_urls and not default:
-        variable = f" or set {service.base_url_variable}" if service.base_url_variable else ""
-        raise SetupError(f"{service.name} needs an address. Pass --base-url{variable}.")
-    return [Endpoint(address=_checked(url, service), key=key) for url in base_urls or [default or ""]]
+        variable = f" or set {provider.base_url_variable}" if provider.base_url_variable else ""
+        raise SetupError(f"{provider.name} needs an address. Pass --base-url{variable}.")
+    return [Endpoint(address=_checked(url, provider), key=key) for url in base_urls or [default or ""]]
 
 
-def _checked(address: str, service: Service) -> str:
+def _checked(address: str, provider: Provider) -> str:
     if MASK in address:
         raise SetupError(f"The address {address} held a secret, which is never stored. Pass --base-url again.")
     try:
@@ -89,7 +89,7 @@ def _checked(address: str, service: Service) -> str:
         valid = False
     if not valid:
         raise SetupError("--base-url must be a whole address, such as http://127.0.0.1:8000/v1.")
-    return parts._replace(path=parts.path.rstrip("/") or service.base_path).geturl()
+    return parts._replace(path=parts.path.rstrip("/") or provider.base_path).geturl()
 
 
 def _is_public(query_name: str) -> bool:

@@ -153,9 +153,9 @@ class PaceOptions(Options):
     timeout: float | None = Field(default=None, gt=0)
     """Seconds for one attempt, from its start to its last byte (default: by provider)."""
     retries: int = Field(default=5, ge=0)
-    """Further attempts for an item that fails for a passing cause."""
+    """Further attempts for an item that fails for a transient cause."""
     retry_failed: bool = False
-    """Ask again about the items that failed for a lasting cause."""
+    """Ask again about the items that failed for a permanent cause."""
     batch: bool = False
     """Use the service's batch jobs, at half price."""
     poll: float = Field(default=60, gt=0)

@@ -20,7 +20,7 @@ class _ModelEntry(Abilities):
     match: list[str]
 
 
-class Service(Options):
+class Provider(Options):
     name: str
     protocol: Protocol
     base_url: str | None = None
@@ -63,13 +63,13 @@ def user_folder() -> Path:
     return user_config_path("asyncbench", appauthor=False) / "providers"
 
 
-def service_files() -> dict[str, Path]:
+def provider_files() -> dict[str, Path]:
     """A user's file takes the place of a shipped one of the same name."""
     return {path.stem: path for folder in (PROVIDERS, user_folder()) for path in sorted(folder.glob("*.toml"))}
 
 
-def find_service(name: str | None) -> Service:
-    files = service_files()
+def find_provider(name: str | None) -> Provider:
+    files = provider_files()
     if name in files:
         return _read(files[name])
     known = ", ".join(files)
@@ -93,5 +93,5 @@ def read_toml(path: Path) -> dict[str, Any]:
         ) from None
 
 
-def _read(path: Path) -> Service:
-    return validated(Service, read_toml(path) | {"name": path.stem}, file=path)
+def _read(path: Path) -> Provider:
+    return validated(Provider, read_toml(path) | {"name": path.stem}, file=path)

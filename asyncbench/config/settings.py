@@ -4,7 +4,7 @@ from pathlib import Path
 
 from asyncbench.config.abilities import Abilities
 from asyncbench.config.options import RunOptions, flag, processor_settings
-from asyncbench.config.providers import Service
+from asyncbench.config.providers import Provider
 from asyncbench.config.spec import RunSpec
 from asyncbench.core.errors import SetupError
 
@@ -15,18 +15,18 @@ _CAP_AT_HIGHER_EFFORT = 8192
 _SMALLEST_CAP = 16
 
 
-def model_name(service: Service, options: RunOptions) -> str:
-    model = options.model or service.default_model
+def model_name(provider: Provider, options: RunOptions) -> str:
+    model = options.model or provider.default_model
     if not model:
-        raise SetupError(f"{service.name} has no default model. Name one with --model.")
-    if service.protocol == "transformers" and not options.scheduler and Path(model).expanduser().is_dir():
+        raise SetupError(f"{provider.name} has no default model. Name one with --model.")
+    if provider.protocol == "transformers" and not options.scheduler and Path(model).expanduser().is_dir():
         return str(Path(model).expanduser().resolve())
     return model
 
 
-def resolve_spec(benchmark: str, prompt: str | None, service: Service, options: RunOptions) -> RunSpec:
-    model = model_name(service, options)
-    abilities = service.abilities_of(model)
+def resolve_spec(benchmark: str, prompt: str | None, provider: Provider, options: RunOptions) -> RunSpec:
+    model = model_name(provider, options)
+    abilities = provider.abilities_of(model)
     effort = _effort(model, abilities, options.reasoning_effort)
     reasons = effort not in (None, "none")
     if options.level_kind:
@@ -38,7 +38,7 @@ def resolve_spec(benchmark: str, prompt: str | None, service: Service, options: 
     return RunSpec(
         benchmark=benchmark,
         split=options.split if options.split != "test" else None,
-        provider=service.name,
+        provider=provider.name,
         model=model,
         prompt=prompt,
         temperature=_temperature(model, abilities, options.temperature, reasons=reasons),
@@ -54,10 +54,10 @@ def resolve_spec(benchmark: str, prompt: str | None, service: Service, options: 
     )
 
 
-def check_fit(service: Service, options: RunOptions) -> None:
+def check_fit(provider: Provider, options: RunOptions) -> None:
     """Refuse the options that mean nothing for this service, or together."""
     unfit: tuple[str, ...]
-    if service.protocol == "transformers":
+    if provider.protocol == "transformers":
         unfit, meant_for = ("base_url", "tpm"), "servers"
     else:
         unfit, meant_for = (
@@ -66,14 +66,14 @@ def check_fit(service: Service, options: RunOptions) -> None:
         )
     for name in unfit:
         if getattr(options, name):
-            raise SetupError(f"{flag(name)} is for {meant_for}, not {service.name}. Leave it out.")
-    if options.batch and not service.batch:
+            raise SetupError(f"{flag(name)} is for {meant_for}, not {provider.name}. Leave it out.")
+    if options.batch and not provider.batch:
         raise SetupError(
-            f"{service.name} has no batch jobs for images; openai, anthropic and gemini do. Leave out --batch."
+            f"{provider.name} has no batch jobs for images; openai, anthropic and gemini do. Leave out --batch."
         )
     if options.batch and len(options.base_url) > 1:
         raise SetupError("--batch takes one --base-url: a job must be collected where it was made.")
-    if options.gpu_price is not None and (options.price or service.prices):
+    if options.gpu_price is not None and (options.price or provider.prices):
         raise SetupError("--gpu-price is for your own hardware. It can't be used with a price by the token.")
 
 

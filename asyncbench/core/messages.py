@@ -1,7 +1,7 @@
 """What passes between the runner and an adapter."""
 
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Final, Literal, Protocol
 
 Finish = Literal["stop", "length", "refusal"]
 
@@ -71,6 +71,9 @@ class Reply:
 
 FailureKind = Literal["passing", "lasting", "quota", "setup"]
 """Sorted by what the runner does next: retry; record it and go on; stop for now; stop for a fix."""
+# The journal has these spellings.
+TRANSIENT: Final = "passing"
+PERMANENT: Final = "lasting"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

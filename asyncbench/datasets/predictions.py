@@ -11,14 +11,14 @@ from asyncbench.config.options import PredictionOptions, ScoreOptions
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Answer, Evidence, Status
 from asyncbench.core.items import Benchmark, Item, Notice, Options, Subset
-from asyncbench.core.messages import Failure, Finish
+from asyncbench.core.messages import PERMANENT, Failure, Finish
 from asyncbench.datasets import columns
 from asyncbench.datasets.image_files import names_and_paths
 from asyncbench.datasets.own_table import row_keys
 from asyncbench.tables import Table, is_blank, number_column
 
 _FINISHES: dict[str, Finish] = {"refused": "refusal", "truncated": "length"}
-_EXPORTED_FAILURE = Failure(kind="lasting", cause="exported", message="It failed in the exported run.")
+_EXPORTED_FAILURE = Failure(kind=PERMANENT, cause="exported", message="It failed in the exported run.")
 _NOT_A_VALUE = "To have raw replies parsed, name their column with --reply-column."
 
 

@@ -16,17 +16,17 @@ import orjson
 
 from asyncbench.adapters.batches.api import BatchApi, BatchError, BatchJob
 from asyncbench.core.items import Item, Notice
-from asyncbench.core.messages import Failure, Reply
+from asyncbench.core.messages import PERMANENT, TRANSIENT, Failure, Reply
 from asyncbench.runner.context import stop_for
-from asyncbench.runner.recorder import Books
+from asyncbench.runner.recorder import Recorder
 from asyncbench.runner.requests import RequestMaker
 from asyncbench.store.records import Attempt, BatchLine, BatchStep, Slot
 from asyncbench.store.stored import Job
 
 _T = TypeVar("_T")
-_NOT_SENT = Failure(kind="passing", cause="not_sent", message="the batch job was never created")
+_NOT_SENT = Failure(kind=TRANSIENT, cause="not_sent", message="the batch job was never created")
 _NO_LINE = Failure(
-    kind="passing", cause="no_result", message="the batch's results lack this request", maybe_billed=True
+    kind=TRANSIENT, cause="no_result", message="the batch's results lack this request", maybe_billed=True
 )
 # How long a job that was being created may take to show in the service's list.
 _LEAST_GRACE_S = 10
@@ -35,14 +35,14 @@ _FIRST_PATIENCE_S = 24
 
 
 class BatchAsker:
-    def __init__(self, books: Books, api: BatchApi, maker: RequestMaker) -> None:
-        self._books = books
+    def __init__(self, recorder: Recorder, api: BatchApi, maker: RequestMaker) -> None:
+        self._recorder = recorder
         self._api = api
         self._maker = maker
-        self._clock = books.context.clock
-        self._options = books.setup.options
+        self._clock = recorder.context.clock
+        self._options = recorder.setup.options
         self._queue: deque[Job] = deque()
-        self._items = {item.key: item for item in books.setup.run.items}
+        self._items = {item.key: item for item in recorder.setup.run.items}
         self._failures: Counter[Slot] = Counter()
         self._max_requests = api.max_requests
         self._one_at_a_time = False
@@ -55,22 +55,22 @@ class BatchAsker:
     async def ask(self, jobs: Iterable[Job]) -> None:
         """Collect the jobs that are out, and submit these. Any step may be cut short, so a halt just cancels."""
         task = asyncio.create_task(self._work(jobs))
-        with self._books.halt.calling(lambda _: task.cancel()):
+        with self._recorder.halt.calling(lambda _: task.cancel()):
             try:
                 await task
             except asyncio.CancelledError:
-                if not self._books.halt.reason:
+                if not self._recorder.halt.reason:
                     raise
             except BatchError as error:
-                self._books.halt.set(self._stop_for(error.failure))
-        self._books.progress.waiting = ""
+                self._recorder.halt.set(self._stop_for(error.failure))
+        self._recorder.progress.waiting = ""
 
     async def _work(self, jobs: Iterable[Job]) -> None:
-        books, ledger = self._books, self._books.ledger
+        recorder, ledger = self._recorder, self._recorder.ledger
         for name in {a.line.batch for a in ledger.open.values() if a.line} - ledger.batches.keys():
             # With a damaged journal, the record of its creation may be what was lost.
             if ledger.damaged_lines:
-                books.write(BatchStep(name=name, step="creating", requests=len(self._lines(name))))
+                recorder.write(BatchStep(name=name, step="creating", requests=len(self._lines(name))))
             else:
                 self._abandon(name)
         out = {slot for slot, attempt in ledger.open.items() if attempt.line}
@@ -82,32 +82,32 @@ class BatchAsker:
                 await self._await_a_job()
             elif not self._queue or not self._options.batch:
                 return
-            elif self._needed_usd > books.budget.room_usd:
-                if not books.budget.in_flight:
-                    books.halt.set(books.budget.reached(self._needed_usd))
+            elif self._needed_usd > recorder.budget.room_usd:
+                if not recorder.budget.in_flight:
+                    recorder.halt.set(recorder.budget.reached(self._needed_usd))
                 await self._clock.sleep(self._options.poll)
 
     async def _await_a_job(self) -> None:
-        books, jobs_out = self._books, len(self._books.ledger.batches)
-        books.budget.in_flight += 1
+        recorder, jobs_out = self._recorder, len(self._recorder.ledger.batches)
+        recorder.budget.in_flight += 1
         try:
             while True:
-                for step in list(books.ledger.batches.values()):
+                for step in list(recorder.ledger.batches.values()):
                     await self._patiently(self._advance, step)
-                if len(books.ledger.batches) < jobs_out:
+                if len(recorder.ledger.batches) < jobs_out:
                     break
-                books.progress.waiting = f"Waiting for batch jobs ({jobs_out}). You can stop now, and resume later."
+                recorder.progress.waiting = f"Waiting for batch jobs ({jobs_out}). You can stop now, and resume later."
                 await self._clock.sleep(self._options.poll)
         finally:
-            books.budget.in_flight -= 1
-        if self._failed_submissions > self._options.retries and not books.ledger.batches:
+            recorder.budget.in_flight -= 1
+        if self._failed_submissions > self._options.retries and not recorder.ledger.batches:
             raise BatchError(_NOT_SENT)
 
     async def _submit(self) -> bool:
         """Whether anything more could be submitted now."""
-        if not self._options.batch or self._needed_usd > self._books.budget.room_usd:
+        if not self._options.batch or self._needed_usd > self._recorder.budget.room_usd:
             return False
-        books, name = self._books, f"ab{secrets.token_hex(6)}"
+        recorder, name = self._recorder, f"ab{secrets.token_hex(6)}"
         with tempfile.TemporaryDirectory() as scratch:
             spool = Path(scratch) / f"{name}.jsonl"
             try:
@@ -118,31 +118,31 @@ class BatchAsker:
                 self._abandon(name)
                 raise
             step = BatchStep(name=name, step="creating", requests=requests)
-            books.write(step)
-            await asyncio.to_thread(books.journal.sync)
-            books.check_disk()
+            recorder.write(step)
+            await asyncio.to_thread(recorder.journal.sync)
+            recorder.check_disk()
             await asyncio.sleep(0)  # A full disk has cancelled us by now.
             return await self._create(step, spool, upload)
 
     async def _spool(self, name: str, spool: Path) -> int:
         """Reserve and write requests until the budget or one of the service's limits is reached."""
-        books, requests, size_bytes = self._books, 0, 0
+        recorder, requests, size_bytes = self._recorder, 0, 0
         async with aiofiles.open(spool, "wb") as file:
             while self._queue and requests < self._max_requests:
                 job = self._queue[0]
                 prepared = await asyncio.to_thread(self._maker.make, job)
                 if isinstance(prepared, Failure):
-                    books.give_up(self._queue.popleft(), prepared)
+                    recorder.give_up(self._queue.popleft(), prepared)
                     continue
                 line = BatchLine(batch=name, request_id=f"{name}-{requests}", seen=prepared.seen)
-                attempt = books.quote(job, prepared, line)
+                attempt = recorder.quote(job, prepared, line)
                 text = (b"\n" if requests else b"") + orjson.dumps(self._api.line(line.request_id, prepared.request))
                 self._needed_usd = attempt.reserved_usd or 0
-                if self._needed_usd > books.budget.room_usd or (
+                if self._needed_usd > recorder.budget.room_usd or (
                     requests and size_bytes + len(text) > self._api.max_bytes
                 ):
                     break
-                books.write(attempt)
+                recorder.write(attempt)
                 self._queue.popleft()
                 requests, size_bytes, self._needed_usd = requests + 1, size_bytes + len(text), 0
                 await file.write(text)
@@ -155,21 +155,21 @@ class BatchAsker:
                 job_id = await self._api.create(step.name, spool, upload)
         except BatchError as error:
             failure = error.failure
-            if failure.kind == "passing" and failure.cause not in ("unreachable", "rate_limit"):
+            if failure.kind == TRANSIENT and failure.cause not in ("unreachable", "rate_limit"):
                 self._failed_submissions += 1
-                self._books.say(f"Creating a batch job gave no clear answer ({failure.message}). Looking for it.")
+                self._recorder.say(f"Creating a batch job gave no clear answer ({failure.message}). Looking for it.")
                 return False
             self._abandon(step.name)
-            if failure.kind != "passing":
+            if failure.kind != TRANSIENT:
                 raise
             self._failed_submissions += 1
-            if self._failed_submissions > self._options.retries and not self._books.ledger.batches:
+            if self._failed_submissions > self._options.retries and not self._recorder.ledger.batches:
                 raise
             await self._clock.sleep(max(self._options.poll, failure.retry_after_s or 0))
-            return not self._books.ledger.batches
-        self._books.write(BatchStep(name=step.name, step="created", requests=step.requests, job=job_id))
+            return not self._recorder.ledger.batches
+        self._recorder.write(BatchStep(name=step.name, step="created", requests=step.requests, job=job_id))
         self._failed_submissions = 0
-        self._books.say(f"Submitted {step.requests:,} requests as batch job {job_id}.")
+        self._recorder.say(f"Submitted {step.requests:,} requests as batch job {job_id}.")
         return True
 
     async def _advance(self, step: BatchStep) -> None:
@@ -180,14 +180,14 @@ class BatchAsker:
 
     async def _find(self, step: BatchStep) -> None:
         """Adopt the job that a crash or an error left unrecorded, or else be sure that there is none."""
-        known = self._strangers | {other.job for other in self._books.ledger.batches.values()}
+        known = self._strangers | {other.job for other in self._recorder.ledger.batches.values()}
         undecided = False
         for job_id in [found async for found in self._api.candidates(step.name, step.requests, step.at)]:
             is_ours = False if job_id in known else self._api.names_its_jobs or await self._owns(step, job_id)
             if is_ours:
-                self._books.write(BatchStep(name=step.name, step="created", requests=step.requests, job=job_id))
+                self._recorder.write(BatchStep(name=step.name, step="created", requests=step.requests, job=job_id))
                 self._failed_submissions = 0
-                self._books.say(f"Found batch job {job_id} again.")
+                self._recorder.say(f"Found batch job {job_id} again.")
                 return
             undecided |= is_ours is None
         now = self._clock.now()
@@ -214,48 +214,48 @@ class BatchAsker:
             if attempt := lines.pop(request_id, None):
                 self._settle(attempt, outcome)
         if job.failure and job.failure.cause == "queue_full" and step.requests > 1:
-            alone = len(self._books.ledger.batches) == 1
+            alone = len(self._recorder.ledger.batches) == 1
             self._max_requests = step.requests // 2 if alone else self._max_requests
             self._one_at_a_time = True
             self._abandon(step.name)
             return
-        if job.failure and job.failure.kind != "passing":
+        if job.failure and job.failure.kind != TRANSIENT:
             self._abandon(step.name)
             raise BatchError(job.failure)
         for attempt in lines.values():
             self._settle(attempt, job.failure or _NO_LINE)
-        self._books.write(BatchStep(name=step.name, step="closed", job=job.id))
+        self._recorder.write(BatchStep(name=step.name, step="closed", job=job.id))
 
     def _settle(self, attempt: Attempt, outcome: Reply | Failure) -> None:
-        books, job = self._books, self._job(attempt)
+        recorder, job = self._recorder, self._job(attempt)
         assert attempt.line
         if isinstance(outcome, Reply):
-            books.settle(job, attempt.line.seen, outcome, latency_s=None)
+            recorder.settle(job, attempt.line.seen, outcome, latency_s=None)
             return
-        books.fail(job.slot, outcome)
+        recorder.fail(job.slot, outcome)
         self._failures[job.slot] += 1
-        if outcome.kind == "lasting":
-            books.rejected(job, outcome)
-        elif outcome.kind == "passing" and self._failures[job.slot] > self._options.retries:
-            books.give_up(job, outcome)
+        if outcome.kind == PERMANENT:
+            recorder.rejected(job, outcome)
+        elif outcome.kind == TRANSIENT and self._failures[job.slot] > self._options.retries:
+            recorder.give_up(job, outcome)
         else:
-            books.progress.retries += 1
+            recorder.progress.retries += 1
             self._requeue(job)
 
     def _abandon(self, name: str) -> None:
         """Give back the reservations of a job that the service doesn't have, or never ran."""
         for attempt in reversed(self._lines(name).values()):
-            self._books.fail(attempt.slot, _NOT_SENT)
+            self._recorder.fail(attempt.slot, _NOT_SENT)
             self._requeue(self._job(attempt))
-        if name in self._books.ledger.batches:
-            self._books.write(BatchStep(name=name, step="closed"))
+        if name in self._recorder.ledger.batches:
+            self._recorder.write(BatchStep(name=name, step="closed"))
 
     def _requeue(self, job: Job) -> None:
-        if job in self._books.setup.run.jobs([job.item]) and job.item.key in self._items:
+        if job in self._recorder.setup.run.jobs([job.item]) and job.item.key in self._items:
             self._queue.appendleft(job)
 
     def _lines(self, name: str) -> dict[str, Attempt]:
-        attempts = self._books.ledger.open.values()
+        attempts = self._recorder.ledger.open.values()
         return {a.line.request_id: a for a in attempts if a.line and a.line.batch == name}
 
     def _job(self, attempt: Attempt) -> Job:
@@ -272,16 +272,16 @@ class BatchAsker:
                     result = await call(argument)
             except BatchError as error:
                 patience_s = _PATIENCE_S if self._ever_answered else _FIRST_PATIENCE_S
-                if error.failure.kind != "passing" or self._clock.now() - began > patience_s:
+                if error.failure.kind != TRANSIENT or self._clock.now() - began > patience_s:
                     raise
-                self._books.progress.waiting = f"Waiting after {error.failure.message}"
+                self._recorder.progress.waiting = f"Waiting after {error.failure.message}"
                 await self._clock.sleep(max(min(self._options.poll, 10), error.failure.retry_after_s or 0))
             else:
                 self._ever_answered = True
                 return result
 
     def _stop_for(self, failure: Failure) -> Notice:
-        if failure.kind == "passing":
+        if failure.kind == TRANSIENT:
             return Notice(code="outage", message=f"Batch jobs are not working ({failure.message}). Resume later.")
-        kind = "setup" if failure.kind == "lasting" else failure.kind
-        return stop_for(replace(failure, kind=kind), self._books.setup.service.key_variables)
+        kind = "setup" if failure.kind == PERMANENT else failure.kind
+        return stop_for(replace(failure, kind=kind), self._recorder.setup.provider.key_variables)

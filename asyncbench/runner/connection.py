@@ -14,8 +14,8 @@ from asyncbench.runner.setup import Setup
 
 async def connect(setup: Setup, stack: AsyncExitStack, clock: Clock) -> Adapter:
     run = setup.run
-    endpoints = find_endpoints(setup.service, setup.options.base_url)
-    key_needs_header = setup.service.protocol != "gemini" and not setup.service.key_header
+    endpoints = find_endpoints(setup.provider, setup.options.base_url)
+    key_needs_header = setup.provider.protocol != "gemini" and not setup.provider.key_header
     if key_needs_header and any(endpoint.login and endpoint.key for endpoint in endpoints):
         setup.notes.append("Warning: the login in --base-url takes the Authorization header, so the key is not sent.")
     if not setup.reloaded:
@@ -41,7 +41,7 @@ def _served(setup: Setup, endpoints: list[Endpoint], clock: Clock) -> Adapter:
     adapters = [
         http_adapter(
             Connection(
-                service=setup.service,
+                provider=setup.provider,
                 abilities=setup.abilities,
                 spec=setup.spec,
                 endpoint=endpoint,

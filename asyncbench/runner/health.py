@@ -15,7 +15,7 @@ _REJECTIONS_IN_A_ROW = 25
 _EMPTY_REPLIES_IN_A_ROW = 50
 
 
-class Watch:
+class HealthMonitor:
     def __init__(self, run: StoredRun, say: Callable[[str], None], halt: Halt) -> None:
         self._run = run
         self._say = say

@@ -7,11 +7,11 @@ from typing import Any
 from tenacity import AsyncRetrying, retry_if_result
 
 from asyncbench.core.items import Notice
-from asyncbench.core.messages import Adapter, Failure, Reply
-from asyncbench.runner.admission import Gate
+from asyncbench.core.messages import PERMANENT, TRANSIENT, Adapter, Failure, Reply
+from asyncbench.runner.admission import Admission
 from asyncbench.runner.image_loader import Loader
 from asyncbench.runner.outage import Trial
-from asyncbench.runner.recorder import Books
+from asyncbench.runner.recorder import Recorder
 from asyncbench.runner.requests import Prepared, RequestMaker
 from asyncbench.store.stored import Job
 
@@ -20,13 +20,13 @@ _LONGEST_BACKOFF_S = 30
 
 
 class LiveAsker:
-    def __init__(self, books: Books, adapter: Adapter, maker: RequestMaker) -> None:
-        concurrency = books.setup.options.concurrency or adapter.concurrency
-        self._books = books
+    def __init__(self, recorder: Recorder, adapter: Adapter, maker: RequestMaker) -> None:
+        concurrency = recorder.setup.options.concurrency or adapter.concurrency
+        self._recorder = recorder
         self._adapter = adapter
         self._maker = maker
-        self._clock = books.context.clock
-        self.gate = Gate(books, concurrency)
+        self._clock = recorder.context.clock
+        self.admission = Admission(recorder, concurrency)
         self._places = asyncio.Semaphore(concurrency)
         self._tasks: set[asyncio.Task[None]] = set()
         self._sending: set[asyncio.Task[Any] | None] = set()
@@ -37,7 +37,7 @@ class LiveAsker:
         self._loader = Loader(self._maker, self._clock)
         self._start(self._feed(jobs))
         try:
-            with self._books.halt.calling(self._cancel_the_waiting):
+            with self._recorder.halt.calling(self._cancel_the_waiting):
                 while self._tasks:
                     await asyncio.wait(self._tasks)
         finally:
@@ -48,7 +48,7 @@ class LiveAsker:
             raise self._crash
 
     async def _feed(self, jobs: Iterable[Job]) -> None:
-        failed_before = self._books.watch.failed_before
+        failed_before = self._recorder.health.failed_before
         for job in jobs:
             await self._places.acquire()
             self._start(self._see_through(Trial(job, job.item.key in failed_before, holds_place=True)))
@@ -63,30 +63,30 @@ class LiveAsker:
         async def attempt() -> Failure | None:
             if unjudged:
                 return unjudged.pop()
-            self._books.progress.retries += 1
+            self._recorder.progress.retries += 1
             return await self._attempt(trial)
 
         def give_up(state: Any) -> None:
             trial.given_up = True
-            self._books.give_up(trial.job, state.outcome.result())
+            self._recorder.give_up(trial.job, state.outcome.result())
 
         await AsyncRetrying(
             retry=retry_if_result(bool),
-            stop=lambda _: trial.is_exhausted(self._books.setup.options.retries),
+            stop=lambda _: trial.is_exhausted(self._recorder.setup.options.retries),
             wait=lambda _: self._backoff_s(trial),
             sleep=self._clock.sleep,
             retry_error_callback=give_up,
         )(attempt)
 
     def _backoff_s(self, trial: Trial) -> float:
-        if self._books.halt.reason or self.gate.outage.began is not None:
-            return 0  # The gate does the waiting.
+        if self._recorder.halt.reason or self.admission.outage.began is not None:
+            return 0  # Admission does the waiting.
         doublings = min(trial.failures + trial.rate_limits - 1, 10)
-        return min(_FIRST_BACKOFF_S * 2.0**doublings, _LONGEST_BACKOFF_S) * self._books.context.rng.uniform(0.25, 1)
+        return min(_FIRST_BACKOFF_S * 2.0**doublings, _LONGEST_BACKOFF_S) * self._recorder.context.rng.uniform(0.25, 1)
 
     async def _attempt(self, trial: Trial) -> Failure | None:
         """Returns a failure that is worth another attempt. Between attempts, a job holds no place and no image."""
-        if self._books.halt.reason:
+        if self._recorder.halt.reason:
             return None
         if not trial.holds_place:
             await self._places.acquire()
@@ -95,9 +95,9 @@ class LiveAsker:
         try:
             prepared = await self._loader.load(trial.job)
             if isinstance(prepared, Failure):
-                self._books.give_up(trial.job, prepared)
+                self._recorder.give_up(trial.job, prepared)
                 return None
-            sent_at = await self.gate.enter(trial, prepared)
+            sent_at = await self.admission.enter(trial, prepared)
             if sent_at is None:
                 return None
             return self._record(trial, prepared, await self._send(prepared), sent_at)
@@ -107,30 +107,30 @@ class LiveAsker:
             self._places.release()
 
     async def _send(self, prepared: Prepared) -> Reply | Failure:
-        task, timeout_s = asyncio.current_task(), self._books.setup.timeout_s
+        task, timeout_s = asyncio.current_task(), self._recorder.setup.timeout_s
         self._sending.add(task)
         try:
             async with asyncio.timeout(timeout_s):
                 return await self._adapter.ask(prepared.request)
         except TimeoutError:
-            return Failure(kind="passing", cause="timeout", message=f"no reply in {timeout_s:g} s", maybe_billed=True)
+            return Failure(kind=TRANSIENT, cause="timeout", message=f"no reply in {timeout_s:g} s", maybe_billed=True)
         finally:
             self._sending.discard(task)
-            self.gate.leave()
+            self.admission.leave()
 
     def _record(self, trial: Trial, prepared: Prepared, outcome: Reply | Failure, sent_at: float) -> Failure | None:
-        books = self._books
+        recorder = self._recorder
         if isinstance(outcome, Reply):
-            books.settle(trial.job, prepared.seen, outcome, latency_s=self._clock.now() - sent_at)
+            recorder.settle(trial.job, prepared.seen, outcome, latency_s=self._clock.now() - sent_at)
         else:
-            books.fail(trial.job.slot, outcome)
-            if outcome.kind == "lasting":
-                books.rejected(trial.job, outcome)
-        for cleared in self.gate.heard(trial, prepared, outcome, sent_at):
+            recorder.fail(trial.job.slot, outcome)
+            if outcome.kind == PERMANENT:
+                recorder.rejected(trial.job, outcome)
+        for cleared in self.admission.heard(trial, prepared, outcome, sent_at):
             cleared.given_up = False
-            books.progress.failed -= 1
+            recorder.progress.failed -= 1
             self._start(self._see_through(cleared))
-        return outcome if isinstance(outcome, Failure) and outcome.kind == "passing" else None
+        return outcome if isinstance(outcome, Failure) and outcome.kind == TRANSIENT else None
 
     def _start(self, work: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(work)
@@ -142,7 +142,7 @@ class LiveAsker:
         # A TaskGroup would cancel the other tasks here, and lose the replies that they have paid for.
         if not task.cancelled() and (error := task.exception()):
             self._crash = self._crash or error
-            self._books.halt.set(Notice(code="crash", message=f"An internal error: {type(error).__name__}."))
+            self._recorder.halt.set(Notice(code="crash", message=f"An internal error: {type(error).__name__}."))
 
     def _cancel_the_waiting(self, _: Notice) -> None:
         for task in self._tasks - self._sending - {asyncio.current_task()}:

@@ -51,7 +51,7 @@ class Outage:
         self._probes = self._billed_probes = 0
 
     def failed(self, trial: Trial, failure: Failure, sent_at: float, now: float) -> list[Trial]:
-        """Count a passing failure. Returns the trials that were given up on, and now deserve another go."""
+        """Count a transient failure. Returns the trials that were given up on, and now deserve another go."""
         if not trial.failed_before:
             self._streak.add(trial)
             self._unexplained.setdefault(trial, now)

@@ -56,7 +56,7 @@ def plan_run(setup: Setup, *, room_usd: float | None, others_usd: float = 0) -> 
         input_tokens=sum(tokens.expected for tokens in requests),
         output_tokens_at_most=len(requests) * spec.max_tokens,
         cost_usd=cost_usd,
-        batch=_batch_plan(setup, batch_costs, room_usd, others_usd) if setup.service.batch else None,
+        batch=_batch_plan(setup, batch_costs, room_usd, others_usd) if setup.provider.batch else None,
         time_s=_time_s(setup, requests, output_tokens),
         warnings=[
             *run.manifest.benchmark.notices,
@@ -163,7 +163,7 @@ def _time_s(setup: Setup, requests: list[InputTokens], output_tokens: int) -> fl
     event = setup.run.ledger.last_event
     stated = event.limits if isinstance(event, Stopped) and event.limits else Limits()
     rpm, tpm = setup.options.rpm or stated.requests, setup.options.tpm or stated.tokens
-    counts, cap = setup.service.token_limit_counts, setup.spec.max_tokens
+    counts, cap = setup.provider.token_limit_counts, setup.spec.max_tokens
     drawn = sum(token_draw(counts, tokens.expected, output_tokens, cap) for tokens in requests)
     minutes = [amount / limit for amount, limit in ((len(requests), rpm), (drawn, tpm)) if limit]
     return 60 * max(minutes) if minutes and not setup.options.batch else None

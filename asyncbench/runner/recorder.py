@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from asyncbench.config.prices import Rates, list_rates
 from asyncbench.core.items import Notice
-from asyncbench.core.messages import Failure, Reply
+from asyncbench.core.messages import TRANSIENT, Failure, Reply
 from asyncbench.core.progress import Progress
 from asyncbench.runner.budget import Budget
 from asyncbench.runner.context import SETUP, Context, Halt, stop_for
-from asyncbench.runner.health import Watch
+from asyncbench.runner.health import HealthMonitor
 from asyncbench.runner.requests import Prepared
 from asyncbench.runner.setup import Setup
 from asyncbench.store.journal import Journal
@@ -19,7 +19,7 @@ from asyncbench.store.stored import Job
 _LEARNT_MARGIN = 1.1
 
 
-class Books:
+class Recorder:
     def __init__(self, setup: Setup, journal: Journal, budget: Budget, context: Context) -> None:
         self.setup = setup
         self.ledger = setup.run.ledger
@@ -28,7 +28,7 @@ class Books:
         self.context = context
         self.halt = Halt()
         self.progress = Progress(name=setup.run.manifest.name, budget_usd=budget.limit_usd)
-        self.watch = Watch(setup.run, self.say, self.halt)
+        self.health = HealthMonitor(setup.run, self.say, self.halt)
         self.given_up: set[Slot] = set()
         self._last_reply_at = -math.inf
         # How far the service has been seen to count above our estimate.
@@ -97,7 +97,7 @@ class Books:
         if not record.usable:
             message = "The server answered without token probabilities. Use --rating text, or a server that gives them."
             self.halt.set(Notice(code=SETUP, message=message))
-        self.watch.replied(job, record)
+        self.health.replied(job, record)
 
     def fail(self, slot: Slot, failure: Failure, *, gave_up_on: str | None = None) -> None:
         """Close an attempt. Its reservation is given back, unless it may have been billed."""
@@ -115,7 +115,7 @@ class Books:
             )
         )
         if failure.kind in ("quota", "setup"):
-            self.halt.set(stop_for(failure, self.setup.service.key_variables))
+            self.halt.set(stop_for(failure, self.setup.provider.key_variables))
 
     def give_up(self, job: Job, failure: Failure) -> None:
         # An attempt that a kill left open stays held, whatever became of the item since.
@@ -128,11 +128,11 @@ class Books:
     def rejected(self, job: Job, failure: Failure) -> None:
         """The service will never take this request, unless it turns out to reject all of them alike."""
         self.give_up(job, failure)
-        self.blame_the_run(self.watch.rejected(job, failure))
+        self.blame_the_run(self.health.rejected(job, failure))
 
     def blame_the_run(self, streak: list[tuple[Job, Failure]]) -> None:
         for job, failure in streak:
-            self.fail(job.slot, replace(failure, kind="passing"), gave_up_on=prompt_hash(job.item.prompt))
+            self.fail(job.slot, replace(failure, kind=TRANSIENT), gave_up_on=prompt_hash(job.item.prompt))
 
     def _cost_usd(self, reply: Reply, *, batch: bool) -> float | None:
         if reply.reported_cost_usd is not None or reply.usage is None:
@@ -141,7 +141,7 @@ class Books:
         # A deployment's name says nothing of its price, but the model that answers does.
         rates: Rates | None = self.setup.rates(tokens)
         if rates is None and reply.model:
-            rates = list_rates(self.setup.service.prices, reply.model, tokens)
+            rates = list_rates(self.setup.provider.prices, reply.model, tokens)
         if rates is None:
             return None if tokens else 0.0
         return rates.cost_usd(reply.usage, batch=batch)

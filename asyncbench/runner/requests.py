@@ -7,7 +7,7 @@ from asyncbench.config.abilities import Abilities
 from asyncbench.core.errors import SetupError
 from asyncbench.core.items import Item
 from asyncbench.core.levels import level_values
-from asyncbench.core.messages import Failure, FailureKind, Request, Shot
+from asyncbench.core.messages import PERMANENT, TRANSIENT, Failure, FailureKind, Request, Shot
 from asyncbench.core.text import printable
 from asyncbench.datasets import ideal_answer
 from asyncbench.images.encoding import ImageError, ImagePolicy, file_stamp, measure, prepare
@@ -52,7 +52,7 @@ class RequestMaker:
         try:
             image = prepare(path, self._policy, only_if_quick=only_if_quick)
         except ImageError as error:
-            kind: FailureKind = "passing" if error.cause == "image_missing" else "lasting"
+            kind: FailureKind = TRANSIENT if error.cause == "image_missing" else PERMANENT
             return Failure(kind=kind, cause=error.cause, message=printable(f"{item.image}: {error}"))
         request = Request(
             prompt=rotated_prompt(item, job.rotation) if job.rotation else item.prompt,

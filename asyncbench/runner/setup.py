@@ -14,7 +14,7 @@ from asyncbench.config.abilities import Abilities
 from asyncbench.config.endpoints import address_from_environment, masked_address
 from asyncbench.config.options import ResumeOptions, RunOptions
 from asyncbench.config.prices import Rates, list_rates
-from asyncbench.config.providers import Service, find_service
+from asyncbench.config.providers import Provider, find_provider
 from asyncbench.config.settings import check_fit, resolve_spec
 from asyncbench.config.spec import RunSpec
 from asyncbench.core.errors import SetupError
@@ -51,7 +51,7 @@ class Proposal:
 class Setup:
     run: StoredRun
     options: RunOptions
-    service: Service
+    provider: Provider
     abilities: Abilities
     reloaded: bool
     """Whether the items were read from the data, which checks that their images are there."""
@@ -64,7 +64,7 @@ class Setup:
 
     @property
     def timeout_s(self) -> float:
-        return self.options.timeout or self.service.timeout_s
+        return self.options.timeout or self.provider.timeout_s
 
     @property
     def overrun_usd(self) -> float:
@@ -72,7 +72,7 @@ class Setup:
         return (self.options.gpu_price or 0) * self.timeout_s / 3600
 
     def rates(self, input_tokens: int) -> Rates | None:
-        return self._given_rates or list_rates(self.service.prices, self.spec.model, input_tokens)
+        return self._given_rates or list_rates(self.provider.prices, self.spec.model, input_tokens)
 
     def at_most_usd(self, input_tokens: int, *, batch: bool) -> float | None:
         rates = self.rates(input_tokens)
@@ -80,7 +80,7 @@ class Setup:
 
     def check_price(self) -> None:
         if not self.run.ledger.is_priced or (self.options.gpu_price is None and self.rates(1) is None):
-            other = "" if self.service.prices else ", or --gpu-price"
+            other = "" if self.provider.prices else ", or --gpu-price"
             raise SetupError(
                 f"A budget needs a price, and none is known for {self.spec.model}. "
                 f"Pass --price INPUT OUTPUT (USD a million tokens){other}."
@@ -110,11 +110,11 @@ def _without_garbage_collection() -> Iterator[None]:
 
 
 def propose(benchmark: str | Path, options: RunOptions, *, name: str | None = None) -> Proposal:
-    service = find_service(options.provider)
+    provider = find_provider(options.provider)
     built_in = benchmark in BUILT_IN
     source = str(benchmark) if built_in else str(Path(benchmark).expanduser().absolute())
     options = _with_absolute_paths(options)
-    spec = resolve_spec(source if built_in else "table", own_prompt(options), service, options)
+    spec = resolve_spec(source if built_in else "table", own_prompt(options), provider, options)
     model = Path(spec.model).name
     out = options.out or RUNS / f"{slug(Path(source).stem)}-{slug(model)}-{spec.digest}"
     return Proposal(source=source, options=options, spec=spec, folder=RunFolder(out), name=name or model)
@@ -124,7 +124,7 @@ def propose_again(folder: RunFolder, changes: ResumeOptions) -> Proposal:
     manifest = folder.read_manifest()
     given = changes.model_dump(exclude_unset=True)
     values = manifest.options | given | {"prompt": manifest.spec.prompt}
-    if not values.get("base_url") and not address_from_environment(find_service(manifest.spec.provider)):
+    if not values.get("base_url") and not address_from_environment(find_provider(manifest.spec.provider)):
         values["base_url"] = manifest.addresses  # The variable that named them is not set in this shell.
     return Proposal(
         source=manifest.source,
@@ -145,8 +145,8 @@ def set_up(proposal: Proposal) -> Setup:
         folder.check_is_free()
     else:
         options = _with_kept_options(options, earlier)
-    service = find_service(spec.provider)
-    check_fit(service, options)
+    provider = find_provider(spec.provider)
+    check_fit(provider, options)
     stored = options.model_dump(mode="json", exclude_unset=True, exclude=_NOT_STORED)
     stored["base_url"] = [masked_address(url) for url in options.base_url]
     ledger = folder.read_ledger(earlier.model_copy(update={"options": stored})) if earlier else None
@@ -179,8 +179,8 @@ def set_up(proposal: Proposal) -> Setup:
     return Setup(
         run=run,
         options=options,
-        service=service,
-        abilities=service.abilities_of(spec.model),
+        provider=provider,
+        abilities=provider.abilities_of(spec.model),
         reloaded=proposal.reload,
         items_changed=proposal.reload or changed_images,
         notes=[] if earlier else list(_lookalike_notes(proposal)),

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import Field
 
 from asyncbench.config.options import DataOptions, ReportOptions, RunOptions, StudyOptions, validated
-from asyncbench.config.providers import find_service, read_toml
+from asyncbench.config.providers import find_provider, read_toml
 from asyncbench.config.settings import model_name
 from asyncbench.core.errors import SetupError
 from asyncbench.runner.setup import BUILT_IN, Proposal, propose, slug
@@ -49,7 +49,7 @@ def read_study(file: Path, flags: StudyOptions) -> Study:
                 f"{file}: '{fixed[0]}' is the same for all the models. Move it above the first [[models]]."
             )
         options = validated(RunOptions, shared | own, file=file)
-        name = str(name or Path(model_name(find_service(options.provider), options)).name)
+        name = str(name or Path(model_name(find_provider(options.provider), options)).name)
         if slug(name) in proposals:
             raise SetupError(f"{file}: two models are called '{name}'. Give each a name of its own.")
         options = options.model_copy(update={"out": folder.path / slug(name)})

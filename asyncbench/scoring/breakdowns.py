@@ -9,7 +9,7 @@ import numpy as np
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Outcome
 from asyncbench.core.items import Benchmark, Item
-from asyncbench.scoring.item_scores import Sheet
+from asyncbench.scoring.item_scores import ItemScores
 
 MOST_VALUES = 200
 _BLANK = "(blank)"
@@ -33,27 +33,27 @@ def breakdown_fields(benchmark: Benchmark, items: list[Item], by: Sequence[str])
     return list(dict.fromkeys(fields))
 
 
-def split(sheets: list[Sheet], outcomes: list[Outcome], field: str) -> tuple[dict[str, list[Sheet]], int]:
-    """The parts of the sheets for each of a field's commonest values, and how many values it has."""
-    labels = [[_label(outcomes[row].item, sheet, field) for row in sheet.rows.tolist()] for sheet in sheets]
+def split(tables: list[ItemScores], outcomes: list[Outcome], field: str) -> tuple[dict[str, list[ItemScores]], int]:
+    """The parts of the tables for each of a field's commonest values, and how many values it has."""
+    labels = [[_label(outcomes[row].item, table, field) for row in table.rows.tolist()] for table in tables]
     counts = Counter(label for own in labels for label in own)
     commonest = sorted(counts, key=lambda label: (-counts[label], label))[:MOST_VALUES]
-    parts: dict[str, list[Sheet]] = {label: [] for label in sorted(commonest, key=_numbers_first)}
-    for sheet, own in zip(sheets, labels, strict=True):
+    parts: dict[str, list[ItemScores]] = {label: [] for label in sorted(commonest, key=_numbers_first)}
+    for table, own in zip(tables, labels, strict=True):
         places = defaultdict(list)
         for place, label in enumerate(own):
             if label in parts:
                 places[label].append(place)
         for label, chosen in places.items():
-            parts[label].append(sheet.take(np.array(chosen)))
+            parts[label].append(table.take(np.array(chosen)))
     return parts, len(counts)
 
 
-def _label(item: Item, sheet: Sheet, field: str) -> str:
+def _label(item: Item, table: ItemScores, field: str) -> str:
     if field in item.fields:
         value = item.fields[field]
     else:
-        value = {"subset": item.subset, "domain": sheet.subset.domain, "cluster": item.cluster}.get(field)
+        value = {"subset": item.subset, "domain": table.subset.domain, "cluster": item.cluster}.get(field)
     return _BLANK if value is None else str(value).strip() or _BLANK
 
 

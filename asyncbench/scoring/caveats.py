@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from asyncbench.core.evidence import Evidence, Outcome
 from asyncbench.core.items import Notice
+from asyncbench.core.messages import PERMANENT
 from asyncbench.core.results import Scores
 
 ENOUGH = 30
@@ -49,13 +50,13 @@ def failure_warnings(evidence: Evidence) -> Iterator[Notice]:
     if evidence.failures:
         causes = Counter(failure.cause for failure in evidence.failures.values())
         key, example = min(evidence.failures.items())
-        lasting = any(failure.kind == "lasting" for failure in evidence.failures.values())
+        permanent = any(failure.kind == PERMANENT for failure in evidence.failures.values())
         yield Notice(
             code="failed_items",
             message=f"No reply came for {len(evidence.failures):,} of the items, which are in no metric: "
             f"{listed(f'{cause} ({count:,})' for cause, count in causes.most_common())}. "
             f"For {key}: {example.message.rstrip('.')}. "
-            f"To ask again, resume the run{' with --retry-failed' if lasting else ''}.",
+            f"To ask again, resume the run{' with --retry-failed' if permanent else ''}.",
         )
 
 

@@ -1,4 +1,4 @@
-"""Outcomes as columns of numbers, a sheet for each subset. NaN marks a cell that has no value."""
+"""Outcomes as columns of numbers, a table for each subset. NaN marks a cell that has no value."""
 
 import math
 from collections import Counter, defaultdict
@@ -16,7 +16,7 @@ UNREADABLE = ("unparsed", "refused", "truncated")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Sheet:
+class ItemScores:
     name: str
     subset: Subset
     scale: Scale | None
@@ -24,13 +24,13 @@ class Sheet:
     rows: Ints
     """Places in the list of outcomes."""
     clusters: Ints
-    """Labels that hold across the sheets of one model."""
+    """Labels that hold across the tables of one model."""
     columns: dict[str, Floats] = field(default_factory=dict)
     """Ratings have `prediction` and `truth`. Any other is named for the metric that is its mean."""
     limits: dict[str, Floats] = field(default_factory=dict)
     """For a column: the lowest and highest that each cell could hold, had every reply been readable."""
 
-    def take(self, places: Ints) -> "Sheet":
+    def take(self, places: Ints) -> "ItemScores":
         return replace(
             self,
             rows=self.rows[places],
@@ -44,7 +44,7 @@ def is_question(item: Item) -> bool:
     return bool(item.options) or isinstance(item.truth, str)
 
 
-def tabulate(evidence: Evidence, outcomes: list[Outcome]) -> list[Sheet]:
+def tabulate(evidence: Evidence, outcomes: list[Outcome]) -> list[ItemScores]:
     """In the benchmark's order of subsets."""
     rows_of: dict[str, list[int]] = {name: [] for name in evidence.benchmark.subsets}
     first_rows: dict[str, int] = {}
@@ -53,60 +53,60 @@ def tabulate(evidence: Evidence, outcomes: list[Outcome]) -> list[Sheet]:
         rows_of.setdefault(outcome.item.subset, []).append(row)
         if outcome.item.cluster is not None:
             clusters[row] = first_rows.setdefault(outcome.item.cluster, row)
-    sheets = []
+    tables = []
     for name, rows in rows_of.items():
         if not rows:
             continue
         own = [outcomes[row] for row in rows]
         subset = evidence.benchmark.subsets.get(name, Subset())
         scale = next((outcome.item.scale for outcome in own if outcome.item.scale), subset.truth_scale)
-        sheet = Sheet(name=name, subset=subset, scale=scale, rows=np.array(rows), clusters=clusters[rows])
+        table = ItemScores(name=name, subset=subset, scale=scale, rows=np.array(rows), clusters=clusters[rows])
         asked = any(is_question(outcome.item) or isinstance(outcome.prediction, str) for outcome in own)
         rated = not asked or any(isinstance(outcome.item.truth, int | float) for outcome in own)
         if rated:
-            _add_ratings(sheet, own)
+            _add_ratings(table, own)
         if asked:
-            _add_questions(sheet, own, evidence)
+            _add_questions(table, own, evidence)
         if evidence.repeats > 1:
-            sheet.columns["self_agreement"] = _column([_agreement(outcome, evidence) for outcome in own])
+            table.columns["self_agreement"] = _column([_agreement(outcome, evidence) for outcome in own])
         if evidence.repeats > 1 and rated:
-            sheet.columns["repeat_sd"] = _column([_repeat_sd(outcome) for outcome in own])
+            table.columns["repeat_sd"] = _column([_repeat_sd(outcome) for outcome in own])
         if evidence.levels and rated:
-            sheet.columns["level_mass"] = _column([_level_mass(outcome.item, evidence) for outcome in own])
-        sheets.append(sheet)
-    return sheets
+            table.columns["level_mass"] = _column([_level_mass(outcome.item, evidence) for outcome in own])
+        tables.append(table)
+    return tables
 
 
 def _column(values: list[float | str | None]) -> Floats:
     return np.array([None if isinstance(value, str) else value for value in values], dtype=np.float64)
 
 
-def _add_ratings(sheet: Sheet, outcomes: list[Outcome]) -> None:
+def _add_ratings(table: ItemScores, outcomes: list[Outcome]) -> None:
     prediction = _column([outcome.prediction for outcome in outcomes])
     truth = _column([outcome.item.truth for outcome in outcomes])
     unread = np.array([outcome.status in UNREADABLE for outcome in outcomes]) & ~np.isnan(truth)
 
     def add(name: str, column: Floats, lowest: Floats | float, highest: Floats | float) -> None:
-        sheet.columns[name] = column
+        table.columns[name] = column
         if unread.any():
-            sheet.limits[name] = np.array([np.where(unread, end, column) for end in (lowest, highest)])
+            table.limits[name] = np.array([np.where(unread, end, column) for end in (lowest, highest)])
 
     given = prediction[~np.isnan(prediction)]
-    low, high = sheet.scale or ((given.min(), given.max()) if len(given) else (math.nan, math.nan))
+    low, high = table.scale or ((given.min(), given.max()) if len(given) else (math.nan, math.nan))
     add("prediction", prediction, low, high)
-    sheet.columns["truth"] = truth
-    if truth_scale := sheet.subset.truth_scale:
+    table.columns["truth"] = truth
+    if truth_scale := table.subset.truth_scale:
         stretch = (high - low) / (truth_scale[1] - truth_scale[0])
-        if truth_scale != sheet.scale:
+        if truth_scale != table.scale:
             truth = low + (truth - truth_scale[0]) * stretch
         errors = np.abs([prediction - truth, np.clip(truth, low, high) - truth, truth - low, high - truth])
-        units = {"": 1.0} if truth_scale == sheet.scale else {"": 1.0, "_truth_scale": stretch}
+        units = {"": 1.0} if truth_scale == table.scale else {"": 1.0, "_truth_scale": stretch}
         for suffix, unit in units.items():
             for name, power in (("mae", 1), ("mse", 2)):
                 error, least, *to_ends = (errors / unit) ** power
                 add(name + suffix, error, least, np.maximum(*to_ends))
-    if sheet.subset.bands:
-        right = _bands(prediction, sheet.subset) == _bands(truth, sheet.subset)
+    if table.subset.bands:
+        right = _bands(prediction, table.subset) == _bands(truth, table.subset)
         add("label_accuracy", np.where(np.isnan(prediction + truth), np.nan, right), 0, 1)
 
 
@@ -116,21 +116,21 @@ def _bands(scores: Floats, subset: Subset) -> Ints:
     return np.searchsorted([band.start for band in subset.bands[1:]], scores, side="right")
 
 
-def _add_questions(sheet: Sheet, outcomes: list[Outcome], evidence: Evidence) -> None:
+def _add_questions(table: ItemScores, outcomes: list[Outcome], evidence: Evidence) -> None:
     correct = _column([outcome.correct for outcome in outcomes])
     scored = np.array([outcome.status == "scored" for outcome in outcomes])
     # Plain accuracy takes the options in the data's own order, as a run without rotation does.
     right = np.where(np.isnan(correct), np.nan, [each.prediction == each.item.truth for each in outcomes])
-    sheet.columns["accuracy"] = right
-    sheet.columns["accuracy_parsed"] = np.where(scored, right, np.nan)
-    sheet.limits["accuracy"] = sheet.limits["accuracy_parsed"] = np.array([right, right + ~scored])
+    table.columns["accuracy"] = right
+    table.columns["accuracy_parsed"] = np.where(scored, right, np.nan)
+    table.limits["accuracy"] = table.limits["accuracy_parsed"] = np.array([right, right + ~scored])
     if evidence.rotate_options:
         unread = _column([_unread_rotations(outcome, evidence) for outcome in outcomes])
         limits = np.array([correct, correct + unread])
-        sheet.columns["accuracy_mean_rotation"] = correct
-        sheet.limits["accuracy_mean_rotation"] = limits
-        sheet.columns["accuracy_all_rotations"] = np.floor(correct)
-        sheet.limits["accuracy_all_rotations"] = np.floor(limits.round(9))
+        table.columns["accuracy_mean_rotation"] = correct
+        table.limits["accuracy_mean_rotation"] = limits
+        table.columns["accuracy_all_rotations"] = np.floor(correct)
+        table.limits["accuracy_all_rotations"] = np.floor(limits.round(9))
 
 
 def _values_by_rotation(outcome: Outcome, evidence: Evidence) -> dict[int, list[float | str]]:

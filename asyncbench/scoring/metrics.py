@@ -1,4 +1,4 @@
-"""The metrics: on one sheet, and averaged over several."""
+"""The metrics: on one table, and averaged over several."""
 
 import math
 from collections import defaultdict
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from asyncbench.core.results import Estimate
-from asyncbench.scoring.item_scores import Sheet
+from asyncbench.scoring.item_scores import ItemScores
 from asyncbench.stats import correlation
 from asyncbench.stats.jackknife import ALPHA, Clusters, Floats, Kind, Statistic, average, interval, mean
 
@@ -41,46 +41,46 @@ def kind_of(metric: str) -> Kind:
     return "correlation" if metric in _CORRELATIONS else "error" if metric in LOWER_IS_BETTER else "share"
 
 
-def metrics_of(sheet: Sheet) -> list[str]:
-    means = [name for name in sheet.columns if name not in ("prediction", "truth")]
-    return [*_CORRELATIONS, *means] if "truth" in sheet.columns else means
+def metrics_of(table: ItemScores) -> list[str]:
+    means = [name for name in table.columns if name not in ("prediction", "truth")]
+    return [*_CORRELATIONS, *means] if "truth" in table.columns else means
 
 
-def shared_metrics(sheets: Sequence[Sheet]) -> dict[str, list[Sheet]]:
-    """The metrics that can be averaged over these sheets, each with the sheets that have it."""
-    having: dict[str, list[Sheet]] = defaultdict(list)
-    for sheet in sheets:
-        for metric in metrics_of(sheet):
-            having[metric].append(sheet)
-    rated = sum("truth" in sheet.columns for sheet in sheets)
+def shared_metrics(tables: Sequence[ItemScores]) -> dict[str, list[ItemScores]]:
+    """The metrics that can be averaged over these tables, each with the tables that have it."""
+    having: dict[str, list[ItemScores]] = defaultdict(list)
+    for table in tables:
+        for metric in metrics_of(table):
+            having[metric].append(table)
+    rated = sum("truth" in table.columns for table in tables)
     return {
         metric: own
         for metric, own in having.items()
-        if kind_of(metric) != "error" or (len(own) == rated and len({unit_of(sheet, metric) for sheet in own}) == 1)
+        if kind_of(metric) != "error" or (len(own) == rated and len({unit_of(table, metric) for table in own}) == 1)
     }
 
 
-def unit_of(sheet: Sheet, metric: str) -> tuple[float, float] | None:
+def unit_of(table: ItemScores, metric: str) -> tuple[float, float] | None:
     """The scale that an error is on."""
-    return sheet.subset.truth_scale if metric.endswith("_truth_scale") else sheet.scale
+    return table.subset.truth_scale if metric.endswith("_truth_scale") else table.scale
 
 
-def counted(sheet: Sheet, metric: str) -> NDArray[np.bool_]:
+def counted(table: ItemScores, metric: str) -> NDArray[np.bool_]:
     """The rows that a metric rests on."""
     if metric in _CORRELATIONS:
-        return ~np.isnan(sheet.columns["prediction"]) & ~np.isnan(sheet.columns["truth"])
-    return ~np.isnan(sheet.columns[metric])
+        return ~np.isnan(table.columns["prediction"]) & ~np.isnan(table.columns["truth"])
+    return ~np.isnan(table.columns[metric])
 
 
-def statistic_of(sheet: Sheet, metric: str) -> Statistic | None:
-    rows = counted(sheet, metric)
+def statistic_of(table: ItemScores, metric: str) -> Statistic | None:
+    rows = counted(table, metric)
     if not rows.any():
         return None
-    clusters = Clusters(sheet.clusters[rows])
+    clusters = Clusters(table.clusters[rows])
     if metric not in _CORRELATIONS:
-        statistic = mean(sheet.columns[metric][rows], clusters)
+        statistic = mean(table.columns[metric][rows], clusters)
         return statistic if math.isfinite(statistic.value) else None
-    x, y = sheet.columns["prediction"][rows], sheet.columns["truth"][rows]
+    x, y = table.columns["prediction"][rows], table.columns["truth"][rows]
     if _constant(x) or _constant(y) or (metric == "plcc_logistic" and len(x) <= _LOGISTIC_PARAMETERS):
         return None
     statistic = _CORRELATIONS[metric](x, y, clusters)
@@ -92,30 +92,30 @@ def _constant(values: Floats) -> bool:
     return math.isclose(values.min(), values.max(), rel_tol=1e-13)
 
 
-def measure(sheet: Sheet, metric: str) -> Measurement | None:
-    statistic = statistic_of(sheet, metric)
+def measure(table: ItemScores, metric: str) -> Measurement | None:
+    statistic = statistic_of(table, metric)
     if statistic is None:
         return None
-    values = list(filter(math.isfinite, _with_replies_filled_in(sheet, metric)))
+    values = list(filter(math.isfinite, _with_replies_filled_in(table, metric)))
     reach = (min(*values, statistic.value), max(*values, statistic.value)) if values else None
     return Measurement(statistic, reach)
 
 
-def _with_replies_filled_in(sheet: Sheet, metric: str) -> Iterable[float]:
+def _with_replies_filled_in(table: ItemScores, metric: str) -> Iterable[float]:
     """What the metric would be, were the unreadable replies as harmful or as helpful as they can be."""
-    if metric in sheet.limits:
-        lowest, highest = sheet.limits[metric]
+    if metric in table.limits:
+        lowest, highest = table.limits[metric]
         if (lowest < highest).any():
             yield from (float(np.nanmean(lowest)), float(np.nanmean(highest)))
-    elif metric in _CORRELATIONS and metric != "plcc_logistic" and "prediction" in sheet.limits:
-        lowest, highest = sheet.limits["prediction"]
-        read, unread = counted(sheet, metric), lowest < highest
+    elif metric in _CORRELATIONS and metric != "plcc_logistic" and "prediction" in table.limits:
+        lowest, highest = table.limits["prediction"]
+        read, unread = counted(table, metric), lowest < highest
         if not unread.any():
             return
         x, y, truths = (
-            sheet.columns["prediction"][read],
-            sheet.columns["truth"][read],
-            sheet.columns["truth"][unread],
+            table.columns["prediction"][read],
+            table.columns["truth"][read],
+            table.columns["truth"][unread],
         )
         apart = Clusters(np.arange(len(x) + len(truths)))
         for fill in _extreme_ratings(x, y, truths, lowest[unread], highest[unread]):
@@ -136,24 +136,26 @@ def _extreme_ratings(x: Floats, y: Floats, truths: Floats, low: Floats, high: Fl
         yield np.clip(x.mean() + (truths - y.mean()) / slope, low, high)
 
 
-def pooled(sheets: Sequence[Sheet], metric: str) -> Sheet:
-    """One sheet with all the rows of several, for a metric that is a mean over rows."""
-    limits = [sheet.limits.get(metric, np.array([sheet.columns[metric]] * 2)) for sheet in sheets]
+def pooled(tables: Sequence[ItemScores], metric: str) -> ItemScores:
+    """One table with all the rows of several, for a metric that is a mean over rows."""
+    limits = [table.limits.get(metric, np.array([table.columns[metric]] * 2)) for table in tables]
     return replace(
-        sheets[0],
-        rows=np.concatenate([sheet.rows for sheet in sheets]),
-        clusters=np.concatenate([sheet.clusters for sheet in sheets]),
-        columns={metric: np.concatenate([sheet.columns[metric] for sheet in sheets])},
+        tables[0],
+        rows=np.concatenate([table.rows for table in tables]),
+        clusters=np.concatenate([table.clusters for table in tables]),
+        columns={metric: np.concatenate([table.columns[metric] for table in tables])},
         limits={metric: np.concatenate(limits, axis=1)},
     )
 
 
-def over_domains(parts: Iterable[tuple[Sheet, _Part | None]], mean_of: Callable[[list[_Part]], _Part]) -> _Part | None:
+def over_domains(
+    parts: Iterable[tuple[ItemScores, _Part | None]], mean_of: Callable[[list[_Part]], _Part]
+) -> _Part | None:
     """The mean of the domains' means; with no domains, that is the mean of the subsets."""
     domains: dict[str | None, list[_Part]] = defaultdict(list)
-    for sheet, part in parts:
+    for table, part in parts:
         if part is not None:
-            domains[sheet.subset.domain].append(part)
+            domains[table.subset.domain].append(part)
     return mean_of([mean_of(own) for own in domains.values()]) if domains else None
 
 

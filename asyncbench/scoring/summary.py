@@ -9,10 +9,11 @@ import numpy as np
 from asyncbench.config.options import Parser
 from asyncbench.core.evidence import Evidence, Outcome
 from asyncbench.core.items import Notice, Scale
+from asyncbench.core.messages import PERMANENT
 from asyncbench.core.results import Counts, Estimate, Result, Scores, Spread, Versions
 from asyncbench.scoring.breakdowns import breakdown_fields, split
 from asyncbench.scoring.caveats import failure_warnings, gap_warnings, partial_warning, sample_warnings
-from asyncbench.scoring.item_scores import Sheet, tabulate
+from asyncbench.scoring.item_scores import ItemScores, tabulate
 from asyncbench.scoring.metrics import (
     POOLED,
     Measurement,
@@ -40,19 +41,19 @@ def summarise(
     benchmark = evidence.benchmark
     fields = breakdown_fields(benchmark, evidence.items, by)
     outcomes = judge(evidence, parser=parser) if outcomes is None else outcomes
-    sheets = tabulate(evidence, outcomes)
+    tables = tabulate(evidence, outcomes)
     scorer = _Scorer(outcomes)
 
-    subsets = {sheet.name: scorer.scores([sheet], domain=sheet.subset.domain) for sheet in sheets}
+    subsets = {table.name: scorer.scores([table], domain=table.subset.domain) for table in tables}
     lacking = [name for name in benchmark.subsets if name not in subsets]
-    lacking += scorer.unscored(sheets)
-    domains: dict[str, list[Sheet]] = defaultdict(list)
-    for sheet in sheets:
-        if sheet.subset.domain:
-            domains[sheet.subset.domain].append(sheet)
+    lacking += scorer.unscored(tables)
+    domains: dict[str, list[ItemScores]] = defaultdict(list)
+    for table in tables:
+        if table.subset.domain:
+            domains[table.subset.domain].append(table)
     partial_domains = {benchmark.subsets[name].domain for name in lacking if name in benchmark.subsets}
-    overall = scorer.estimates(sheets)
-    questions = [sheet for sheet in sheets if "accuracy" in sheet.columns]
+    overall = scorer.estimates(tables)
+    questions = [table for table in tables if "accuracy" in table.columns]
     if len(questions) > 1 or (questions and domains):
         overall[POOLED] = estimate(measure(pooled(questions, "accuracy"), "accuracy"), POOLED)
 
@@ -67,7 +68,7 @@ def summarise(
     ]
     breakdowns = {}
     for field in fields:
-        parts, value_count = split(sheets, outcomes, field)
+        parts, value_count = split(tables, outcomes, field)
         breakdowns[field] = {label: _Scorer(outcomes).breakdown(own) for label, own in parts.items()}
         if value_count > len(parts):
             message = (
@@ -104,8 +105,8 @@ def summarise(
 
 
 def is_complete(evidence: Evidence) -> bool:
-    lasting = {key for key, failure in evidence.failures.items() if failure.kind == "lasting"}
-    return all(item.key in evidence.answers or item.key in lasting for item in evidence.items)
+    permanent = {key for key, failure in evidence.failures.items() if failure.kind == PERMANENT}
+    return all(item.key in evidence.answers or item.key in permanent for item in evidence.items)
 
 
 def count(outcomes: list[Outcome]) -> Counts:
@@ -119,46 +120,46 @@ def parse_failure_rate(counts: Counts) -> float | None:
 
 
 class _Scorer:
-    """Scores groups of sheets, and measures each subset once however many groups it is in."""
+    """Scores groups of tables, and measures each subset once however many groups it is in."""
 
     def __init__(self, outcomes: list[Outcome]) -> None:
         self._outcomes = outcomes
         self._measured: dict[tuple[str, str], Measurement | None] = {}
 
-    def estimates(self, sheets: list[Sheet], *, pool_questions: bool = False) -> dict[str, Estimate]:
+    def estimates(self, tables: list[ItemScores], *, pool_questions: bool = False) -> dict[str, Estimate]:
         estimates = {}
-        for metric, own in shared_metrics(sheets).items():
+        for metric, own in shared_metrics(tables).items():
             if pool_questions and metric.startswith("accuracy"):
                 measurement = measure(pooled(own, metric), metric)
             else:
-                parts = [(sheet, self._measure(sheet, metric)) for sheet in own]
+                parts = [(table, self._measure(table, metric)) for table in own]
                 measurement = over_domains(parts, mean_measurement)
             estimates[metric] = estimate(measurement, metric)
         return estimates
 
-    def unscored(self, sheets: list[Sheet]) -> list[str]:
+    def unscored(self, tables: list[ItemScores]) -> list[str]:
         """The subsets that a mean of the main metrics leaves out."""
-        having = shared_metrics(sheets)
+        having = shared_metrics(tables)
         names = []
         for metric in ("srcc", "accuracy"):
             own = having.get(metric, [])
-            undefined = [sheet.name for sheet in own if self._measure(sheet, metric) is None]
+            undefined = [table.name for table in own if self._measure(table, metric) is None]
             names += undefined if len(undefined) < len(own) else []
         return names
 
-    def breakdown(self, sheets: list[Sheet]) -> Scores:
-        rated = [sheet for sheet in sheets if "truth" in sheet.columns]
-        return self.scores(sheets, partial=bool(self.unscored(rated)), pool_questions=True)
+    def breakdown(self, tables: list[ItemScores]) -> Scores:
+        rated = [table for table in tables if "truth" in table.columns]
+        return self.scores(tables, partial=bool(self.unscored(rated)), pool_questions=True)
 
     def scores(
         self,
-        sheets: list[Sheet],
+        tables: list[ItemScores],
         *,
         domain: str | None = None,
         partial: bool = False,
         pool_questions: bool = False,
     ) -> Scores:
-        outcomes = [self._outcomes[row] for sheet in sheets for row in sheet.rows.tolist()]
+        outcomes = [self._outcomes[row] for table in tables for row in table.rows.tolist()]
         counts = count(outcomes)
         chances = [
             1 / len(outcome.item.options)
@@ -168,32 +169,32 @@ class _Scorer:
         return Scores(
             counts=counts,
             parse_failure_rate=parse_failure_rate(counts),
-            metrics=self.estimates(sheets, pool_questions=pool_questions),
-            spread=_spread(sheets, outcomes),
+            metrics=self.estimates(tables, pool_questions=pool_questions),
+            spread=_spread(tables, outcomes),
             without_truth=sum(outcome.item.truth is None for outcome in outcomes),
             chance=fmean(chances) if chances else None,
-            scale=_scale(sheets, "mae"),
-            truth_scale=_scale(sheets, "mae_truth_scale"),
+            scale=_scale(tables, "mae"),
+            truth_scale=_scale(tables, "mae_truth_scale"),
             domain=domain,
             partial=partial,
         )
 
-    def _measure(self, sheet: Sheet, metric: str) -> Measurement | None:
-        if (sheet.name, metric) not in self._measured:
-            self._measured[sheet.name, metric] = measure(sheet, metric)
-        return self._measured[sheet.name, metric]
+    def _measure(self, table: ItemScores, metric: str) -> Measurement | None:
+        if (table.name, metric) not in self._measured:
+            self._measured[table.name, metric] = measure(table, metric)
+        return self._measured[table.name, metric]
 
 
-def _scale(sheets: list[Sheet], metric: str) -> Scale | None:
-    own = shared_metrics(sheets).get(metric)
+def _scale(tables: list[ItemScores], metric: str) -> Scale | None:
+    own = shared_metrics(tables).get(metric)
     return unit_of(own[0], metric) if own else None
 
 
-def _spread(sheets: list[Sheet], outcomes: list[Outcome]) -> Spread:
+def _spread(tables: list[ItemScores], outcomes: list[Outcome]) -> Spread:
     letters = Counter(outcome.prediction for outcome in outcomes if isinstance(outcome.prediction, str))
     choices = dict(sorted(letters.items()))
     ratings = np.array([o.prediction for o in outcomes if isinstance(o.prediction, int | float)], dtype=float)
-    if not len(ratings) or len({sheet.scale for sheet in sheets if "truth" in sheet.columns}) > 1:
+    if not len(ratings) or len({table.scale for table in tables if "truth" in table.columns}) > 1:
         return Spread(choices=choices)
     ratings.sort()
     sd = ratings.std(ddof=1) if len(ratings) > 1 else np.nan

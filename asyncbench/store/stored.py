@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from asyncbench.core.evidence import Answer, Evidence
 from asyncbench.core.items import Item, Notice, rotation_count
-from asyncbench.core.messages import Failure
+from asyncbench.core.messages import PERMANENT, Failure
 from asyncbench.store.folder import RunFolder
 from asyncbench.store.ledger import Ledger
 from asyncbench.store.manifest import Manifest
@@ -56,7 +56,7 @@ class StoredRun:
             if not (missing := [turn for turn in self._turns(item) if turn not in answers]):
                 continue
             failures = (self.ledger.failure_of(item, *turn) for turn in missing)
-            if retry_failed or not any(failed and failed.kind == "lasting" for failed in failures):
+            if retry_failed or not any(failed and failed.kind == PERMANENT for failed in failures):
                 yield from (Job(item, *turn) for turn in missing)
 
     def request_count(self) -> int:
@@ -83,7 +83,7 @@ class StoredRun:
                 answers[item.key] = [stored[turn] for turn in turns]
                 shrunk += stored[0, 0].shrunk
             elif found := [f for turn in turns if turn not in stored and (f := ledger.failure_of(item, *turn))]:
-                worst = min(found, key=lambda failed: failed.kind != "lasting")
+                worst = min(found, key=lambda failed: failed.kind != PERMANENT)
                 failures[item.key] = Failure(kind=worst.kind, cause=worst.cause, message=worst.message)
         settings = manifest.spec.model_dump(exclude={"benchmark"}) | {"repeats": self._repeats} | manifest.facts
         return Evidence(

@@ -11,7 +11,7 @@ from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Evidence, Outcome
 from asyncbench.core.items import Item, Scale
 from asyncbench.core.ordering import spread_order
-from asyncbench.scoring.item_scores import Sheet, tabulate
+from asyncbench.scoring.item_scores import ItemScores, tabulate
 from asyncbench.scoring.metrics import (
     POOLED,
     counted,
@@ -32,7 +32,7 @@ _GROWTH = 1.5
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Entrant:
+class Candidate:
     evidence: Evidence
     outcomes: list[Outcome]
     """Of the items that were asked."""
@@ -44,10 +44,10 @@ class Entrant:
     """The numbers of items at which it may be judged. Empty unless the evidence is sequential."""
     depth: int
     """The last of those that it has completed, or 0."""
-    sheets: dict[str, Sheet]
+    tables: dict[str, ItemScores]
     """What it is paired on: the rows that count for the metric, up to its last look."""
     item_ids: Ints
-    """For each outcome, a number that means the same item in every entrant."""
+    """For each outcome, a number that means the same item in every candidate."""
 
     @property
     def name(self) -> str:
@@ -68,10 +68,10 @@ def column_of(metric: str) -> str:
     return "accuracy" if metric == POOLED else metric
 
 
-def enter(evidences: Sequence[Evidence], metric: str, parser: Parser) -> list[Entrant]:
+def candidates_of(evidences: Sequence[Evidence], metric: str, parser: Parser) -> list[Candidate]:
     ids: dict[str, int] = {}
     orders: dict[tuple[int, frozenset[str]], list[str]] = {}
-    entrants = []
+    candidates = []
     for evidence in evidences:
         items = {item.key: item for item in evidence.items}
         asked = evidence.answers.keys() | evidence.failures.keys()
@@ -85,27 +85,27 @@ def enter(evidences: Sequence[Evidence], metric: str, parser: Parser) -> list[En
             depth = max((size for size in looks if size <= unbroken), default=0)
         outcomes = judge(replace(evidence, items=[items[key] for key in order if key in asked]), parser=parser)
         column = column_of(metric)
-        sheets = [sheet for sheet in tabulate(evidence, outcomes) if column in metrics_of(sheet)]
-        if metric == POOLED and sheets:
-            sheets = [replace(pooled(sheets, column), name=POOLED)]
-        scores = {sheet.name: statistic_of(sheet, column) for sheet in sheets}
+        tables = [table for table in tabulate(evidence, outcomes) if column in metrics_of(table)]
+        if metric == POOLED and tables:
+            tables = [replace(pooled(tables, column), name=POOLED)]
+        scores = {table.name: statistic_of(table, column) for table in tables}
         paired = [
-            sheet.take(np.flatnonzero(counted(sheet, column) & (sheet.rows < (depth or len(outcomes)))))
-            for sheet in sheets
+            table.take(np.flatnonzero(counted(table, column) & (table.rows < (depth or len(outcomes)))))
+            for table in tables
         ]
-        entrants.append(
-            Entrant(
+        candidates.append(
+            Candidate(
                 evidence=evidence,
                 outcomes=outcomes,
-                statistic=over_domains(zip(sheets, scores.values(), strict=True), average),
+                statistic=over_domains(zip(tables, scores.values(), strict=True), average),
                 scores=scores,
                 looks=looks,
                 depth=depth,
-                sheets={sheet.name: sheet for sheet in paired},
+                tables={table.name: table for table in paired},
                 item_ids=np.array([ids.setdefault(each.item.key, len(ids)) for each in outcomes], dtype=np.intp),
             )
         )
-    return entrants
+    return candidates
 
 
 def chosen_metric(evidences: Sequence[Evidence], asked: str | None) -> str:

@@ -16,9 +16,9 @@ from asyncbench.scoring.metrics import kind_of
 from asyncbench.scoring.reply_checks import reply_warnings
 from asyncbench.scoring.summary import count, is_complete, parse_failure_rate
 from asyncbench.stats.jackknife import ALPHA, interval
-from asyncbench.studies.candidates import Entrant
+from asyncbench.studies.candidates import Candidate
 from asyncbench.studies.comparability import difference_warnings, require_same_data
-from asyncbench.studies.leads import Contest
+from asyncbench.studies.leads import PairedComparison
 
 
 def compare(
@@ -32,61 +32,61 @@ def compare(
     if not evidences:
         raise SetupError("There is nothing to compare. Name one or more runs, or tables of predictions.")
     require_same_data(evidences)
-    contest = Contest(evidences, metric=metric, tolerance=tolerance, parser=parser)
-    ranked = sorted(contest.entrants, key=lambda each: (each is not contest.leader, contest.rank(each)))
-    groups = _groups(contest, [entrant.name for entrant in ranked if entrant.statistic])
-    standings = [_standing(contest, entrant, groups[entrant.name]) for entrant in ranked]
+    paired = PairedComparison(evidences, metric=metric, tolerance=tolerance, parser=parser)
+    ranked = sorted(paired.candidates, key=lambda each: (each is not paired.leader, paired.rank(each)))
+    groups = _groups(paired, [candidate.name for candidate in ranked if candidate.statistic])
+    standings = [_standing(paired, candidate, groups[candidate.name]) for candidate in ranked]
     prices = {
         standing.name: standing.cost_per_1000_usd
-        for entrant, standing in zip(ranked, standings, strict=True)
-        if contest.is_good_enough(entrant)
+        for candidate, standing in zip(ranked, standings, strict=True)
+        if paired.is_good_enough(candidate)
     }
     known_prices = {name: price for name, price in prices.items() if price is not None}
     warnings = [
         *difference_warnings(evidences),
         *_model_warnings(ranked),
-        *_contest_warnings(contest, standings),
+        *_lead_warnings(paired, standings),
     ]
     if known_prices and (unpriced := [name for name in prices if name not in known_prices]):
         message = f"The cheapest was chosen without {listed(unpriced)}, whose cost is unknown. Give a --price."
         warnings.append(Notice(code="unknown_cost", message=message))
-    still_in = {entrant.name for entrant in contest.still_in}
-    unfinished = [entrant.name for entrant in ranked if not is_complete(entrant.evidence)]
+    still_in = {candidate.name for candidate in paired.still_in}
+    unfinished = [candidate.name for candidate in ranked if not is_complete(candidate.evidence)]
     return Comparison(
-        metric=contest.metric,
-        best=contest.leader.name if contest.leader else None,
-        decided=contest.decided,
+        metric=paired.metric,
+        best=paired.leader.name if paired.leader else None,
+        decided=paired.decided,
         tolerance=tolerance,
-        tied=[entrant.name for entrant in ranked[1:] if contest.decided and entrant.name in still_in],
+        tied=[candidate.name for candidate in ranked[1:] if paired.decided and candidate.name in still_in],
         cheapest=min(known_prices, key=known_prices.__getitem__, default=None),
-        method=_method(contest),
+        method=_method(paired),
         models=standings,
-        pairs=[_pair(contest, a.name, b.name) for a, b in combinations(ranked, 2)],
+        pairs=[_pair(paired, a.name, b.name) for a, b in combinations(ranked, 2)],
         warnings=warnings,
         versions=Versions(parser=parser),
-        complete=contest.decided or still_in.isdisjoint(unfinished) if contest.sequential else not unfinished,
+        complete=paired.decided or still_in.isdisjoint(unfinished) if paired.sequential else not unfinished,
     )
 
 
-def _method(contest: Contest) -> str:
-    family = f"{contest.pair_count} pair{'s' * (contest.pair_count > 1)}"
-    if contest.sequential:
-        family += f" at {contest.looks} look{'s' * (contest.looks > 1)}"
+def _method(paired: PairedComparison) -> str:
+    family = f"{paired.pair_count} pair{'s' * (paired.pair_count > 1)}"
+    if paired.sequential:
+        family += f" at {paired.looks} look{'s' * (paired.looks > 1)}"
     return f"paired cluster jackknife with Student's t, 95% jointly over {family} (Bonferroni)"
 
 
-def _standing(contest: Contest, entrant: Entrant, group: str) -> Standing:
-    evidence, statistic = entrant.evidence, entrant.statistic
+def _standing(paired: PairedComparison, candidate: Candidate, group: str) -> Standing:
+    evidence, statistic = candidate.evidence, candidate.statistic
     # Where a model stopped depended on its score, so its own interval must hold at every look too.
-    alpha = ALPHA / max(len(entrant.looks), 1)
-    bounds = interval(statistic, kind_of(contest.metric), alpha=alpha) if statistic else None
-    answers = [answer for each in entrant.outcomes for answer in evidence.answers.get(each.item.key, ())]
+    alpha = ALPHA / max(len(candidate.looks), 1)
+    bounds = interval(statistic, kind_of(paired.metric), alpha=alpha) if statistic else None
+    answers = [answer for each in candidate.outcomes for answer in evidence.answers.get(each.item.key, ())]
     costs = [answer.cost_usd for answer in answers if answer.cost_usd is not None]
     cost_usd = sum(costs) if len(costs) == len(answers) else evidence.cost_usd
-    answered = sum(bool(outcome.verdicts) for outcome in entrant.outcomes)
+    answered = sum(bool(outcome.verdicts) for outcome in candidate.outcomes)
     latencies = [answer.latency_s for answer in answers if answer.latency_s is not None]
     return Standing(
-        name=entrant.name,
+        name=candidate.name,
         run=evidence.source,
         value=statistic.value if statistic else None,
         low=bounds[0] if bounds else None,
@@ -96,15 +96,15 @@ def _standing(contest: Contest, entrant: Entrant, group: str) -> Standing:
         cost_usd=evidence.cost_usd,
         cost_per_1000_usd=1000 * cost_usd / answered if answered and cost_usd is not None else None,
         latency_s=median(latencies) if latencies else None,
-        parse_failure_rate=parse_failure_rate(count(entrant.outcomes)),
+        parse_failure_rate=parse_failure_rate(count(candidate.outcomes)),
         group=group,
-        stopped_early=evidence.sequential and len(entrant.outcomes) < len(evidence.items),
+        stopped_early=evidence.sequential and len(candidate.outcomes) < len(evidence.items),
     )
 
 
-def _pair(contest: Contest, a: str, b: str) -> Pair:
-    lead = contest.leads[a, b]
-    difference = lead.size and contest.sign * lead.size
+def _pair(paired: PairedComparison, a: str, b: str) -> Pair:
+    lead = paired.leads[a, b]
+    difference = lead.size and paired.sign * lead.size
     if difference is None or lead.margin is None:
         return Pair(a=a, b=b, difference=difference, low=None, high=None, items=lead.items)
     return Pair(
@@ -117,11 +117,11 @@ def _pair(contest: Contest, a: str, b: str) -> Pair:
     )
 
 
-def _groups(contest: Contest, names: list[str]) -> dict[str, str]:
+def _groups(paired: PairedComparison, names: list[str]) -> dict[str, str]:
     """Letters such that two models share one just where they can't be told apart."""
 
     def alike(a: str, b: str) -> bool:
-        return a == b or not (contest.leads[a, b].is_above(0) or contest.leads[b, a].is_above(0))
+        return a == b or not (paired.leads[a, b].is_above(0) or paired.leads[b, a].is_above(0))
 
     groups: list[set[str]] = []
     for place, name in enumerate(names):
@@ -139,46 +139,46 @@ def _groups(contest: Contest, names: list[str]) -> dict[str, str]:
     return letters
 
 
-def _model_warnings(entrants: list[Entrant]) -> Iterator[Notice]:
+def _model_warnings(candidates: list[Candidate]) -> Iterator[Notice]:
     """Each once, with the names of the models that it is about unless that is all of them."""
     about: dict[Notice, list[str]] = defaultdict(list)
-    for entrant in entrants:
-        evidence = entrant.evidence
-        present = {outcome.item.subset for outcome in entrant.outcomes}
+    for candidate in candidates:
+        evidence = candidate.evidence
+        present = {outcome.item.subset for outcome in candidate.outcomes}
         lacking = [name for name in evidence.benchmark.subsets if name not in present]
-        lacking += [name for name, score in entrant.scores.items() if score is None]
+        lacking += [name for name, score in candidate.scores.items() if score is None]
         notices = [
             *evidence.benchmark.notices,
             *evidence.notices,
-            *reply_warnings(evidence, entrant.outcomes),
+            *reply_warnings(evidence, candidate.outcomes),
             *failure_warnings(evidence),
-            *sample_warnings(entrant.outcomes),
-            *([partial_warning(lacking)] if lacking and entrant.statistic else []),
+            *sample_warnings(candidate.outcomes),
+            *([partial_warning(lacking)] if lacking and candidate.statistic else []),
         ]
         for notice in dict.fromkeys(notices):
-            about[notice].append(entrant.name)
+            about[notice].append(candidate.name)
     for notice, names in about.items():
-        everyone = len(names) == len(entrants)
+        everyone = len(names) == len(candidates)
         yield notice if everyone else Notice(code=notice.code, message=f"{listed(names)}: {notice.message}")
 
 
-def _contest_warnings(contest: Contest, standings: list[Standing]) -> Iterator[Notice]:
+def _lead_warnings(paired: PairedComparison, standings: list[Standing]) -> Iterator[Notice]:
     if undefined := [standing.name for standing in standings if standing.low is None]:
         yield Notice(
             code="undefined_metric",
-            message=f"{contest.metric} or its interval is undefined for {listed(undefined)}. "
+            message=f"{paired.metric} or its interval is undefined for {listed(undefined)}. "
             "Run `asyncbench score` on each to see why.",
         )
-    for entrant in contest.still_in:
-        if entrant.statistic and len(standings) > 1 and (doubt := contest.doubts.get(entrant.name)):
+    for candidate in paired.still_in:
+        if candidate.statistic and len(standings) > 1 and (doubt := paired.doubts.get(candidate.name)):
             yield Notice(
                 code="doubtful_score",
-                message=f"{entrant.name} can't be declared better than a rival, because {doubt}. "
+                message=f"{candidate.name} can't be declared better than a rival, because {doubt}. "
                 "Mend that, and compare again.",
             )
     items = {standing.name: standing.items for standing in standings if standing.items}
-    uneven = any(lead.items < items[a] for (a, b), lead in contest.leads.items() if a in items and b in items)
-    if uneven and not contest.sequential:
+    uneven = any(lead.items < items[a] for (a, b), lead in paired.leads.items() if a in items and b in items)
+    if uneven and not paired.sequential:
         yield Notice(
             code="different_items",
             message="The models' own values rest on different items. "

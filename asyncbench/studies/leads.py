@@ -9,11 +9,11 @@ import numpy as np
 
 from asyncbench.config.options import Parser
 from asyncbench.core.evidence import Evidence
-from asyncbench.scoring.item_scores import UNREADABLE, Sheet
+from asyncbench.scoring.item_scores import UNREADABLE, ItemScores
 from asyncbench.scoring.metrics import LOWER_IS_BETTER, kind_of, over_domains, statistic_of
 from asyncbench.scoring.summary import is_complete
 from asyncbench.stats.jackknife import ALPHA, Statistic, average, blend, critical_t
-from asyncbench.studies.candidates import FIRST_LOOK, Entrant, chosen_metric, column_of, enter
+from asyncbench.studies.candidates import FIRST_LOOK, Candidate, candidates_of, chosen_metric, column_of
 
 MOST_UNREADABLE = 0.05
 _FIELD_STEP = 4
@@ -31,72 +31,72 @@ class Lead:
         return self.size is not None and self.margin is not None and self.size - self.margin > bound
 
 
-class Contest:
+class PairedComparison:
     @np.errstate(over="ignore", invalid="ignore")
     def __init__(self, evidences: Sequence[Evidence], *, metric: str | None, tolerance: float, parser: Parser) -> None:
         self.metric = chosen_metric(evidences, metric)
         self.sign = -1 if self.metric in LOWER_IS_BETTER else 1
         self.tolerance = tolerance
-        self.entrants = entrants = enter(evidences, self.metric, parser)
+        self.candidates = candidates = candidates_of(evidences, self.metric, parser)
         self.sequential = any(evidence.sequential for evidence in evidences)
-        self.looks = max(1, *(len(entrant.looks) for entrant in entrants))
+        self.looks = max(1, *(len(candidate.looks) for candidate in candidates))
         # Rounded up, so that adding a model seldom widens the bounds and brings a beaten one back.
-        field = math.ceil(len(entrants) / _FIELD_STEP) * _FIELD_STEP if self.sequential else len(entrants)
+        field = math.ceil(len(candidates) / _FIELD_STEP) * _FIELD_STEP if self.sequential else len(candidates)
         self.pair_count = max(math.comb(field, 2), 1)
 
         self.leads: dict[tuple[str, str], Lead] = {}
-        for first, second in combinations(entrants, 2):
+        for first, second in combinations(candidates, 2):
             lead = self.leads[first.name, second.name] = self._lead(first, second)
             self.leads[second.name, first.name] = replace(lead, size=lead.size and -lead.size)
-        self.doubts = {each.name: doubt for each in entrants if (doubt := self._doubt(each))}
+        self.doubts = {each.name: doubt for each in candidates if (doubt := self._doubt(each))}
         # Pairs are judged at different looks, so by rare chance everyone is beaten by someone.
-        self.still_in = [entrant for entrant in entrants if not self._is_out(entrant)] or entrants
-        scored = [entrant for entrant in self.still_in if entrant.statistic]
-        self.leader = min(scored, key=lambda entrant: (-self._wins(entrant), self.rank(entrant)), default=None)
+        self.still_in = [candidate for candidate in candidates if not self._is_out(candidate)] or candidates
+        scored = [candidate for candidate in self.still_in if candidate.statistic]
+        self.leader = min(scored, key=lambda candidate: (-self._wins(candidate), self.rank(candidate)), default=None)
         self.decided = self.leader is not None and self.is_good_enough(self.leader)
 
-    def rank(self, entrant: Entrant) -> tuple[float, str]:
-        return -self.sign * entrant.statistic.value if entrant.statistic else math.inf, entrant.name
+    def rank(self, candidate: Candidate) -> tuple[float, str]:
+        return -self.sign * candidate.statistic.value if candidate.statistic else math.inf, candidate.name
 
-    def is_good_enough(self, entrant: Entrant) -> bool:
+    def is_good_enough(self, candidate: Candidate) -> bool:
         """Whether it is shown to be within the tolerance of every model that may be the best."""
-        if entrant.statistic is None or _awaits_first_look(entrant):
+        if candidate.statistic is None or _awaits_first_look(candidate):
             return False
         return all(
-            entrant.name not in self.doubts and self.leads[entrant.name, rival.name].is_above(-self.tolerance)
+            candidate.name not in self.doubts and self.leads[candidate.name, rival.name].is_above(-self.tolerance)
             for rival in self.still_in
-            if rival is not entrant
+            if rival is not candidate
         )
 
-    def _wins(self, entrant: Entrant) -> int:
+    def _wins(self, candidate: Candidate) -> int:
         """Paired wins, which unlike the models' own values are fair where they saw different items."""
-        rivals = [rival for rival in self.still_in if rival is not entrant]
-        return sum((self.leads[entrant.name, rival.name].size or 0) > 0 for rival in rivals)
+        rivals = [rival for rival in self.still_in if rival is not candidate]
+        return sum((self.leads[candidate.name, rival.name].size or 0) > 0 for rival in rivals)
 
-    def _is_out(self, entrant: Entrant) -> bool:
-        rivals = [each for each in self.entrants if each is not entrant and each.name not in self.doubts]
-        if entrant.statistic:
-            return any(self.leads[rival.name, entrant.name].is_above(0) for rival in rivals)
+    def _is_out(self, candidate: Candidate) -> bool:
+        rivals = [each for each in self.candidates if each is not candidate and each.name not in self.doubts]
+        if candidate.statistic:
+            return any(self.leads[rival.name, candidate.name].is_above(0) for rival in rivals)
         # A constant or unreadable model has no score to be beaten, and must not keep a study paying.
         # One whose service failed has not had its chance.
-        tries = sum(bool(each.verdicts) and each.item.truth is not None for each in entrant.outcomes)
-        had_its_chance = tries >= FIRST_LOOK or is_complete(entrant.evidence)
+        tries = sum(bool(each.verdicts) and each.item.truth is not None for each in candidate.outcomes)
+        had_its_chance = tries >= FIRST_LOOK or is_complete(candidate.evidence)
         return had_its_chance and any(rival.statistic for rival in rivals)
 
-    def _doubt(self, entrant: Entrant) -> str | None:
+    def _doubt(self, candidate: Candidate) -> str | None:
         """Why its score may flatter it."""
-        replied = [outcome.status in UNREADABLE for outcome in entrant.outcomes if outcome.verdicts]
+        replied = [outcome.status in UNREADABLE for outcome in candidate.outcomes if outcome.verdicts]
         if sum(replied) > MOST_UNREADABLE * len(replied):
             return f"{sum(replied) / len(replied):.1%} of its replies are unreadable"
-        for name, score in entrant.scores.items():
-            if score is None and any(rival.scores.get(name) for rival in self.entrants):
+        for name, score in candidate.scores.items():
+            if score is None and any(rival.scores.get(name) for rival in self.candidates):
                 return f"it has no {self.metric} for the subset {name}"
         return None
 
-    def _lead(self, first: Entrant, second: Entrant) -> Lead:
+    def _lead(self, first: Candidate, second: Candidate) -> Lead:
         column = column_of(self.metric)
         items, largest = 0, 0.0
-        differences: list[tuple[Sheet, Statistic]] = []
+        differences: list[tuple[ItemScores, Statistic]] = []
         for ours, theirs in _shared_rows(first, second):
             items += len(ours.rows)
             if (a := statistic_of(ours, column)) and (b := statistic_of(theirs, column)):
@@ -116,15 +116,15 @@ class Contest:
         return replace(lead, margin=margin if math.isfinite(margin) else None)
 
 
-def _awaits_first_look(entrant: Entrant) -> bool:
-    return entrant.evidence.sequential and not entrant.depth
+def _awaits_first_look(candidate: Candidate) -> bool:
+    return candidate.evidence.sequential and not candidate.depth
 
 
-def _shared_rows(first: Entrant, second: Entrant) -> list[tuple[Sheet, Sheet]]:
-    """Each subset's two sheets, row for row, under the same clusters."""
+def _shared_rows(first: Candidate, second: Candidate) -> list[tuple[ItemScores, ItemScores]]:
+    """Each subset's two tables, row for row, under the same clusters."""
     pairs = []
-    for name, ours in first.sheets.items():
-        if theirs := second.sheets.get(name):
+    for name, ours in first.tables.items():
+        if theirs := second.tables.get(name):
             _, here, there = np.intersect1d(
                 first.item_ids[ours.rows],
                 second.item_ids[theirs.rows],

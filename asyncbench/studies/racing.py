@@ -7,7 +7,7 @@ from asyncbench.config.options import Parser
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Evidence
 from asyncbench.scoring.metrics import POOLED
-from asyncbench.studies.leads import Contest
+from asyncbench.studies.leads import PairedComparison
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,15 +36,15 @@ def next_round(
     if all(item.truth is None for item in evidences[0].items):
         raise SetupError("until_decided needs truths, and no item has one. Name them with truth_column.")
     sequential = [replace(evidence, sequential=True) for evidence in evidences]
-    contest = Contest(sequential, metric=metric, tolerance=tolerance, parser=parser)
-    if contest.metric == POOLED:
+    paired = PairedComparison(sequential, metric=metric, tolerance=tolerance, parser=parser)
+    if paired.metric == POOLED:
         raise SetupError(
             f"until_decided can't rank by {POOLED}: its rounds draw equally from subsets of any size. "
             "Use the metric accuracy."
         )
-    depth = min(entrant.depth for entrant in contest.still_in)
-    ahead = [size for size in contest.entrants[0].looks if size > depth]
-    if contest.decided or not ahead:
-        return Round(names=(), size=depth, decided=contest.decided)
-    behind = tuple(entrant.name for entrant in contest.still_in if entrant.depth == depth)
+    depth = min(candidate.depth for candidate in paired.still_in)
+    ahead = [size for size in paired.candidates[0].looks if size > depth]
+    if paired.decided or not ahead:
+        return Round(names=(), size=depth, decided=paired.decided)
+    behind = tuple(candidate.name for candidate in paired.still_in if candidate.depth == depth)
     return Round(names=behind, size=ahead[0], decided=False)

@@ -9,7 +9,7 @@ from aiohttp import web
 from asyncbench.adapters import batch_api, http_adapter
 from asyncbench.adapters.http import Connection
 from asyncbench.config.endpoints import find_endpoints
-from asyncbench.config.providers import find_service
+from asyncbench.config.providers import find_provider
 from asyncbench.config.spec import RunSpec
 from asyncbench.core.messages import Image, Limits, Reply, Request
 
@@ -105,13 +105,13 @@ DOCUMENTED = [
 
 def through_the_client(server, provider, work, model="m"):
     async def call():
-        service = find_service(provider)
+        found = find_provider(provider)
         adapter = http_adapter(
             Connection(
-                service=service,
-                abilities=service.abilities_of(model),
+                provider=found,
+                abilities=found.abilities_of(model),
                 spec=RunSpec(benchmark="table", provider=provider, model=model, max_tokens=1000),
-                endpoint=find_endpoints(service, [server.url("openai" if "pro" in model else provider)])[0],
+                endpoint=find_endpoints(found, [server.url("openai" if "pro" in model else provider)])[0],
                 timeout_s=30,
             )
         )

@@ -13,12 +13,12 @@ import httpx2
 
 from asyncbench.adapters.http import HttpAdapter, decoded
 from asyncbench.core.errors import AsyncbenchError
-from asyncbench.core.messages import Failure, Reply, Request
+from asyncbench.core.messages import TRANSIENT, Failure, Reply, Request
 
 Line = tuple[str, Reply | Failure]
 """A request's id, and what became of it."""
 
-EXPIRED = Failure(kind="passing", cause="expired", message="the batch job ended before it came to this request")
+EXPIRED = Failure(kind=TRANSIENT, cause="expired", message="the batch job ended before it came to this request")
 _CHUNK_BYTES = 1 << 20
 _CALL_TIMEOUT_S = 3600
 _STALL_S = 300

@@ -9,7 +9,7 @@ import orjson
 
 from asyncbench.adapters.batches.api import EXPIRED, BatchApi, BatchJob, Line
 from asyncbench.adapters.sdk import SdkAdapter
-from asyncbench.core.messages import Failure, Request
+from asyncbench.core.messages import TRANSIENT, Failure, Request
 
 
 class OpenAIBatches(BatchApi):
@@ -59,7 +59,7 @@ class OpenAIBatches(BatchApi):
             errors = (batch.get("errors") or {}).get("data") or [{"message": "the batch job failed"}]
             failure = self.adapter.error(400, {}, errors[0])
             if errors[0].get("code") == "token_limit_exceeded":
-                failure = Failure(kind="passing", cause="queue_full", message=failure.message)
+                failure = Failure(kind=TRANSIENT, cause="queue_full", message=failure.message)
         return BatchJob(id=job_id, ended=status == "completed" or failure is not None, failure=failure, body=batch)
 
     async def results(self, job: BatchJob) -> AsyncGenerator[Line]:

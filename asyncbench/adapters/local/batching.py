@@ -7,9 +7,9 @@ from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from asyncbench.core.messages import Failure, Reply, Request
+from asyncbench.core.messages import TRANSIENT, Failure, Reply, Request
 
-CLOSED = Failure(kind="passing", cause="stopped", message="The model was unloaded before it replied.")
+CLOSED = Failure(kind=TRANSIENT, cause="stopped", message="The model was unloaded before it replied.")
 _LULL_S = 0.02
 """A batch that is not full leaves once no request has come for this long."""
 

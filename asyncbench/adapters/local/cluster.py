@@ -13,7 +13,7 @@ from distributed import Client, KilledWorker
 from asyncbench.adapters.local import worker
 from asyncbench.adapters.local.settings import EngineSettings
 from asyncbench.core.errors import SetupError
-from asyncbench.core.messages import Failure, Reply, Request
+from asyncbench.core.messages import TRANSIENT, Failure, Reply, Request
 
 _CONNECT_S = 10
 _FIRST_WORKER_S = 120
@@ -81,10 +81,10 @@ class ClusterAdapter:
         except SetupError as error:
             return Failure(kind="setup", cause="worker_setup", message=f"On a worker: {error}")
         except KilledWorker:
-            return Failure(kind="passing", cause="worker_lost", message="Each worker that took it has died.")
+            return Failure(kind=TRANSIENT, cause="worker_lost", message="Each worker that took it has died.")
         except Exception as error:
             if self._client.status == "running" and not isinstance(error, OSError):
-                return Failure(kind="passing", cause="cluster_error", message=repr(error))
+                return Failure(kind=TRANSIENT, cause="cluster_error", message=repr(error))
             message = f"The Dask scheduler at {self._address} is gone. Start it again, then resume."
             return Failure(kind="quota", cause="scheduler_lost", message=message)
 

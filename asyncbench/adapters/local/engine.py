@@ -12,7 +12,7 @@ from asyncbench.adapters.local.batching import CLOSED, BatchQueue, Job
 from asyncbench.adapters.local.chat import Chat
 from asyncbench.adapters.local.replying import Replier, Spellings
 from asyncbench.adapters.local.settings import EngineSettings
-from asyncbench.core.messages import Failure, Reply, Request
+from asyncbench.core.messages import PERMANENT, Failure, Reply, Request
 from asyncbench.images.encoding import ImageError
 
 _CLOSE_WAIT_S = 10
@@ -92,7 +92,7 @@ class Engine:
         half = (len(batch) + 1) // 2
         if failure.cause == "out_of_memory" and len(batch) > 1:
             self._queue.shrink_to(half)
-        if failure.kind == "lasting" and len(batch) > 1:
+        if failure.kind == PERMANENT and len(batch) > 1:
             return [batch[half:], batch[:half]]
         for job in batch:
             job.finish(failure)
@@ -109,13 +109,13 @@ class Engine:
 
 def _failure(error: Exception) -> Failure:
     if isinstance(error, ImageError):
-        return Failure(kind="lasting", cause=error.cause, message=str(error))
+        return Failure(kind=PERMANENT, cause=error.cause, message=str(error))
     if isinstance(error, _TooLongError):
-        return Failure(kind="lasting", cause="too_long", message=str(error))
+        return Failure(kind=PERMANENT, cause="too_long", message=str(error))
     if devices.is_out_of_memory(error):
         message = "Out of memory with this request alone. Lower --max-image-side, --shots or --dtype."
-        return Failure(kind="lasting", cause="out_of_memory", message=message)
+        return Failure(kind=PERMANENT, cause="out_of_memory", message=message)
     if isinstance(error, torch.AcceleratorError):
         # After a fault in a kernel, every later call in this process fails too.
         return Failure(kind="setup", cause="device_error", message=loading.summary(error))
-    return Failure(kind="lasting", cause="model_error", message=loading.summary(error))
+    return Failure(kind=PERMANENT, cause="model_error", message=loading.summary(error))
