@@ -16,7 +16,8 @@ from transformers import AutoModelForImageTextToText, AutoProcessor
 
 from asyncbench.adapters.local import devices, local_adapter
 from asyncbench.config.spec import RunSpec
-from asyncbench.core.messages import Image, Reply, Request
+from asyncbench.core.images import Image
+from asyncbench.core.messages import Message, Reply, Request
 
 REPLY_TOKENS = 16
 TARGETS = {"cuda": 8, "mps": 1, "cpu": 1}
@@ -29,7 +30,9 @@ def requests(count: int) -> list[Request]:
         data = io.BytesIO()
         PIL.Image.frombytes("RGB", (16, 16), draw.randbytes(768)).resize((width, height)).save(data, "JPEG")
         image = Image(data=data.getvalue(), media_type="image/jpeg", width=width, height=height, source_hash="")
-        made.append(Request(prompt="Look closely. " * draw.randrange(8) + "Rate this image.", image=image))
+        made.append(
+            Request(messages=(Message("user", (image, "Look closely. " * draw.randrange(8) + "Rate this image.")),))
+        )
     return made
 
 
@@ -50,8 +53,8 @@ def plain_loop_rate(folder: str, asked: list[Request]) -> float:
     model = AutoModelForImageTextToText.from_pretrained(folder, dtype=devices.suitable_dtype(kind)).to(kind)
 
     def answer(request: Request) -> None:
-        picture = PIL.Image.open(io.BytesIO(request.image.data))
-        content = [{"type": "image", "image": picture}, {"type": "text", "text": request.prompt}]
+        picture = PIL.Image.open(io.BytesIO(request.images[0].data))
+        content = [{"type": "image", "image": picture}, {"type": "text", "text": request.messages[0].text}]
         inputs = processor.apply_chat_template(
             [{"role": "user", "content": content}],
             add_generation_prompt=True,

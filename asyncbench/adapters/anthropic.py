@@ -6,7 +6,8 @@ import anthropic
 
 from asyncbench.adapters.http import Connection, base64_json, count, stated
 from asyncbench.adapters.sdk import SdkAdapter
-from asyncbench.core.messages import Finish, Image, Reply, Request, Usage
+from asyncbench.core.images import Image
+from asyncbench.core.messages import Finish, Reply, Request, Usage
 
 _FINISHES: dict[str | None, Finish] = {
     "max_tokens": "length",
@@ -25,16 +26,18 @@ class AnthropicAdapter(SdkAdapter):
         self.client = anthropic.AsyncAnthropic(api_key=self.endpoint.key or "none", **self.client_options())
 
     def body(self, request: Request) -> dict[str, Any]:
-        messages: list[dict[str, Any]] = []
-        for shot in request.shots:
-            messages.append(_question(shot.prompt, shot.image))
-            messages.append({"role": "assistant", "content": [{"type": "text", "text": shot.answer}]})
-        if messages:  # Anthropic caches only up to a mark.
-            messages[-1]["content"][0]["cache_control"] = {"type": "ephemeral"}
+        messages: list[dict[str, Any]] = [
+            {"role": m.role, "content": list(map(_part, m.parts))} for m in request.messages
+        ]
+        if len(messages) > 1:  # Anthropic caches only up to a mark.
+            messages[-2]["content"][-1]["cache_control"] = {"type": "ephemeral"}
+        if request.prefill:
+            messages.append({"role": "assistant", "content": request.prefill})
         return self.connection.provider.extra_body | stated(
             model=self.spec.model,
             max_tokens=self.spec.max_tokens,
-            messages=[*messages, _question(request.prompt, request.image)],
+            system=request.system,
+            messages=messages,
             temperature=self.spec.temperature,
             output_config=self.spec.reasoning_effort and {"effort": self.spec.reasoning_effort},
         )
@@ -48,12 +51,10 @@ class AnthropicAdapter(SdkAdapter):
         )
 
 
-def _question(prompt: str, image: Image) -> dict[str, Any]:
-    source = {"type": "base64", "media_type": image.media_type, "data": base64_json(image)}
-    return {
-        "role": "user",
-        "content": [{"type": "image", "source": source}, {"type": "text", "text": prompt}],
-    }
+def _part(part: str | Image) -> dict[str, Any]:
+    if isinstance(part, str):
+        return {"type": "text", "text": part}
+    return {"type": "image", "source": {"type": "base64", "media_type": part.media_type, "data": base64_json(part)}}
 
 
 def _usage(usage: dict[str, Any]) -> Usage:

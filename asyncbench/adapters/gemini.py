@@ -6,7 +6,8 @@ from typing import Any
 import httpx2
 
 from asyncbench.adapters.http import Connection, HttpAdapter, base64_json, count, first_token_probs, stated
-from asyncbench.core.messages import Finish, Image, Reply, Request, Usage
+from asyncbench.core.images import Image
+from asyncbench.core.messages import Finish, Reply, Request, Usage
 
 _BLOCKS = (
     "SAFETY",
@@ -17,6 +18,7 @@ _BLOCKS = (
     "BLOCKLIST",
     "SPII",
 )
+_ROLES = {"user": "user", "assistant": "model"}
 _FINISHES: dict[str | None, Finish] = {"MAX_TOKENS": "length", **dict.fromkeys(_BLOCKS, "refusal")}
 
 
@@ -44,12 +46,7 @@ class GeminiAdapter(HttpAdapter):
 
     def body(self, request: Request) -> dict[str, Any]:
         spec = self.spec
-        contents: list[dict[str, Any]] = []
-        for shot in request.shots:
-            contents += [
-                _question(shot.prompt, shot.image),
-                {"role": "model", "parts": [{"text": shot.answer}]},
-            ]
+        contents = [{"role": _ROLES[m.role], "parts": list(map(_part, m.parts))} for m in request.messages]
         config = stated(
             maxOutputTokens=spec.max_tokens,
             temperature=spec.temperature,
@@ -58,8 +55,11 @@ class GeminiAdapter(HttpAdapter):
             responseLogprobs=True if request.levels else None,
             logprobs=self.connection.abilities.top_logprobs if request.levels else None,
         )
-        contents.append(_question(request.prompt, request.image))
-        return self.connection.provider.extra_body | {"contents": contents, "generationConfig": config}
+        return self.connection.provider.extra_body | stated(
+            systemInstruction=request.system and {"parts": [_part(request.system)]},
+            contents=contents,
+            generationConfig=config,
+        )
 
     def read(self, body: dict[str, Any]) -> Reply:
         model, usage = body.get("modelVersion"), _usage(body.get("usageMetadata") or {})
@@ -83,9 +83,10 @@ class GeminiAdapter(HttpAdapter):
         )
 
 
-def _question(prompt: str, image: Image) -> dict[str, Any]:
-    source = {"mime_type": image.media_type, "data": base64_json(image)}
-    return {"role": "user", "parts": [{"inline_data": source}, {"text": prompt}]}
+def _part(part: str | Image) -> dict[str, Any]:
+    if isinstance(part, str):
+        return {"text": part}
+    return {"inline_data": {"mime_type": part.media_type, "data": base64_json(part)}}
 
 
 def _usage(usage: dict[str, Any]) -> Usage | None:

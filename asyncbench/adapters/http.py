@@ -19,7 +19,8 @@ from asyncbench.config.abilities import Abilities
 from asyncbench.config.endpoints import Endpoint
 from asyncbench.config.providers import Provider
 from asyncbench.config.spec import RunSpec
-from asyncbench.core.messages import PERMANENT, TRANSIENT, Failure, Image, Reply, Request, Usage
+from asyncbench.core.images import Image
+from asyncbench.core.messages import PERMANENT, TRANSIENT, Failure, Reply, Request, Usage
 from asyncbench.core.text import printable
 
 MAX_RESPONSE_BYTES = 4_000_000

@@ -8,8 +8,10 @@ import openai
 
 from asyncbench.adapters.http import Connection, base64_json, count, first_token_probs, stated
 from asyncbench.adapters.sdk import SdkAdapter
-from asyncbench.core.messages import Finish, Image, Reply, Request, Usage
+from asyncbench.core.images import Image
+from asyncbench.core.messages import Finish, Reply, Request, Usage
 
+_CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
 _FINISHES: dict[str | None, Finish] = {
     "length": "length",
     "max_output_tokens": "length",
@@ -30,14 +32,15 @@ class _OpenAIAdapter(SdkAdapter, ABC):
         self.client = openai.AsyncOpenAI(api_key=key or "none", default_headers=headers, **self.client_options())
 
     @abstractmethod
-    def _parts(self, prompt: str, image: Image) -> list[dict[str, Any]]: ...
+    def _part(self, part: str | Image) -> dict[str, Any]: ...
 
     def _messages(self, request: Request) -> list[dict[str, Any]]:
-        messages: list[dict[str, Any]] = []
-        for shot in request.shots:
-            messages.append({"role": "user", "content": self._parts(shot.prompt, shot.image)})
-            messages.append({"role": "assistant", "content": shot.answer})
-        return [*messages, {"role": "user", "content": self._parts(request.prompt, request.image)}]
+        turns = [
+            ("system", request.system),
+            *((m.role, list(map(self._part, m.parts)) if m.role == "user" else m.text) for m in request.messages),
+            ("assistant", request.prefill),
+        ]
+        return [{"role": role, "content": content} for role, content in turns if content]
 
 
 class ChatAdapter(_OpenAIAdapter):
@@ -53,11 +56,13 @@ class ChatAdapter(_OpenAIAdapter):
             logprobs=True if request.levels else None,
             top_logprobs=abilities.top_logprobs if request.levels else None,
             **{abilities.cap_parameter: spec.max_tokens},
+            **(_CONTINUE if request.prefill and abilities.prefill == "continue_final_message" else {}),
         )
 
-    def _parts(self, prompt: str, image: Image) -> list[dict[str, Any]]:
-        source = stated(url=_data_url(image), detail=self.spec.image_detail)
-        return [{"type": "image_url", "image_url": source}, {"type": "text", "text": prompt}]
+    def _part(self, part: str | Image) -> dict[str, Any]:
+        if isinstance(part, str):
+            return {"type": "text", "text": part}
+        return {"type": "image_url", "image_url": stated(url=_data_url(part), detail=self.spec.image_detail)}
 
     def read(self, body: dict[str, Any]) -> Reply:
         choice = body["choices"][0]
@@ -95,13 +100,10 @@ class ResponsesAdapter(_OpenAIAdapter):
             store=False,
         )
 
-    def _parts(self, prompt: str, image: Image) -> list[dict[str, Any]]:
-        source = {
-            "type": "input_image",
-            "image_url": _data_url(image),
-            "detail": self.spec.image_detail or "auto",
-        }
-        return [source, {"type": "input_text", "text": prompt}]
+    def _part(self, part: str | Image) -> dict[str, Any]:
+        if isinstance(part, str):
+            return {"type": "input_text", "text": part}
+        return {"type": "input_image", "image_url": _data_url(part), "detail": self.spec.image_detail or "auto"}
 
     def read(self, body: dict[str, Any]) -> Reply:
         parts = [part for output in body["output"] if output["type"] == "message" for part in output["content"]]

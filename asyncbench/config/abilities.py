@@ -52,6 +52,8 @@ class Abilities(Options):
     """The default cap, where no reasoning effort is sent."""
     cap_parameter: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
     top_logprobs: int = Field(default=20, ge=0)
+    prefill: Literal["no", "plain", "continue_final_message"] = "no"
+    """How it is told to continue a reply: by a last message of its own, or by that with vLLM's flag."""
     image_formats: tuple[Literal["jpeg", "png", "webp", "gif"], ...] = ("jpeg", "png", "webp", "gif")
     max_image_side: int | None = None
     max_image_bytes: int | None = None

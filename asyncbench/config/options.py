@@ -111,6 +111,8 @@ class LocalOptions(Options):
     """Shrink images to this many pixels on their longer side."""
     processor_option: Annotated[list[str], BeforeValidator(_as_assignments)] = []
     """KEY=VALUE for a local model's processor, such as do_image_splitting=false. Repeatable."""
+    dtype: Literal["float32", "float16", "bfloat16"] | None = None
+    """A local model's precision (default: what suits the device)."""
     trust_remote_code: bool = False
     """Let a local model run the code in its repository."""
 
@@ -139,8 +141,6 @@ class ModelOptions(Options):
     """The service's address. Repeat it to spread a run over replicas."""
     scheduler: str | None = None
     """The address of a Dask scheduler whose workers run a local model."""
-    dtype: Literal["float32", "float16", "bfloat16"] | None = None
-    """A local model's precision (default: what suits the device)."""
 
 
 class PaceOptions(Options):

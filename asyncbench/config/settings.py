@@ -110,7 +110,7 @@ def _default_cap(abilities: Abilities, options: RunOptions, effort: str | None) 
     if effort is None:
         return abilities.max_tokens
     if effort == "none":
-        return _CAP_WITHOUT_REASONING
+        return min(abilities.max_tokens, _CAP_WITHOUT_REASONING)
     return _CAP_AT_LOWEST_EFFORT if effort in ("minimal", "low") else _CAP_AT_HIGHER_EFFORT
 
 

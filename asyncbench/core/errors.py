@@ -15,6 +15,14 @@ class WriteError(AsyncbenchError):
     """A run's files can't be written. Nothing was sent, and nothing is lost."""
 
 
+class ImageError(AsyncbenchError):
+    """One image can't be used. `cause` is `bad_image`, `image_too_large` or `image_missing`."""
+
+    def __init__(self, cause: str, message: str) -> None:
+        super().__init__(message)
+        self.cause = cause
+
+
 def require_extra(extra: str, *modules: str, purpose: str) -> None:
     """Name the extra to install, before an import fails less helpfully."""
     if missing := [module for module in modules if find_spec(module) is None]:

@@ -6,9 +6,10 @@ from typing import Literal
 
 from asyncbench.core.items import Scale
 
-LevelKind = Literal["words", "digits", "unipercept"]
+LevelKind = Literal["words", "digits", "unipercept"] | str
+"""One of our sets of levels, or the user's own words with commas between them, lowest first."""
 
-_TOKENS: dict[LevelKind, tuple[str, ...]] = {
+_TOKENS: dict[str, tuple[str, ...]] = {
     "words": ("bad", "poor", "fair", "good", "excellent"),
     "digits": tuple("123456789"),
     "unipercept": tuple(
@@ -23,7 +24,7 @@ _TOKENS: dict[LevelKind, tuple[str, ...]] = {
 def level_values(kind: LevelKind, scale: Scale) -> dict[str, float]:
     """Each level's token, lowest first, with its place on the scale."""
     low, high = scale
-    tokens = _TOKENS[kind]
+    tokens = _TOKENS.get(kind) or tuple(kind.split(","))
     if kind == "digits" and low >= 0 and low + 2 <= high <= 9 and low % 1 == high % 1 == 0:
         tokens = tuple(str(digit) for digit in range(int(low), int(high) + 1))
     return {token: low + (high - low) * place / (len(tokens) - 1) for place, token in enumerate(tokens)}

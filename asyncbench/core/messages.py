@@ -1,40 +1,44 @@
 """What passes between the runner and an adapter."""
 
 from dataclasses import dataclass
-from typing import Final, Literal, Protocol
+from typing import Any, Final, Literal, Protocol
+
+from asyncbench.core.images import Image
 
 Finish = Literal["stop", "length", "refusal"]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Image:
-    """Bytes that are ready to send: upright, and in a format that the service takes."""
+@dataclass(frozen=True, slots=True)
+class Message:
+    role: Literal["system", "user", "assistant"]
+    parts: tuple[str | Image, ...]
 
-    data: bytes
-    media_type: str
-    width: int
-    height: int
-    source_hash: str
-    """Of the file on disk, before any conversion."""
-    resized: bool = False
+    @property
+    def text(self) -> str:
+        return "".join(part for part in self.parts if isinstance(part, str))
 
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Shot:
-    prompt: str
-    image: Image
-    answer: str
+    @property
+    def images(self) -> list[Image]:
+        return [part for part in self.parts if not isinstance(part, str)]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Request:
     """All that the model sees, and never the truth."""
 
-    prompt: str
-    image: Image
-    shots: tuple[Shot, ...] = ()
+    messages: tuple[Message, ...]
+    """The shots, as questions and answers, and then the question."""
+    system: str | None = None
+    prefill: str | None = None
+    """The start of the reply, which the model continues."""
     levels: tuple[str, ...] = ()
-    """For a token rating: the tokens whose probabilities are wanted."""
+    """For an answer by tokens: the words whose probabilities are wanted."""
+    schema: dict[str, Any] | None = None
+    """The JSON object that the prompt asks for. A service that can enforce it is told to."""
+
+    @property
+    def images(self) -> list[Image]:
+        return [image for message in self.messages for image in message.images]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -60,6 +64,9 @@ class Limits:
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Reply:
     text: str
+    """What the model wrote, after any prefill."""
+    reasoning: str = ""
+    """Its thinking, where the service gives that apart."""
     finish: Finish = "stop"
     model: str | None = None
     usage: Usage | None = None

@@ -14,7 +14,7 @@ from pathlib import Path
 from asyncbench.core.errors import SetupError
 from asyncbench.core.items import Notice
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif")
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif", ".heic", ".heif")
 
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 

@@ -1,43 +1,37 @@
-"""Image files, made ready to send: their own bytes where possible, else a lossless PNG."""
+"""An image's bytes, made ready to send: as they are where possible, else as a lossless PNG."""
 
-import hashlib
 import io
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from functools import cache
+from importlib import import_module
+from typing import IO, Any
 
 import PIL.Image
 import xxhash
-from PIL import ExifTags, ImageOps
+from PIL import ExifTags
 
-from asyncbench.core.errors import AsyncbenchError
-from asyncbench.core.messages import Image
+from asyncbench.core.errors import ImageError
+from asyncbench.core.images import Image, image_format
+from asyncbench.images.colour import as_viewed
 
 MAX_PIXELS = 250_000_000
-MAX_FILE_BYTES = 500_000_000
-_QUICK_FILE_BYTES = 1_000_000
 
-# Naming the formats keeps a stranger's file away from Pillow's rarer decoders.
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "WEBP", "TIFF", "AVIF")
+# Naming the decoders keeps a stranger's file away from Pillow's rarer ones. It also passes by `Image.open`, whose
+# limit would refuse a 200-megapixel photograph, and could be raised only for the whole process.
+_DECODERS = {
+    "jpeg": "PIL.JpegImagePlugin.JpegImageFile",
+    "png": "PIL.PngImagePlugin.PngImageFile",
+    "gif": "PIL.GifImagePlugin.GifImageFile",
+    "webp": "PIL.WebPImagePlugin.WebPImageFile",
+    "bmp": "PIL.BmpImagePlugin.BmpImageFile",
+    "tiff": "PIL.TiffImagePlugin.TiffImageFile",
+    "avif": "PIL.AvifImagePlugin.AvifImageFile",
+    "heic": "pi_heif.as_plugin.HeifImageFile",
+}
 _PLAIN_MODES = ("RGB", "RGBA", "L", "LA", "P", "1")
 _ENDINGS = {"jpeg": b"\xff\xd9", "png": b"IEND\xaeB`\x82"}
-# Pillow would refuse a 200-megapixel phone's photograph. Our own limit is checked before decoding.
-if PIL.Image.MAX_IMAGE_PIXELS:
-    PIL.Image.MAX_IMAGE_PIXELS = max(PIL.Image.MAX_IMAGE_PIXELS, 2 * MAX_PIXELS)
-
-
-class ImageError(AsyncbenchError):
-    """One image can't be used. `cause` is `bad_image`, `image_too_large` or `image_missing`."""
-
-    def __init__(self, cause: str, message: str) -> None:
-        super().__init__(message)
-        self.cause = cause
-
-
-class NotQuickError(Exception):
-    """The file is large, or its pixels have to be decoded."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -49,86 +43,92 @@ class ImagePolicy:
     limit_bytes: int | None = None
 
 
-def prepare(path: Path | str, policy: ImagePolicy, *, only_if_quick: bool = False) -> Image:
+def image_hash(data: bytes) -> str:
+    return xxhash.xxh3_128_hexdigest(data)
+
+
+def as_it_is(data: bytes, policy: ImagePolicy) -> Image | None:
+    """The image, if it can be sent without decoding its pixels, which is slow."""
     with _translated():
-        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (pathlib is slow on this hot path)
-            _check_file_size(size_bytes := os.fstat(file.fileno()).st_size)
-            if only_if_quick and size_bytes > _QUICK_FILE_BYTES:
-                raise NotQuickError
-            data = file.readall()
-        source_hash = xxhash.xxh3_128_hexdigest(data)
-        picture = _opened(io.BytesIO(data))
-        size = _fitted(picture.size, policy)
-        resized = size != picture.size
-        # A phone's MPO file is a JPEG with a second picture after it.
-        kind = "jpeg" if picture.format == "MPO" else (picture.format or "").lower()
-        must_convert = resized or kind not in policy.formats or not _is_plain(picture, kind)
-        may_be_cut = not data.endswith(_ENDINGS.get(kind, ()))
-        if only_if_quick and (must_convert or may_be_cut):
-            raise NotQuickError
-        if must_convert:
-            picture = _upright(picture)
-            if resized:
-                picture = picture.resize(_fitted(picture.size, policy), PIL.Image.Resampling.LANCZOS)
-            data, kind = _as_png(picture), "png"
-        elif may_be_cut:
-            picture.load()  # Decoding is slow, so it is kept for files that may have been cut short.
-        elif kind == "png":
-            _opened(io.BytesIO(data)).verify()
-    if policy.limit_bytes and len(data) > policy.limit_bytes:
-        raise _too_large(f"{len(data) / 1e6:.1f} MB as {kind.upper()}", f"{policy.limit_bytes / 1e6:g} MB")
-    return Image(
-        data=data,
-        media_type=f"image/{kind}",
-        width=picture.width,
-        height=picture.height,
-        source_hash=source_hash,
-        resized=resized,
-    )
+        kind, picture = _opened(io.BytesIO(data))
+        if _must_convert(picture, kind, policy) or not data.endswith(_ENDINGS.get(kind, ())):
+            return None
+        if kind == "png":
+            picture.verify()
+    return _sendable(data, kind, picture.size, image_hash(data), policy)
 
 
-def decode(source: Path | bytes) -> PIL.Image.Image:
-    """Upright RGB pixels, with any transparency laid on white."""
-    with _translated(), _opened(io.BytesIO(source) if isinstance(source, bytes) else source) as opened:
-        picture = _upright(opened)
+def prepare(data: bytes, policy: ImagePolicy) -> Image:
+    if image := as_it_is(data, policy):
+        return image
+    source_hash = image_hash(data)
+    with _translated():
+        kind, picture = _opened(io.BytesIO(data))
+        if _must_convert(picture, kind, policy):
+            picture = as_viewed(picture)
+            if (size := _fitted(picture.size, policy)) != picture.size:
+                picture = picture.resize(size, PIL.Image.Resampling.LANCZOS)
+            data, kind = as_png(picture), "png"
+        else:
+            picture.load()  # The file may have been cut short.
+    return _sendable(data, kind, picture.size, source_hash, policy)
+
+
+def decode(data: bytes, *, at_least_side: int | None = None) -> PIL.Image.Image:
+    """Upright sRGB pixels, with any transparency laid on white. `at_least_side` lets a JPEG be decoded smaller."""
+    with _translated():
+        _, picture = _opened(io.BytesIO(data))
+        if at_least_side:
+            picture.draft(None, (at_least_side, at_least_side))
+        picture = as_viewed(picture)
         if picture.mode == "RGBA":
             picture = PIL.Image.alpha_composite(PIL.Image.new("RGBA", picture.size, "white"), picture)
         return picture.convert("RGB")
 
 
-def measure(path: Path | str, policy: ImagePolicy) -> tuple[int, int]:
-    """The size that would be sent, from the file's header alone."""
+def measure(file: IO[bytes], policy: ImagePolicy) -> tuple[int, int]:
+    """The size that would be sent, from the header alone."""
     with _translated():
-        _check_file_size(Path(path).stat().st_size)
-        with _opened(path) as picture:
-            return _fitted(picture.size, policy)
+        return _fitted(_opened(file)[1].size, policy)
 
 
-def file_hash(path: Path | str) -> str:
-    with Path(path).open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+def as_png(picture: PIL.Image.Image) -> bytes:
+    buffer = io.BytesIO()
+    picture.save(buffer, "PNG", compress_level=1)
+    return buffer.getvalue()
 
 
-def file_stamp(path: Path | str) -> int | None:
-    """Changes when the file does, and is far cheaper than its hash. None where there is no file."""
-    try:
-        status = os.stat(path)  # noqa: PTH116 (pathlib is slow on this hot path)
-    except OSError:
-        return None
-    return status.st_mtime_ns + status.st_size
-
-
-def _opened(source: Path | str | io.BytesIO) -> PIL.Image.Image:
-    picture = PIL.Image.open(source, formats=_FORMATS)
+def _opened(file: IO[bytes]) -> tuple[str, PIL.Image.Image]:
+    if (kind := image_format(file.read(32))) is None:
+        raise ImageError("bad_image", "the file is not a JPEG, PNG, WebP, GIF, BMP, TIFF, AVIF or HEIC image")
+    file.seek(0)
+    picture = _decoder(kind)(file)
     if picture.width * picture.height > MAX_PIXELS:
-        picture.close()
         raise PIL.Image.DecompressionBombError
-    return picture
+    return kind, picture
 
 
-def _check_file_size(size_bytes: int) -> None:
-    if size_bytes > MAX_FILE_BYTES:
-        raise ImageError("image_too_large", f"the file is over the limit of {MAX_FILE_BYTES // 10**6} MB")
+@cache
+def _decoder(kind: str) -> Any:
+    module, _, name = _DECODERS[kind].rpartition(".")
+    return getattr(import_module(module), name)
+
+
+def _must_convert(picture: PIL.Image.Image, kind: str, policy: ImagePolicy) -> bool:
+    """Whether some service would refuse these bytes, or see another picture in them. Some ignore EXIF."""
+    return (
+        _fitted(picture.size, policy) != picture.size
+        or kind not in policy.formats
+        or picture.mode not in _PLAIN_MODES
+        or getattr(picture, "is_animated", False)
+        or ("exif" in picture.info and picture.getexif().get(ExifTags.Base.Orientation) in range(2, 9))
+    )
+
+
+def _sendable(data: bytes, kind: str, size: tuple[int, int], source_hash: str, policy: ImagePolicy) -> Image:
+    if policy.limit_bytes and len(data) > policy.limit_bytes:
+        raise _too_large(f"{len(data) / 1e6:.1f} MB as {kind.upper()}", f"{policy.limit_bytes / 1e6:g} MB")
+    return Image(data=data, media_type=f"image/{kind}", width=size[0], height=size[1], source_hash=source_hash)
 
 
 def _fitted(size: tuple[int, int], policy: ImagePolicy) -> tuple[int, int]:
@@ -147,45 +147,16 @@ def _too_large(size: str, limit: str) -> ImageError:
     )
 
 
-def _is_plain(picture: PIL.Image.Image, kind: str) -> bool:
-    """Whether every service sees the same picture in these bytes. Some ignore EXIF, so that counts."""
-    if picture.mode not in _PLAIN_MODES or (kind != "jpeg" and getattr(picture, "is_animated", False)):
-        return False
-    return "exif" not in picture.info or picture.getexif().get(ExifTags.Base.Orientation) not in range(2, 9)
-
-
-def _upright(picture: PIL.Image.Image) -> PIL.Image.Image:
-    """The first frame, the right way up, as 8-bit L, RGB or RGBA."""
-    ImageOps.exif_transpose(picture, in_place=True)
-    if picture.mode.startswith("I") or picture.mode == "F":
-        # Converting would clip, not scale. Integers are taken as 16-bit, and floats as 0 to 1.
-        gain = 255 if picture.mode == "F" else 1 / 257
-        return picture.convert("F").point(lambda value: value * gain + 0.5).convert("L")
-    if picture.mode == "CMYK":
-        picture.info.pop("icc_profile", None)  # It would not describe the RGB pixels.
-    if picture.has_transparency_data:
-        return picture.convert("RGBA")
-    return picture if picture.mode in ("L", "RGB") else picture.convert("RGB")
-
-
-def _as_png(picture: PIL.Image.Image) -> bytes:
-    buffer = io.BytesIO()
-    picture.save(buffer, "PNG", compress_level=1)
-    return buffer.getvalue()
-
-
 @contextmanager
 def _translated() -> Iterator[None]:
     try:
         yield
-    except (ImageError, NotQuickError):
+    except ImageError:
         raise
     except PIL.Image.DecompressionBombError:
         limit = MAX_PIXELS // 10**6
         raise ImageError("image_too_large", f"the image is over the limit of {limit} megapixels") from None
-    except PIL.UnidentifiedImageError:
-        raise ImageError("bad_image", "the file is not a JPEG, PNG, WebP, GIF, BMP, TIFF or AVIF image") from None
     except Exception as error:  # Pillow's decoders raise many kinds on damaged input.
-        if isinstance(error, OSError) and error.errno:
+        if isinstance(error, OSError) and error.errno:  # A decoder is imported on first use, which opens files.
             raise ImageError("image_missing", f"the file can't be read ({error.strerror})") from None
         raise ImageError("bad_image", f"the image is damaged ({error})") from None

@@ -11,10 +11,13 @@ from pathlib import Path
 
 import numpy as np
 
+from asyncbench.core.errors import ImageError
 from asyncbench.core.evidence import Answer, Evidence, Outcome, Verdict
+from asyncbench.core.images import ImageRef
 from asyncbench.core.items import Item, Scale
 from asyncbench.core.text import printable
-from asyncbench.images.encoding import ImageError, decode
+from asyncbench.images.encoding import decode
+from asyncbench.images.store import ImageStore
 from asyncbench.reports.entries import Entry
 
 KINDS = {
@@ -156,7 +159,7 @@ def thumbnails(cards: Iterable[Card]) -> dict[Path, str | None]:
 
 def _thumbnail(file: Path) -> str | None:
     try:
-        picture = decode(file)
+        picture = decode(ImageStore("").read(ImageRef(str(file))))
     except ImageError:
         return None
     for side in (400, 280, 180, 110):

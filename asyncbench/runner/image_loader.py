@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 from asyncbench.core.clock import Clock
 from asyncbench.core.messages import Failure
-from asyncbench.images.encoding import NotQuickError
 from asyncbench.runner.requests import Prepared, RequestMaker
 from asyncbench.store.stored import Job
 
@@ -49,9 +48,7 @@ class Loader:
         if began < self._disk_is_slow_until or self._bytes_in_flight > MAX_IMAGE_BYTES_IN_FLIGHT:
             return None
         try:
-            return self._maker.make(job, only_if_quick=True)
-        except NotQuickError:
-            return None
+            return self._maker.try_to_make(job)
         finally:
             read_s = time.perf_counter() - began
             if min(read_s, self._last_read_s) > _SLOW_READ_S:  # One alone may be the scheduler's doing.

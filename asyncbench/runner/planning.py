@@ -5,12 +5,12 @@ from itertools import groupby
 from typing import NamedTuple
 
 from asyncbench.config.prices import BATCH_SHARE
+from asyncbench.core.errors import ImageError
 from asyncbench.core.items import Notice
 from asyncbench.core.messages import Limits, Usage
 from asyncbench.core.ordering import spread_order
 from asyncbench.core.results import BatchPlan, CostRange, Plan
 from asyncbench.core.text import printable
-from asyncbench.images.encoding import ImageError
 from asyncbench.runner.pacing import token_draw
 from asyncbench.runner.requests import RequestMaker
 from asyncbench.runner.setup import Setup

@@ -1,16 +1,17 @@
 """From a job to the request that the model sees."""
 
-import os
 from dataclasses import dataclass
 
 from asyncbench.config.abilities import Abilities
-from asyncbench.core.errors import SetupError
+from asyncbench.core.errors import ImageError, SetupError
+from asyncbench.core.images import ImageRef
 from asyncbench.core.items import Item
 from asyncbench.core.levels import level_values
-from asyncbench.core.messages import PERMANENT, TRANSIENT, Failure, FailureKind, Request, Shot
+from asyncbench.core.messages import PERMANENT, TRANSIENT, Failure, FailureKind, Message, Request
 from asyncbench.core.text import printable
 from asyncbench.datasets import ideal_answer
-from asyncbench.images.encoding import ImageError, ImagePolicy, file_stamp, measure, prepare
+from asyncbench.images.encoding import ImagePolicy
+from asyncbench.images.store import ImageStore
 from asyncbench.runner.tokens import InputTokens, TokenCounter
 from asyncbench.store.manifest import Manifest
 from asyncbench.store.records import Seen, prompt_hash
@@ -26,7 +27,7 @@ class Prepared:
 
     @property
     def size_bytes(self) -> int:
-        return len(self.request.image.data) + sum(len(shot.image.data) for shot in self.request.shots)
+        return sum(len(image.data) for image in self.request.images)
 
 
 class RequestMaker:
@@ -40,24 +41,31 @@ class RequestMaker:
             limit_bytes=abilities.max_image_bytes,
         )
         self._manifest = manifest
-        self._shots: dict[str, tuple[Shot, ...]] = {}
+        self.images = ImageStore(manifest.image_root)
+        self._shots: dict[str, tuple[Message, ...]] = {}
         for item in manifest.shots:
-            self._shots[item.subset] = (*self._shots.get(item.subset, ()), self._shot(item))
+            self._shots[item.subset] = (*self._shots.get(item.subset, ()), *self._shot(item))
 
-    def make(self, job: Job, *, only_if_quick: bool = False) -> Prepared | Failure:
+    def make(self, job: Job) -> Prepared | Failure:
+        prepared = self.try_to_make(job, only_if_quick=False)
+        assert prepared
+        return prepared
+
+    def try_to_make(self, job: Job, *, only_if_quick: bool = True) -> Prepared | Failure | None:
         """Reads the image and may convert it, so on the event loop it must be `only_if_quick`."""
         item, levels = job.item, self._manifest.spec.levels
-        path = image_path(self._manifest, item)
-        stamp = file_stamp(path)
+        ref = ImageRef(item.image)
+        stamp = self.images.stamp(ref)
         try:
-            image = prepare(path, self._policy, only_if_quick=only_if_quick)
+            if not (
+                image := (self.images.prepare_if_quick if only_if_quick else self.images.prepare)(ref, self._policy)
+            ):
+                return None
         except ImageError as error:
             kind: FailureKind = TRANSIENT if error.cause == "image_missing" else PERMANENT
             return Failure(kind=kind, cause=error.cause, message=printable(f"{item.image}: {error}"))
         request = Request(
-            prompt=rotated_prompt(item, job.rotation) if job.rotation else item.prompt,
-            image=image,
-            shots=self._shots.get(item.subset, ()),
+            messages=(*self._shots.get(item.subset, ()), Message("user", (image, rotated_prompt(item, job.rotation)))),
             levels=tuple(level_values(levels, item.scale)) if levels and item.scale else (),
         )
         seen = Seen(
@@ -69,21 +77,20 @@ class RequestMaker:
         return Prepared(request=request, seen=seen, tokens=self.tokens(item, (image.width, image.height)))
 
     def measure(self, item: Item) -> tuple[int, int]:
-        return measure(image_path(self._manifest, item), self._policy)
+        return self.images.measure(ImageRef(item.image), self._policy)
 
     def tokens(self, item: Item, size: tuple[int, int]) -> InputTokens:
         shots = self._shots.get(item.subset, ())
-        examples = [(shot.prompt + shot.answer, shot.image.width, shot.image.height) for shot in shots]
+        examples = [
+            (q.text + a.text, q.images[0].width, q.images[0].height)
+            for q, a in zip(shots[::2], shots[1::2], strict=True)
+        ]
         return self.counter.count([*examples, (item.prompt, *size)])
 
-    def _shot(self, item: Item) -> Shot:
+    def _shot(self, item: Item) -> tuple[Message, Message]:
         try:
-            image = prepare(image_path(self._manifest, item), self._policy)
+            image = self.images.prepare(ImageRef(item.image), self._policy)
         except ImageError as error:
             raise SetupError(f"{item.image} is one of the --shots, but {error}. Mend it, or change --seed.") from None
         answer = ideal_answer(item, self._manifest.benchmark, self._manifest.spec.levels)
-        return Shot(prompt=item.prompt, image=image, answer=answer)
-
-
-def image_path(manifest: Manifest, item: Item) -> str:
-    return os.path.join(manifest.image_root, item.image)  # noqa: PTH118 (pathlib is slow at 200,000 items)
+        return Message("user", (image, item.prompt)), Message("assistant", (answer,))

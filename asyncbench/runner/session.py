@@ -5,11 +5,12 @@ from contextlib import AsyncExitStack
 from importlib.metadata import version
 
 from asyncbench.adapters import batch_api
-from asyncbench.core.errors import SetupError
+from asyncbench.core.errors import ImageError, SetupError
+from asyncbench.core.images import ImageRef
 from asyncbench.core.items import Item, Notice
-from asyncbench.images.encoding import ImageError
+from asyncbench.images.store import ImageStore
 from asyncbench.runner.budget import Budget
-from asyncbench.runner.connection import connect
+from asyncbench.runner.connection import make_adapter
 from asyncbench.runner.context import INTERRUPTED, Context
 from asyncbench.runner.live import LiveAsker
 from asyncbench.runner.recorder import Recorder
@@ -50,7 +51,18 @@ class Session:
         if run.ledger.has_batches_out or setup.unfinished:
             if self._budget.limit_usd is not None:
                 setup.check_price()
-            self._adapter = await connect(setup, self._stack, self._context.clock)
+            self._adapter, addresses = make_adapter(setup, self._context.clock)
+            self._stack.push_async_callback(self._adapter.close)
+            if not setup.reloaded:
+                _check_images(setup)
+            facts = await self._adapter.open()
+            before, now = run.manifest.facts.get("revision"), facts.get("revision")
+            if before and before != now and run.ledger.replies:
+                raise SetupError(
+                    f"Cannot resume {run.folder.path}: the model's revision was {before}, now {now}. "
+                    "Restore it, or start a new run with --out."
+                )
+            run.manifest = run.manifest.model_copy(update={"facts": facts, "addresses": addresses})
             self._maker = RequestMaker(run.manifest, setup.abilities)
 
     def begin(self) -> None:
@@ -133,6 +145,16 @@ class Session:
             Stopped(code=reason.code if reason else None, message=reason.message if reason else "", limits=limits)
         )
         self.run.folder.log(reason.message if reason else "Stopped with nothing more to send.")
+
+
+def _check_images(setup: Setup) -> None:
+    run = setup.run
+    if run.ledger.has_batches_out:  # Collecting needs no images.
+        return
+    images = ImageStore(run.manifest.image_root)
+    refs = (ImageRef(job.item.image) for job in run.jobs(setup.unfinished.values()))
+    if missing := next((images.path(ref) for ref in refs if images.stamp(ref) is None), None):
+        raise SetupError(f"The image {missing} is missing. If the images have moved, name their folder with --images.")
 
 
 async def _keep_synced(recorder: Recorder) -> None:

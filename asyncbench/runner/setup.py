@@ -17,12 +17,12 @@ from asyncbench.config.prices import Rates, list_rates
 from asyncbench.config.providers import Provider, find_provider
 from asyncbench.config.settings import check_fit, resolve_spec
 from asyncbench.config.spec import RunSpec
-from asyncbench.core.errors import SetupError
+from asyncbench.core.errors import ImageError, SetupError
+from asyncbench.core.images import ImageRef
 from asyncbench.core.items import Dataset, Item
 from asyncbench.datasets import catalogue, load_dataset
 from asyncbench.datasets.prompting import own_prompt
-from asyncbench.images.encoding import file_hash, file_stamp
-from asyncbench.runner.requests import image_path
+from asyncbench.images.store import ImageStore
 from asyncbench.scoring.breakdowns import breakdown_fields
 from asyncbench.store.folder import RUNS, RunFolder, runs_in
 from asyncbench.store.manifest import Manifest
@@ -231,23 +231,23 @@ def _with_absolute_paths(options: RunOptions) -> RunOptions:
 
 def _mark_changed_images(run: StoredRun) -> bool:
     """Note the hash of each image that is no longer the one that a stored reply was about."""
-    any_marked = False
+    any_marked, images = False, ImageStore(run.manifest.image_root)
     for place, item in enumerate(run.items):
-        if (image_hash := _hash_if_changed(run, item)) != item.image_hash:
+        if (image_hash := _hash_if_changed(run, item, images)) != item.image_hash:
             run.items[place] = replace(item, image_hash=image_hash)
             any_marked = True
     return any_marked
 
 
-def _hash_if_changed(run: StoredRun, item: Item) -> str | None:
+def _hash_if_changed(run: StoredRun, item: Item, images: ImageStore) -> str | None:
     answers = run.ledger.answers.get(item.key)
-    if not answers or (stamp := file_stamp(path := image_path(run.manifest, item))) is None:
+    if not answers or (stamp := images.stamp(ref := ImageRef(item.image))) is None:
         return item.image_hash
     if len(answers) == 1 and answers[0].image_stamp == stamp:
         return None
     try:
-        current = next((a.image_hash for a in answers if a.image_stamp == stamp), None) or file_hash(path)
-    except OSError:
+        current = next((a.image_hash for a in answers if a.image_stamp == stamp), None) or images.hash(ref)
+    except ImageError:
         return item.image_hash
     return None if all(answer.image_hash == current for answer in answers) else current
 

@@ -9,13 +9,15 @@ from pathlib import Path
 import orjson
 
 from asyncbench.config.options import LoadOptions, TableOptions, TuneOptions
-from asyncbench.core.errors import SetupError
+from asyncbench.core.errors import ImageError, SetupError
+from asyncbench.core.images import ImageRef
 from asyncbench.core.items import Item, Notice
-from asyncbench.core.messages import Request, Shot
+from asyncbench.core.messages import Message, Request
 from asyncbench.datasets import ideal_answer, load_dataset
 from asyncbench.datasets.columns import open_table
 from asyncbench.datasets.image_files import ImageFinder, likeliest_root, names_and_paths
-from asyncbench.images.encoding import ImageError, ImagePolicy, decode, prepare
+from asyncbench.images.encoding import ImagePolicy, decode, prepare
+from asyncbench.images.store import ImageStore
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -27,10 +29,11 @@ class Example:
     shots: tuple["Example", ...] = ()
 
     def request(self) -> Request:
-        shots = (
-            Shot(prompt=shot.prompt, image=prepare(shot.path, self.policy), answer=shot.answer) for shot in self.shots
-        )
-        return Request(prompt=self.prompt, image=prepare(self.path, self.policy), shots=tuple(shots))
+        shots = (turn for shot in self.shots for turn in (shot._question(), Message("assistant", (shot.answer,))))
+        return Request(messages=(*shots, self._question()))
+
+    def _question(self) -> Message:
+        return Message("user", (prepare(self.path.read_bytes(), self.policy), self.prompt))
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -126,7 +129,7 @@ def _pixel_hashes(paths: Iterable[Path]) -> dict[Path, str]:
 
 def _pixel_hash(path: Path) -> str:
     try:
-        picture = decode(path)
+        picture = decode(ImageStore("").read(ImageRef(str(path))))
     except ImageError as error:
         raise SetupError(f"{path}: {error}. Replace the image, or take its row out.") from error
     return f"{picture.size}{hashlib.sha256(picture.tobytes()).hexdigest()}"

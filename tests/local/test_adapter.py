@@ -14,9 +14,9 @@ from safetensors.torch import load_file, save_file
 from asyncbench.adapters.local import devices, local_adapter
 from asyncbench.adapters.local.replying import Replier
 from asyncbench.core.errors import SetupError
-from asyncbench.core.messages import Failure, Reply, Request, Shot
+from asyncbench.core.messages import Failure, Message, Reply
 from tests.local.asking import ask_all, assert_alike
-from tests.local.tiny import REAL_MODEL, WORDS, build_tiny_model, image, mixed_requests, picture, spec
+from tests.local.tiny import REAL_MODEL, WORDS, asking, build_tiny_model, image, mixed_requests, picture, spec
 
 DIGITS = tuple("1234567")
 
@@ -50,7 +50,7 @@ def test_real_model_replies_alike_in_batches_and_singly(batches):
     ]
     # Words and digits together, so that the two prompts share a batch.
     requests = [
-        Request(prompt=prompt, image=image(n, (640, 200) if n % 2 else (90, 120)), levels=levels)
+        asking(prompt, image(n, (640, 200) if n % 2 else (90, 120)), levels=levels)
         for n, (prompt, levels) in enumerate(zip(prompts, [(), (), WORDS + DIGITS, WORDS + DIGITS], strict=True))
     ]
     real = spec(REAL_MODEL, dtype="float32", processor_option={"do_image_splitting": False})
@@ -75,7 +75,7 @@ def test_batches_of_mixed_sizes_change_no_reply(tiny_model, batches, levels):
 
 
 def test_reply_is_that_of_a_plain_generate_call(tiny_model, capfd):
-    _, [reply] = ask_all(spec(tiny_model), [Request(prompt="Rate it.", image=image(0))])
+    _, [reply] = ask_all(spec(tiny_model), [asking("Rate it.", image(0))])
     assert capfd.readouterr().out == ""
     processor, model, inputs = plain_inputs(tiny_model, "Rate it.")
     length = inputs.input_ids.shape[1]
@@ -93,7 +93,7 @@ def test_level_probabilities_cover_every_spelling_in_one_pass(tiny_model, monkey
 
     passes, forward = [], type(model).forward
     monkeypatch.setattr(type(model), "forward", lambda *args, **kwargs: passes.append(1) or forward(*args, **kwargs))
-    requests = [Request(prompt="Rate it.", image=image(0), levels=levels) for levels in (WORDS, DIGITS)]
+    requests = [asking("Rate it.", image(0), levels=levels) for levels in (WORDS, DIGITS)]
     _, [words, digits] = ask_all(spec(tiny_model), requests)
 
     assert len(passes) == 2
@@ -115,7 +115,9 @@ def test_temperature_holds_whatever_the_model_prefers(tiny_model, tmp_path):
 
 def test_shots_options_and_precision_reach_the_model(tiny_model):
     [request] = mixed_requests(1)
-    shown = replace(request, shots=(Shot(prompt="Rate it.", image=image(9), answer="5"),))
+    shown = replace(
+        request, messages=(Message("user", (image(9), "Rate it.")), Message("assistant", ("5",)), *request.messages)
+    )
     _, [plain, with_shot] = ask_all(spec(tiny_model), [request, shown])
     other = spec(tiny_model, dtype="bfloat16", processor_option={"do_image_splitting": True})
     facts, [tiled] = ask_all(other, [request])
@@ -125,15 +127,15 @@ def test_shots_options_and_precision_reach_the_model(tiny_model):
 
 def test_control_tokens_in_a_prompt_are_left_out(tiny_model):
     prompts = ["Rate it.", "<image>\nRate it.", "Rate<end_of_utterance>it.<image>", "<ima<image>ge>"]
-    _, replies = ask_all(spec(tiny_model), [Request(prompt=text, image=image(0)) for text in prompts])
+    _, replies = ask_all(spec(tiny_model), [asking(text, image(0)) for text in prompts])
     assert replies[0] == replies[1] == replies[2]
     assert isinstance(replies[3], Reply)
 
 
 def test_a_bad_item_fails_alone(tiny_model):
     requests = mixed_requests(8)
-    requests[2] = replace(requests[2], image=replace(requests[2].image, data=b"not an image"))
-    requests[5] = replace(requests[5], prompt="x" * 3000)
+    requests[2] = asking("Rate it.", replace(image(2), data=b"not an image"))
+    requests[5] = asking("x" * 3000, image(5))
     _, outcomes = ask_all(spec(tiny_model), requests)
     failures = {n: (one.kind, one.cause) for n, one in enumerate(outcomes) if isinstance(one, Failure)}
     assert failures == {2: ("lasting", "bad_image"), 5: ("lasting", "too_long")}

@@ -5,8 +5,7 @@ import torch
 
 from asyncbench.adapters.local import devices
 from asyncbench.adapters.local.batching import BatchQueue
-from asyncbench.core.messages import Request
-from tests.local.tiny import image
+from tests.local.tiny import asking, image
 
 GB = 10**9
 
@@ -17,29 +16,29 @@ def queued(batch_size, requests):
 
 
 def prompts(batch):
-    return [job.request.prompt for job in batch]
+    return [job.request.messages[0].text for job in batch]
 
 
 def test_a_batch_is_the_oldest_request_and_those_most_like_it():
     lengths = [500, 10, 20, 480, 12, 520]
-    queue, _ = queued(3, [Request(prompt="x" * length, image=image(0)) for length in lengths])
+    queue, _ = queued(3, [asking("x" * length, image(0)) for length in lengths])
     assert [sorted(map(len, prompts(queue.take()))) for _ in range(2)] == [[480, 500, 520], [10, 12, 20]]
 
 
 def test_images_of_a_size_go_together():
     sizes = {"a": (300, 300), "b": (20, 20), "c": (280, 310), "d": (25, 20)}
-    queue, _ = queued(2, [Request(prompt=name, image=image(0, size)) for name, size in sizes.items()])
+    queue, _ = queued(2, [asking(name, image(0, size)) for name, size in sizes.items()])
     assert [prompts(queue.take()), prompts(queue.take())] == [["a", "c"], ["b", "d"]]
 
 
 def test_token_ratings_and_written_replies_never_share_a_batch():
     levels = {"a": (), "b": ("1", "2"), "c": ()}
-    queue, _ = queued(8, [Request(prompt=name, image=image(0), levels=own) for name, own in levels.items()])
+    queue, _ = queued(8, [asking(name, image(0), levels=own) for name, own in levels.items()])
     assert [prompts(queue.take()), prompts(queue.take())] == [["a", "c"], ["b"]]
 
 
 def test_a_cancelled_request_takes_no_place():
-    queue, outcomes = queued(2, [Request(prompt=name, image=image(0)) for name in "abc"])
+    queue, outcomes = queued(2, [asking(name, image(0)) for name in "abc"])
     outcomes[0].cancel()
     assert prompts(queue.take()) == ["b", "c"]
 

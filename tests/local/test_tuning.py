@@ -11,12 +11,11 @@ from safetensors.torch import load_file, save_file
 from asyncbench.adapters.local import devices
 from asyncbench.config.options import TuneOptions
 from asyncbench.core.errors import SetupError
-from asyncbench.core.messages import Request
 from asyncbench.images.encoding import ImagePolicy, prepare
 from asyncbench.tuning import progress, training, tune
 from asyncbench.tuning.loss import summed_loss
 from tests.local.asking import ask_all
-from tests.local.tiny import picture, spec
+from tests.local.tiny import asking, picture, spec
 
 PROMPT = "Rate it from 1 to 7."
 
@@ -85,7 +84,7 @@ def test_tuning_lowers_the_loss_and_the_moved_folder_serves_as_a_model(tuning, t
     assert result.losses[-1] < result.losses[0] / 2
 
     moved = shutil.move(result.model, tmp_path / "elsewhere")
-    requests = [Request(prompt=PROMPT, image=prepare(tmp_path / f"{n}.png", ImagePolicy())) for n in range(4)]
+    requests = [asking(PROMPT, prepare((tmp_path / f"{n}.png").read_bytes(), ImagePolicy())) for n in range(4)]
     base, before = ask_all(spec(tiny_model), requests)
     facts, after = ask_all(spec(moved), requests)
     assert [(reply.text, reply.finish) for reply in after] == [(text, "stop") for text in "2626"]

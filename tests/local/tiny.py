@@ -6,7 +6,8 @@ import random
 import PIL.Image
 
 from asyncbench.config.spec import RunSpec
-from asyncbench.core.messages import Image, Request
+from asyncbench.core.images import Image
+from asyncbench.core.messages import Message, Request
 
 REAL_MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 WORDS = ("bad", "poor", "fair", "good", "excellent")
@@ -65,12 +66,13 @@ def image(seed, size=(40, 30)):
     return Image(data=data.getvalue(), media_type="image/png", width=size[0], height=size[1], source_hash="")
 
 
+def asking(prompt, image, **more):
+    return Request(messages=(Message("user", (image, prompt)),), **more)
+
+
 def mixed_requests(count, **more):
     sizes = [(40, 30), (30, 90), (64, 64), (200, 50)]
-    return [
-        Request(prompt="Look. " * (n % 5) + f"Rate picture {n}.", image=image(n, sizes[n % 4]), **more)
-        for n in range(count)
-    ]
+    return [asking("Look. " * (n % 5) + f"Rate picture {n}.", image(n, sizes[n % 4]), **more) for n in range(count)]
 
 
 def spec(model, **settings):

@@ -11,7 +11,8 @@ from asyncbench.adapters.http import Connection
 from asyncbench.config.endpoints import find_endpoints
 from asyncbench.config.providers import find_provider
 from asyncbench.config.spec import RunSpec
-from asyncbench.core.messages import Image, Limits, Reply, Request
+from asyncbench.core.images import Image
+from asyncbench.core.messages import Limits, Message, Reply, Request
 
 # For a reply: its finish, and its input and output tokens. For a failure: its kind and its cause.
 EXPECTED = {
@@ -125,7 +126,7 @@ def through_the_client(server, provider, work, model="m"):
 
 def ask(adapter):
     image = Image(data=b"x", media_type="image/png", width=1, height=1, source_hash="")
-    return adapter.ask(Request(prompt="?", image=image))
+    return adapter.ask(Request(messages=(Message("user", (image, "?")),)))
 
 
 def sorted_as(outcome):

@@ -194,15 +194,15 @@ def test_memory_is_bounded_by_bytes_in_flight(cli, server, photos, monkeypatch):
 
 @pytest.mark.parametrize(("name", "read_s", "on_the_loop"), [("a.bmp", 0, 0), ("a.jpg", 0.1, 2)])
 def test_conversions_and_slow_disks_are_kept_off_the_event_loop(cli, server, monkeypatch, name, read_s, on_the_loop):
-    threads, make = [], RequestMaker.make
+    threads, make = [], RequestMaker.try_to_make
 
     def slowly(*arguments, **keywords):
         time.sleep(read_s)
         prepared = make(*arguments, **keywords)
-        threads.append(threading.current_thread())
+        threads.extend([threading.current_thread()] if prepared else [])
         return prepared
 
-    monkeypatch.setattr(RequestMaker, "make", slowly)
+    monkeypatch.setattr(RequestMaker, "try_to_make", slowly)
     for number in range(6):
         Image.new("RGB", (8, 8), (number, 0, 0)).save(f"{number}{name}")
     table = write_table(Path("t.csv"), [{"image": f"{number}{name}", "score": number} for number in range(6)])

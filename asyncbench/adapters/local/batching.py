@@ -56,7 +56,7 @@ class BatchQueue:
 
     def _gather(self) -> list[Job]:
         oldest = self._waiting[0].request
-        alike = [job for job in self._waiting if job.request.levels == oldest.levels]
+        alike = [job for job in self._waiting if _form(job.request) == _form(oldest)]
         batch = sorted(alike, key=lambda job: _unlikeness(job.request, oldest))[: self.batch_size]
         self._waiting = [job for job in self._waiting if job not in batch]
         self._changed.notify()
@@ -75,11 +75,15 @@ class BatchQueue:
             self._changed.notify_all()
 
 
+def _form(request: Request) -> tuple[tuple[str, ...], bool]:
+    return request.levels, bool(request.prefill)
+
+
 def _unlikeness(one: Request, other: Request) -> float:
     # Only the processor knows a length in tokens, and asking it costs as much as preparing the request.
     return sum(abs(math.log(a / b)) for a, b in zip(_extents(one), _extents(other), strict=True))
 
 
 def _extents(request: Request) -> tuple[int, int, int]:
-    characters = len(request.prompt) + sum(len(shot.prompt) for shot in request.shots)
-    return characters + 1, request.image.width + 1, request.image.height + 1
+    characters, images = sum(len(message.text) for message in request.messages), request.images
+    return characters + 1, sum(image.width for image in images) + 1, sum(image.height for image in images) + 1

@@ -10,7 +10,8 @@ import torch
 
 from asyncbench.adapters.local.loading import summary
 from asyncbench.core.errors import SetupError
-from asyncbench.core.messages import Image, Request
+from asyncbench.core.images import Image
+from asyncbench.core.messages import Message, Request
 from asyncbench.images.encoding import decode
 
 Inputs = dict[str, Any]
@@ -35,7 +36,7 @@ class Chat:
         PIL.Image.new("RGB", (224, 224)).save(blank, "PNG")
         image = Image(data=blank.getvalue(), media_type="image/png", width=224, height=224, source_hash="")
         try:
-            self.encode([Request(prompt="What is this?", image=image)])
+            self.encode([Request(messages=(Message("user", (image, "What is this?")),))])
         except Exception as error:
             raise SetupError(
                 f"The model's processor fails on a plain image: {summary(error)}\n"
@@ -46,7 +47,8 @@ class Chat:
         return dict(
             self.processor.apply_chat_template(
                 [self._conversation(request) for request in requests],
-                add_generation_prompt=True,
+                add_generation_prompt=not requests[0].prefill,
+                continue_final_message=bool(requests[0].prefill),
                 tokenize=True,
                 return_dict=True,
                 return_tensors="pt",
@@ -64,13 +66,18 @@ class Chat:
         return list(self.tokenizer.encode(answered[start:].rstrip(), add_special_tokens=False))
 
     def _conversation(self, request: Request) -> list[dict[str, Any]]:
-        turns = []
-        for shot in request.shots:
-            turns += [self._question(shot.prompt, shot.image), _turn("assistant", self._plain(shot.answer))]
-        return [*turns, self._question(request.prompt, request.image)]
+        system = [Message("system", (request.system,))] if request.system else []
+        prefill = [Message("assistant", (request.prefill,))] if request.prefill else []
+        return [
+            {"role": m.role, "content": list(map(self._part, m.parts))} for m in (*system, *request.messages, *prefill)
+        ]
 
-    def _question(self, prompt: str, image: Image) -> dict[str, Any]:
-        return _turn("user", self._plain(prompt), {"type": "image", "image": decode(image.data)})
+    def _part(self, part: str | Image) -> dict[str, Any]:
+        return (
+            {"type": "text", "text": self._plain(part)}
+            if isinstance(part, str)
+            else {"type": "image", "image": decode(part.data)}
+        )
 
     def _plain(self, text: str) -> str:
         """A control token in the user's text would count as another image, or end the turn."""
@@ -78,8 +85,8 @@ class Chat:
         return plain.strip() if found else text
 
 
-def _turn(role: str, text: str, *images: dict[str, Any]) -> dict[str, Any]:
-    return {"role": role, "content": [*images, {"type": "text", "text": text}]}
+def _turn(role: str, text: str) -> dict[str, Any]:
+    return {"role": role, "content": [{"type": "text", "text": text}]}
 
 
 def extended(inputs: Inputs, tokens: Sequence[int]) -> Inputs:

@@ -12,8 +12,8 @@ from asyncbench.adapters.local.batching import CLOSED, BatchQueue, Job
 from asyncbench.adapters.local.chat import Chat
 from asyncbench.adapters.local.replying import Replier, Spellings
 from asyncbench.adapters.local.settings import EngineSettings
+from asyncbench.core.errors import ImageError
 from asyncbench.core.messages import PERMANENT, Failure, Reply, Request
-from asyncbench.images.encoding import ImageError
 
 _CLOSE_WAIT_S = 10
 
