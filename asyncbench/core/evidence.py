@@ -16,7 +16,10 @@ class Answer:
     text: str = ""
     finish: Finish = "stop"
     repeat: int = 0
-    rotation: int = 0
+    variant: int = 0
+    """Which way of putting the item it answers, such as a rotation of the options."""
+    reasoning: str = ""
+    """Kept only where the text is empty, as a server may have put the answer there."""
     token_probs: dict[str, float] | None = None
     value: float | str | None = None
     """A prediction made elsewhere. It is taken as it is, on any scale, and `text` is not read."""

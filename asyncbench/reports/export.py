@@ -96,7 +96,7 @@ def _further_columns(evidence: Evidence) -> _Columns:
         return f"{failure.cause}: {failure.message}" if failure else None
 
     columns: _Columns = {}
-    asked = {(answer.repeat, answer.rotation) for answers in evidence.answers.values() for answer in answers}
+    asked = {(answer.repeat, answer.variant) for answers in evidence.answers.values() for answer in answers}
     for repeat, rotation in sorted(asked - {(0, 0)}):
         name = "reply" + f"_repeat{repeat + 1}" * bool(repeat) + f"_rotation{rotation}" * bool(rotation)
         columns[name] = _reply(evidence, repeat=repeat, rotation=rotation)
@@ -112,7 +112,7 @@ def _answers(evidence: Evidence, outcome: Outcome) -> Sequence[Answer]:
 def _reply(evidence: Evidence, *, repeat: int, rotation: int) -> Callable[[Outcome], str | None]:
     def read(outcome: Outcome) -> str | None:
         for answer in _answers(evidence, outcome):
-            if answer.repeat == repeat and answer.rotation == rotation:
+            if answer.repeat == repeat and answer.variant == rotation:
                 return answer.text
         return None
 

@@ -15,7 +15,7 @@ import aiofiles
 import orjson
 
 from asyncbench.adapters.batches.api import BatchApi, BatchError, BatchJob
-from asyncbench.core.items import Item, Notice
+from asyncbench.core.items import Notice
 from asyncbench.core.messages import PERMANENT, TRANSIENT, Failure, Reply
 from asyncbench.runner.context import stop_for
 from asyncbench.runner.recorder import Recorder
@@ -42,7 +42,6 @@ class BatchAsker:
         self._clock = recorder.context.clock
         self._options = recorder.setup.options
         self._queue: deque[Job] = deque()
-        self._items = {item.key: item for item in recorder.setup.run.items}
         self._failures: Counter[Slot] = Counter()
         self._max_requests = api.max_requests
         self._one_at_a_time = False
@@ -251,7 +250,7 @@ class BatchAsker:
             self._recorder.write(BatchStep(name=name, step="closed"))
 
     def _requeue(self, job: Job) -> None:
-        if job in self._recorder.setup.run.jobs([job.item]) and job.item.key in self._items:
+        if self._recorder.setup.run.is_wanted(job):
             self._queue.appendleft(job)
 
     def _lines(self, name: str) -> dict[str, Attempt]:
@@ -259,9 +258,7 @@ class BatchAsker:
         return {a.line.request_id: a for a in attempts if a.line and a.line.batch == name}
 
     def _job(self, attempt: Attempt) -> Job:
-        """The row may have left the data since. Its reply is kept all the same."""
-        item = self._items.get(attempt.item) or Item(key=attempt.item, image="")
-        return Job(item, attempt.repeat, attempt.rotation)
+        return self._recorder.setup.run.job_at(attempt.slot)
 
     async def _patiently(self, call: Callable[..., Awaitable[_T]], argument: object) -> _T:
         """For calls that buy nothing, and so can be repeated until the service is back."""

@@ -30,7 +30,7 @@ class _Cost(NamedTuple):
 def plan_run(setup: Setup, *, room_usd: float | None, others_usd: float = 0) -> Plan:
     """`others_usd` is the most that the other runs of a study take from the same budget."""
     run, spec = setup.run, setup.spec
-    maker = RequestMaker(run.manifest, setup.abilities)
+    maker = RequestMaker(run, setup.abilities)
     requests: list[InputTokens] = []
     unusable: list[str] = []
     shrunk = 0
@@ -52,7 +52,7 @@ def plan_run(setup: Setup, *, room_usd: float | None, others_usd: float = 0) -> 
         name=run.manifest.name,
         run=str(run.folder.path),
         requests=len(requests),
-        answered=sum(len(run.ledger.answers_for(item)) for item in run.items),
+        answered=sum(len(run.answers_for(item)) for item in run.items),
         input_tokens=sum(tokens.expected for tokens in requests),
         output_tokens_at_most=len(requests) * spec.max_tokens,
         cost_usd=cost_usd,

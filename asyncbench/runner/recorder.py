@@ -13,7 +13,7 @@ from asyncbench.runner.health import HealthMonitor
 from asyncbench.runner.requests import Prepared
 from asyncbench.runner.setup import Setup
 from asyncbench.store.journal import Journal
-from asyncbench.store.records import Attempt, BatchLine, Failed, Record, Replied, Seen, Slot, prompt_hash
+from asyncbench.store.records import Attempt, BatchLine, Failed, Record, Replied, Seen, Slot
 from asyncbench.store.stored import Job
 
 _LEARNT_MARGIN = 1.1
@@ -58,7 +58,7 @@ class Recorder:
         return Attempt(
             item=job.item.key,
             repeat=job.repeat,
-            rotation=job.rotation,
+            rotation=job.variant,
             input_tokens=input_tokens,
             output_tokens=self.setup.spec.max_tokens,
             reserved_usd=self.setup.at_most_usd(input_tokens, batch=line is not None),
@@ -72,11 +72,11 @@ class Recorder:
     def settle(self, job: Job, seen: Seen, reply: Reply, *, latency_s: float | None) -> None:
         """A reply with no latency is a batch's."""
         now, batch = self.context.clock.now(), latency_s is None
-        wants_probs = self.setup.spec.levels and job.item.scale and reply.finish != "refusal"
+        wants_probs = self.setup.run.wants_probabilities(job) and reply.finish != "refusal"
         record = Replied(
             item=job.item.key,
             repeat=job.repeat,
-            rotation=job.rotation,
+            rotation=job.variant,
             text=reply.text,
             finish=reply.finish,
             model=reply.model,
@@ -120,7 +120,7 @@ class Recorder:
     def give_up(self, job: Job, failure: Failure) -> None:
         # An attempt that a kill left open stays held, whatever became of the item since.
         failure = replace(failure, maybe_billed=job.slot in self.ledger.open)
-        self.fail(job.slot, failure, gave_up_on=prompt_hash(job.item.prompt))
+        self.fail(job.slot, failure, gave_up_on=self.setup.run.fingerprint(job))
         self.setup.run.folder.log(f"No reply for {job.item.key!r}: {failure.message}")
         self.given_up.add(job.slot)
         self.progress.failed += 1
@@ -132,7 +132,7 @@ class Recorder:
 
     def blame_the_run(self, streak: list[tuple[Job, Failure]]) -> None:
         for job, failure in streak:
-            self.fail(job.slot, replace(failure, kind=TRANSIENT), gave_up_on=prompt_hash(job.item.prompt))
+            self.fail(job.slot, replace(failure, kind=TRANSIENT), gave_up_on=self.setup.run.fingerprint(job))
 
     def _cost_usd(self, reply: Reply, *, batch: bool) -> float | None:
         if reply.reported_cost_usd is not None or reply.usage is None:

@@ -13,9 +13,8 @@ from asyncbench.datasets import ideal_answer
 from asyncbench.images.encoding import ImagePolicy
 from asyncbench.images.store import ImageStore
 from asyncbench.runner.tokens import InputTokens, TokenCounter
-from asyncbench.store.manifest import Manifest
 from asyncbench.store.records import Seen, prompt_hash
-from asyncbench.store.stored import Job
+from asyncbench.store.stored import Job, StoredRun
 from asyncbench.tasks.option_markers import rotated_prompt
 
 
@@ -30,8 +29,15 @@ class Prepared:
         return sum(len(image.data) for image in self.request.images)
 
 
+@dataclass(frozen=True, slots=True)
+class Estimate:
+    tokens: InputTokens
+    shrunk: bool
+
+
 class RequestMaker:
-    def __init__(self, manifest: Manifest, abilities: Abilities) -> None:
+    def __init__(self, run: StoredRun, abilities: Abilities) -> None:
+        manifest = run.manifest
         spec = manifest.spec
         self.counter = TokenCounter(spec, abilities)
         self._policy = ImagePolicy(
@@ -65,7 +71,7 @@ class RequestMaker:
             kind: FailureKind = TRANSIENT if error.cause == "image_missing" else PERMANENT
             return Failure(kind=kind, cause=error.cause, message=printable(f"{item.image}: {error}"))
         request = Request(
-            messages=(*self._shots.get(item.subset, ()), Message("user", (image, rotated_prompt(item, job.rotation)))),
+            messages=(*self._shots.get(item.subset, ()), Message("user", (image, rotated_prompt(item, job.variant)))),
             levels=tuple(level_values(levels, item.scale)) if levels and item.scale else (),
         )
         seen = Seen(
@@ -75,6 +81,10 @@ class RequestMaker:
             shrunk=self.counter.shrinks(image.width, image.height),
         )
         return Prepared(request=request, seen=seen, tokens=self.tokens(item, (image.width, image.height)))
+
+    def estimate(self, job: Job) -> "Estimate":
+        size = self.measure(job.item)
+        return Estimate(self.tokens(job.item, size), self.counter.shrinks(*size))
 
     def measure(self, item: Item) -> tuple[int, int]:
         return self.images.measure(ImageRef(item.image), self._policy)

@@ -6,9 +6,7 @@ from importlib.metadata import version
 
 from asyncbench.adapters import batch_api
 from asyncbench.core.errors import ImageError, SetupError
-from asyncbench.core.images import ImageRef
 from asyncbench.core.items import Item, Notice
-from asyncbench.images.store import ImageStore
 from asyncbench.runner.budget import Budget
 from asyncbench.runner.connection import make_adapter
 from asyncbench.runner.context import INTERRUPTED, Context
@@ -53,8 +51,7 @@ class Session:
                 setup.check_price()
             self._adapter, addresses = make_adapter(setup, self._context.clock)
             self._stack.push_async_callback(self._adapter.close)
-            if not setup.reloaded:
-                _check_images(setup)
+            setup.check_images()
             facts = await self._adapter.open()
             before, now = run.manifest.facts.get("revision"), facts.get("revision")
             if before and before != now and run.ledger.replies:
@@ -63,7 +60,7 @@ class Session:
                     "Restore it, or start a new run with --out."
                 )
             run.manifest = run.manifest.model_copy(update={"facts": facts, "addresses": addresses})
-            self._maker = RequestMaker(run.manifest, setup.abilities)
+            self._maker = RequestMaker(run, setup.abilities)
 
     def begin(self) -> None:
         run = self.run
@@ -101,7 +98,7 @@ class Session:
             return 1.5 * ledger.committed_usd / ledger.replies
         assert self._maker
         try:
-            tokens = self._maker.tokens(job.item, self._maker.measure(job.item))
+            tokens = self._maker.estimate(job).tokens
         except ImageError:
             return 0
         return self.setup.at_most_usd(tokens.at_most, batch=batch) or self.setup.overrun_usd
@@ -126,15 +123,8 @@ class Session:
         progress.total = run.request_count()
         progress.done = progress.total - left
         progress.cost_usd = run.ledger.cost_usd if run.ledger.replies else None
-        for note in self.setup.notes:
+        for note in self.setup.announcements():
             recorder.say(note)
-        if stale := sum(item.key in run.ledger.answers and not run.ledger.answers_for(item) for item in unfinished):
-            recorder.say(
-                f"The prompt or the image of {stale:,} answered items has changed, so they will be asked again."
-            )
-        for notice in run.manifest.benchmark.notices:
-            if notice.code.startswith(("missing", "skipped")):
-                recorder.say(notice.message)
         where = f" at {', '.join(run.manifest.addresses)}" if run.manifest.addresses else ""
         recorder.say(f"Asking {self.setup.spec.model}{where}: {left:,} requests to go. The run is in {run.folder.path}")
         self._context.display.follow(progress)
@@ -145,16 +135,6 @@ class Session:
             Stopped(code=reason.code if reason else None, message=reason.message if reason else "", limits=limits)
         )
         self.run.folder.log(reason.message if reason else "Stopped with nothing more to send.")
-
-
-def _check_images(setup: Setup) -> None:
-    run = setup.run
-    if run.ledger.has_batches_out:  # Collecting needs no images.
-        return
-    images = ImageStore(run.manifest.image_root)
-    refs = (ImageRef(job.item.image) for job in run.jobs(setup.unfinished.values()))
-    if missing := next((images.path(ref) for ref in refs if images.stamp(ref) is None), None):
-        raise SetupError(f"The image {missing} is missing. If the images have moved, name their folder with --images.")
 
 
 async def _keep_synced(recorder: Recorder) -> None:

@@ -86,6 +86,29 @@ class Setup:
                 f"Pass --price INPUT OUTPUT (USD a million tokens){other}."
             )
 
+    def check_images(self) -> None:
+        """Reading the data checks them, and collecting a batch needs none."""
+        if self.reloaded or self.run.ledger.has_batches_out:
+            return
+        images = ImageStore(self.run.manifest.image_root)
+        refs = (ImageRef(job.item.image) for job in self.run.jobs(self.unfinished.values()))
+        if missing := next((images.path(ref) for ref in refs if images.stamp(ref) is None), None):
+            raise SetupError(
+                f"The image {missing} is missing. If the images have moved, name their folder with --images."
+            )
+
+    def announcements(self) -> Iterator[str]:
+        """What the user should hear before the first request."""
+        run = self.run
+        yield from self.notes
+        if stale := sum(
+            key in run.ledger.answers and not run.answers_for(item) for key, item in self.unfinished.items()
+        ):
+            yield f"The prompt or the image of {stale:,} answered items has changed, so they will be asked again."
+        for notice in run.manifest.benchmark.notices:
+            if notice.code.startswith(("missing", "skipped")):
+                yield notice.message
+
     @cached_property
     def unfinished(self) -> dict[str, Item]:
         """By key: the items that had something left to ask when the asking began."""

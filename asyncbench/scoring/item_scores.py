@@ -136,7 +136,7 @@ def _add_questions(table: ItemScores, outcomes: list[Outcome], evidence: Evidenc
 def _values_by_rotation(outcome: Outcome, evidence: Evidence) -> dict[int, list[float | str]]:
     values: dict[int, list[float | str]] = defaultdict(list)
     for answer, verdict in zip(evidence.answers.get(outcome.item.key, ()), outcome.verdicts, strict=True):
-        values[answer.rotation] += [] if verdict.value is None else [verdict.value]
+        values[answer.variant] += [] if verdict.value is None else [verdict.value]
     return values
 
 

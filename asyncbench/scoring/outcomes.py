@@ -51,7 +51,7 @@ def _reader(evidence: Evidence, parser: Parser) -> _Reader:
         if answer.finish == "refusal":
             return Verdict(reason="refusal")
         if item.options:
-            shown = rotated_options(item.options, answer.rotation) if answer.rotation else item.options
+            shown = rotated_options(item.options, answer.variant) if answer.variant else item.options
             return read_text(answer.text, answer.finish, None, tuple(shown.items()))
         if item.scale is None:
             return Verdict(reason="empty")
@@ -69,7 +69,7 @@ def _outcome(item: Item, answers: list[Answer], verdicts: tuple[Verdict, ...]) -
     if item.options or isinstance(item.truth, str) or isinstance(verdicts[0].value, str):
         by_rotation: dict[int, list[Verdict]] = {}
         for answer, verdict in zip(answers, verdicts, strict=True):
-            by_rotation.setdefault(answer.rotation, []).append(verdict)
+            by_rotation.setdefault(answer.variant, []).append(verdict)
         chosen = {
             rotation: _own_letter(_majority(group), item.options, rotation) for rotation, group in by_rotation.items()
         }

@@ -156,7 +156,7 @@ def _position_bias(evidence: Evidence, outcomes: list[Outcome]) -> str | None:
         if not options or not (truth or evidence.rotate_options):
             continue
         pairs = zip(evidence.answers[outcome.item.key], outcome.verdicts, strict=True)
-        read = [(verdict.value, rotated_letters(options, answer.rotation)) for answer, verdict in pairs if verdict.rule]
+        read = [(verdict.value, rotated_letters(options, answer.variant)) for answer, verdict in pairs if verdict.rule]
         if not read:
             continue
         count += 1

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from asyncbench.config.prices import Rates
 from asyncbench.core.evidence import Answer
-from asyncbench.core.items import Item
 from asyncbench.store.records import (
     Attempt,
     BatchStep,
@@ -16,7 +15,6 @@ from asyncbench.store.records import (
     Slot,
     Started,
     Stopped,
-    prompt_hash,
 )
 
 
@@ -85,21 +83,6 @@ class Ledger:
     def has_batches_out(self) -> bool:
         return bool(self.batches) or any(attempt.line for attempt in self.open.values())
 
-    def answers_for(self, item: Item) -> dict[tuple[int, int], StoredAnswer]:
-        """By repeat and rotation: the replies to the request that this item would make today."""
-        if item.key not in self.answers:
-            return {}
-        prompt = prompt_hash(item.prompt)
-        return {
-            (answer.repeat, answer.rotation): answer
-            for answer in self.answers[item.key]
-            if answer.prompt_hash == prompt and item.image_hash in (None, answer.image_hash)
-        }
-
-    def failure_of(self, item: Item, repeat: int, rotation: int) -> Failed | None:
-        failed = self.failures.get((item.key, repeat, rotation))
-        return failed if failed and failed.gave_up_on == prompt_hash(item.prompt) else None
-
     def _reply(self, record: Replied) -> None:
         slot, cost_usd = record.slot, self._cost_usd(record)
         if record.usage and (attempt := self.open.get(slot)):
@@ -123,7 +106,7 @@ class Ledger:
             text=record.text,
             finish=record.finish,
             repeat=record.repeat,
-            rotation=record.rotation,
+            variant=record.rotation,
             token_probs=record.token_probs,
             cost_usd=cost_usd,
             latency_s=record.latency_s,

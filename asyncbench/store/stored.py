@@ -5,7 +5,7 @@ import shlex
 import subprocess
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -14,9 +14,9 @@ from asyncbench.core.evidence import Answer, Evidence
 from asyncbench.core.items import Item, Notice, rotation_count
 from asyncbench.core.messages import PERMANENT, Failure
 from asyncbench.store.folder import RunFolder
-from asyncbench.store.ledger import Ledger
+from asyncbench.store.ledger import Ledger, StoredAnswer
 from asyncbench.store.manifest import Manifest
-from asyncbench.store.records import Slot, Started
+from asyncbench.store.records import Failed, Slot, Started, prompt_hash
 
 
 class Job(NamedTuple):
@@ -24,11 +24,11 @@ class Job(NamedTuple):
 
     item: Item
     repeat: int
-    rotation: int
+    variant: int
 
     @property
     def slot(self) -> Slot:
-        return self.item.key, self.repeat, self.rotation
+        return self.item.key, self.repeat, self.variant
 
 
 @dataclass(kw_only=True)
@@ -52,12 +52,43 @@ class StoredRun:
     def jobs(self, items: Iterable[Item], *, retry_failed: bool = False) -> Iterator[Job]:
         """What is left to ask about these items. An item's jobs stay together, so that a stop wastes few."""
         for item in items:
-            answers = self.ledger.answers_for(item)
+            answers = self.answers_for(item)
             if not (missing := [turn for turn in self._turns(item) if turn not in answers]):
                 continue
-            failures = (self.ledger.failure_of(item, *turn) for turn in missing)
+            failures = (self._failure_of(Job(item, *turn)) for turn in missing)
             if retry_failed or not any(failed and failed.kind == PERMANENT for failed in failures):
                 yield from (Job(item, *turn) for turn in missing)
+
+    def fingerprint(self, job: Job) -> str:
+        return prompt_hash(job.item.prompt)
+
+    def wants_probabilities(self, job: Job) -> bool:
+        return bool(self.manifest.spec.levels and job.item.scale)
+
+    def job_at(self, slot: Slot) -> Job:
+        """The row may have left the data since the slot was asked. Its reply is kept all the same."""
+        key, repeat, variant = slot
+        return Job(self._items_by_key.get(key) or Item(key=key, image=""), repeat, variant)
+
+    def is_wanted(self, job: Job) -> bool:
+        return job.item.key in self._items_by_key and job in self.jobs([job.item])
+
+    def answers_for(self, item: Item) -> dict[tuple[int, int], StoredAnswer]:
+        """By repeat and variant: the replies to the requests that this item would make today."""
+        prompt = prompt_hash(item.prompt)
+        return {
+            (answer.repeat, answer.variant): answer
+            for answer in self.ledger.answers.get(item.key, ())
+            if answer.prompt_hash == prompt and item.image_hash in (None, answer.image_hash)
+        }
+
+    def _failure_of(self, job: Job) -> Failed | None:
+        failed = self.ledger.failures.get(job.slot)
+        return failed if failed and failed.gave_up_on == self.fingerprint(job) else None
+
+    @cached_property
+    def _items_by_key(self) -> dict[str, Item]:
+        return {item.key: item for item in self.items}
 
     def request_count(self) -> int:
         rotate = self.manifest.spec.rotate_options
@@ -78,11 +109,11 @@ class StoredRun:
         failures: dict[str, Failure] = {}
         shrunk = 0
         for item in items:
-            stored, turns = ledger.answers_for(item), self._turns(item)
+            stored, turns = self.answers_for(item), self._turns(item)
             if all(turn in stored for turn in turns):
                 answers[item.key] = [stored[turn] for turn in turns]
                 shrunk += stored[0, 0].shrunk
-            elif found := [f for turn in turns if turn not in stored and (f := ledger.failure_of(item, *turn))]:
+            elif found := [f for turn in turns if turn not in stored and (f := self._failure_of(Job(item, *turn)))]:
                 worst = min(found, key=lambda failed: failed.kind != PERMANENT)
                 failures[item.key] = Failure(kind=worst.kind, cause=worst.cause, message=worst.message)
         settings = manifest.spec.model_dump(exclude={"benchmark"}) | {"repeats": self._repeats} | manifest.facts

@@ -19,7 +19,7 @@ def repeated(*texts):
 
 
 def rotated(*texts):
-    return [Answer(text=text, rotation=rotation) for rotation, text in enumerate(texts)]
+    return [Answer(text=text, variant=rotation) for rotation, text in enumerate(texts)]
 
 
 def run_of(rows, *, benchmark="table", **fields):

@@ -124,7 +124,7 @@ def test_parquet_keeps_types_and_makes_text_of_mixed_columns(tmp_path):
 def test_repeats_and_rotations_keep_one_row_and_every_reply(tmp_path):
     evidence = asked("m", count=1)
     answers = [
-        Answer(text=f"{'ACB'[rotation]}{'.' * repeat}", repeat=repeat, rotation=rotation, cost_usd=0.25)
+        Answer(text=f"{'ACB'[rotation]}{'.' * repeat}", repeat=repeat, variant=rotation, cost_usd=0.25)
         for repeat in range(2)
         for rotation in range(3)
     ]

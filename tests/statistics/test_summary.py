@@ -209,7 +209,7 @@ def test_questions_are_also_pooled():
 
 def test_rotations_give_plain_and_all_rotations_accuracy():
     def rotated(letters):
-        return [Answer(text=letter, rotation=rotation) for rotation, letter in enumerate(letters)]
+        return [Answer(text=letter, variant=rotation) for rotation, letter in enumerate(letters)]
 
     replies = [rotated("ADCB"), rotated("AAAA"), rotated(["A", "D", "C", UNREADABLE])]
     overall = summarise(questions("AAA", replies, rotate_options=True)).overall
