@@ -12,6 +12,7 @@ import threading
 import time
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from aiohttp import web
 from PIL import Image, ImageStat
@@ -20,11 +21,17 @@ from tests.batch_server import BatchRoutes
 
 PRICE = (1.0, 5.0)
 """USD a million tokens, in and out."""
+IMAGE_PLACE = "<image>"
+
+
+class Picture(NamedTuple):
+    media_type: str
+    data: bytes
 
 
 @dataclass
 class Asked:
-    """One request, whatever its protocol."""
+    """One request, live or in a batch, whatever its protocol."""
 
     protocol: str
     body: dict
@@ -36,36 +43,84 @@ class Asked:
     transport: object = None
 
     @cached_property
-    def turns(self):
-        """(text, media type, image bytes) for each of the user's messages."""
-        messages = self.body.get("messages") or self.body.get("input") or self.body["contents"]
-        return [_turn(*(m.get("content") or m["parts"])) for m in messages if m["role"] == "user"]
+    def messages(self):
+        """(role, parts) for each, the system prompt included. A part is text or a Picture."""
+        body = self.body
+        system = body.get("system") or body.get("systemInstruction", {}).get("parts")
+        listed = body.get("messages") or body.get("input") or body["contents"]
+        found = [("system", system)] if system else []
+        found += [(m["role"].replace("model", "assistant"), m.get("content") or m["parts"]) for m in listed]
+        return [(role, [parts] if isinstance(parts, str) else list(map(_part, parts))) for role, parts in found]
+
+    @property
+    def system(self):
+        role, parts = self.messages[0]
+        return _text(parts) if role == "system" else None
+
+    @property
+    def prefill(self):
+        role, parts = self.messages[-1]
+        return _text(parts) if role == "assistant" else None
+
+    @property
+    def schema(self):
+        body = self.body
+        return (
+            body.get("response_format", {}).get("json_schema", {}).get("schema")
+            or (body.get("text") or body.get("output_config", {})).get("format", {}).get("schema")
+            or body.get("generationConfig", {}).get("responseJsonSchema")
+        )
+
+    @property
+    def images(self):
+        """The bytes of every image, in order. Those of the shots come first."""
+        return [picture.data for _, parts in self.messages for picture in _pictures(parts)]
+
+    @property
+    def question(self):
+        """The parts of the user's last message."""
+        return next(parts for role, parts in reversed(self.messages) if role == "user")
+
+    @property
+    def text(self):
+        """The question, with `<image>` where each image stands."""
+        return _text(self.question, IMAGE_PLACE)
 
     @property
     def prompt(self):
-        return self.turns[-1][0]
+        """The question's words alone."""
+        return _text(self.question)
 
     @property
     def image(self):
-        return self.turns[-1][2]
+        """The question's first."""
+        return _pictures(self.question)[0].data
+
+    @property
+    def turns(self):
+        """(text, media type, bytes of the first image) for each of the user's messages."""
+        return [(_text(parts), *_pictures(parts)[0]) for role, parts in self.messages if role == "user"]
 
     @cached_property
     def key(self):
-        return hashlib.sha256(self.image + self.prompt.encode()).hexdigest()
+        images = b"".join(picture.data for picture in _pictures(self.question))
+        return hashlib.sha256(images + self.prompt.encode()).hexdigest()
 
     @cached_property
     def input_tokens(self):
+        return sum(self.tokens_in(parts) for role, parts in self.messages if role != "assistant")
+
+    def tokens_in(self, parts):
         """By the rules that the services document."""
-        total = 0
-        for text, _, image in self.turns:
-            width, height = Image.open(io.BytesIO(image)).size
+        total = len(_text(parts)) // 4 + 7
+        for picture in _pictures(parts):
+            width, height = Image.open(io.BytesIO(picture.data)).size
             if self.protocol == "gemini":
                 total += 1120
             elif self.protocol == "anthropic":
                 total += math.ceil(width / 28) * math.ceil(height / 28)
             else:
                 total += math.ceil(math.ceil(width / 32) * math.ceil(height / 32) * 1.2)
-            total += len(text) // 4 + 7
         return total
 
 
@@ -78,12 +133,22 @@ class Said:
     model: str | None = None
 
 
-def _turn(image, text):
-    if source := image.get("source") or image.get("inline_data"):
-        return text["text"], source.get("media_type") or source["mime_type"], base64.b64decode(source["data"])
-    url = image["image_url"]["url"] if isinstance(image["image_url"], dict) else image["image_url"]
+def _part(part):
+    if "text" in part:
+        return part["text"]
+    if source := part.get("source") or part.get("inline_data"):
+        return Picture(source.get("media_type") or source["mime_type"], base64.b64decode(source["data"]))
+    url = part["image_url"]["url"] if isinstance(part["image_url"], dict) else part["image_url"]
     head, _, data = url.partition(";base64,")
-    return text["text"], head.removeprefix("data:"), base64.b64decode(data)
+    return Picture(head.removeprefix("data:"), base64.b64decode(data))
+
+
+def _text(parts, image_place=""):
+    return "".join(part if isinstance(part, str) else image_place for part in parts)
+
+
+def _pictures(parts):
+    return [part for part in parts if isinstance(part, Picture)]
 
 
 def brightness(asked):
@@ -177,7 +242,7 @@ class Server:
         app = web.Application(client_max_size=2**30)
         for path, protocol in (
             ("/{prefix:(openai/)?}v1/chat/completions", "chat"),
-            ("/v1/responses", "responses"),
+            ("/{prefix:(openai/)?}v1/responses", "responses"),
             ("/v1/messages", "anthropic"),
             ("/v1beta/models/{model:[^:]+}:generateContent", "gemini"),
         ):

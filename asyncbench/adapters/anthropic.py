@@ -25,7 +25,7 @@ class AnthropicAdapter(SdkAdapter):
         # Given no key, the SDK would send ANTHROPIC_API_KEY to whichever server this is.
         self.client = anthropic.AsyncAnthropic(api_key=self.endpoint.key or "none", **self.client_options())
 
-    def body(self, request: Request) -> dict[str, Any]:
+    def write(self, request: Request) -> dict[str, Any]:
         messages: list[dict[str, Any]] = [
             {"role": m.role, "content": list(map(_part, m.parts))} for m in request.messages
         ]
@@ -33,13 +33,15 @@ class AnthropicAdapter(SdkAdapter):
             messages[-2]["content"][-1]["cache_control"] = {"type": "ephemeral"}
         if request.prefill:
             messages.append({"role": "assistant", "content": request.prefill})
-        return self.connection.provider.extra_body | stated(
+        # A `minimum` or `maximum` is a 400, so the SDK moves them into the field's description.
+        form = request.schema and {"type": "json_schema", "schema": anthropic.transform_schema(request.schema)}
+        return stated(
             model=self.spec.model,
             max_tokens=self.spec.max_tokens,
             system=request.system,
             messages=messages,
             temperature=self.spec.temperature,
-            output_config=self.spec.reasoning_effort and {"effort": self.spec.reasoning_effort},
+            output_config=stated(effort=self.spec.reasoning_effort, format=form) or None,
         )
 
     def read(self, body: dict[str, Any]) -> Reply:

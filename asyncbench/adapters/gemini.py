@@ -44,7 +44,7 @@ class GeminiAdapter(HttpAdapter):
     async def get(self, path: str, params: Mapping[str, str] | None = None) -> httpx2.Response:
         return await self.http.send(self.http.build_request("GET", path, params=params), stream=True)
 
-    def body(self, request: Request) -> dict[str, Any]:
+    def write(self, request: Request) -> dict[str, Any]:
         spec = self.spec
         contents = [{"role": _ROLES[m.role], "parts": list(map(_part, m.parts))} for m in request.messages]
         config = stated(
@@ -52,10 +52,12 @@ class GeminiAdapter(HttpAdapter):
             temperature=spec.temperature,
             thinkingConfig=spec.reasoning_effort and {"thinkingLevel": spec.reasoning_effort.upper()},
             mediaResolution=spec.image_detail and f"MEDIA_RESOLUTION_{spec.image_detail.upper()}",
+            responseMimeType=request.schema and "application/json",
+            responseJsonSchema=request.schema,
             responseLogprobs=True if request.levels else None,
             logprobs=self.connection.abilities.top_logprobs if request.levels else None,
         )
-        return self.connection.provider.extra_body | stated(
+        return stated(
             systemInstruction=request.system and {"parts": [_part(request.system)]},
             contents=contents,
             generationConfig=config,

@@ -1,9 +1,11 @@
 """What the HTTP protocols share: the connection pool, one attempt, and the sorting of its outcome."""
 
+import asyncio
 import json
 import math
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
@@ -17,14 +19,16 @@ from asyncbench.adapters.failures import sort_error
 from asyncbench.adapters.limits import limits_in_headers
 from asyncbench.config.abilities import Abilities
 from asyncbench.config.endpoints import Endpoint
-from asyncbench.config.providers import Provider
+from asyncbench.config.providers import Provider, merged
 from asyncbench.config.spec import RunSpec
+from asyncbench.core.errors import SetupError
 from asyncbench.core.images import Image
-from asyncbench.core.messages import PERMANENT, TRANSIENT, Failure, Reply, Request, Usage
+from asyncbench.core.messages import PERMANENT, TRANSIENT, Failure, Message, Reply, Request, Usage
 from asyncbench.core.text import printable
 
 MAX_RESPONSE_BYTES = 4_000_000
 _LONGEST_MESSAGE = 600
+_LISTING_TIMEOUT_S = 5.0
 # What reading a body of the wrong shape raises.
 MALFORMED = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError)
 
@@ -61,7 +65,7 @@ class HttpAdapter(ABC):
         )
 
     @abstractmethod
-    def body(self, request: Request) -> dict[str, Any]: ...
+    def write(self, request: Request) -> dict[str, Any]: ...
 
     @abstractmethod
     def read(self, body: dict[str, Any]) -> Reply: ...
@@ -75,13 +79,45 @@ class HttpAdapter(ABC):
         """The response, whatever its status, with its body still to be read."""
 
     async def open(self) -> dict[str, str]:
-        return {}
+        self.body(Request(messages=(Message("user", ("",)),)))  # Most clashes with extra_body show in any request.
+        if not (self.connection.provider.names_its_model or self.spec.model == "default"):
+            return {}
+        served = await self.served_models()
+        served = served & {self.spec.model} or served
+        return {"revision": self._name(served.pop())} if len(served) == 1 else {}
+
+    async def served_models(self) -> set[str]:
+        """Empty where the server is down or has no listing."""
+        with suppress(Exception):
+            async with asyncio.timeout(_LISTING_TIMEOUT_S):
+                response = await self.get("/models")
+                return {str(model["id"]) for model in decoded(await response.aread())["data"]}
+        return set()
+
+    def body(self, request: Request) -> dict[str, Any]:
+        """The request in this protocol, with what the provider's file adds."""
+        abilities = self.connection.abilities
+        # A schema binds the reply from its first character, so it can't follow a prefill.
+        if request.schema and (request.prefill or not abilities.structured_output):
+            request = replace(request, schema=None)
+        own = self.write(request)
+        if not abilities.extra_body:
+            return own
+        if clash := next(_clashes(own, abilities.extra_body), None):
+            raise SetupError(
+                f"extra_body in {self.connection.provider.name}.toml sets {clash}, which asyncbench sets itself. "
+                "Take it out of the file."
+            )
+        return merged(own, abilities.extra_body)
 
     async def close(self) -> None:
         await self.http.aclose()
 
     async def ask(self, request: Request) -> Reply | Failure:
-        content = orjson.dumps(self.body(request))
+        try:
+            content = orjson.dumps(self.body(request))
+        except SetupError as error:
+            return Failure(kind="setup", cause="bad_parameter", message=str(error))
         try:
             response = await self.post(self.path, content)
         except Exception as error:  # Each SDK, httpx and aiohttp have trees of their own.
@@ -102,7 +138,7 @@ class HttpAdapter(ABC):
             return replace(
                 reply,
                 text=self._storable(reply.text),
-                model=reply.model and printable(self._storable(reply.model))[:200],
+                model=reply.model and self._name(reply.model),
                 limits=limits_in_headers(headers),
             )
         except MALFORMED:
@@ -129,6 +165,9 @@ class HttpAdapter(ABC):
         # JSON can spell half of a surrogate pair, which UTF-8 can't hold.
         return self.endpoint.masked(text.encode(errors="replace").decode())
 
+    def _name(self, text: str) -> str:
+        return printable(self._storable(text))[:200]
+
     def _message(self, text: str) -> str:
         return printable(" ".join(self._storable(text)[:_LONGEST_MESSAGE].split()))
 
@@ -148,6 +187,14 @@ def base64_json(image: Image, prefix: str = "") -> orjson.Fragment:
 
 def stated(**parameters: Any) -> dict[str, Any]:
     return {name: value for name, value in parameters.items() if value is not None}
+
+
+def _clashes(own: dict[str, Any], extra: dict[str, Any]) -> Iterator[str]:
+    for name in filter(own.__contains__, extra):
+        if isinstance(own[name], dict) and isinstance(extra[name], dict):
+            yield from (f"{name}.{inner}" for inner in _clashes(own[name], extra[name]))
+        elif own[name] != extra[name]:
+            yield name
 
 
 def count(source: Mapping[str, Any] | None, name: str) -> int:

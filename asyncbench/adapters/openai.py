@@ -46,13 +46,14 @@ class _OpenAIAdapter(SdkAdapter, ABC):
 class ChatAdapter(_OpenAIAdapter):
     path = "/chat/completions"
 
-    def body(self, request: Request) -> dict[str, Any]:
+    def write(self, request: Request) -> dict[str, Any]:
         spec, abilities = self.spec, self.connection.abilities
-        return self.connection.provider.extra_body | stated(
+        return stated(
             model=spec.model,
             messages=self._messages(request),
             temperature=spec.temperature,
             reasoning_effort=spec.reasoning_effort,
+            response_format=request.schema and {"type": "json_schema", "json_schema": _format(request.schema)},
             logprobs=True if request.levels else None,
             top_logprobs=abilities.top_logprobs if request.levels else None,
             **{abilities.cap_parameter: spec.max_tokens},
@@ -87,14 +88,15 @@ class ChatAdapter(_OpenAIAdapter):
 class ResponsesAdapter(_OpenAIAdapter):
     path = "/responses"
 
-    def body(self, request: Request) -> dict[str, Any]:
+    def write(self, request: Request) -> dict[str, Any]:
         spec = self.spec
-        return self.connection.provider.extra_body | stated(
+        return stated(
             model=spec.model,
             input=self._messages(request),
             max_output_tokens=spec.max_tokens,
             temperature=spec.temperature,
             reasoning=spec.reasoning_effort and {"effort": spec.reasoning_effort},
+            text=request.schema and {"format": {"type": "json_schema", **_format(request.schema)}},
             include=["message.output_text.logprobs"] if request.levels else None,
             top_logprobs=self.connection.abilities.top_logprobs if request.levels else None,
             store=False,
@@ -121,6 +123,18 @@ class ResponsesAdapter(_OpenAIAdapter):
             usage=usage,
             token_probs=first_token_probs(tokens) if tokens else None,
         )
+
+
+def _format(schema: dict[str, Any]) -> dict[str, Any]:
+    return {"name": "answer", "strict": True, "schema": _closed(schema)}
+
+
+def _closed(schema: dict[str, Any]) -> dict[str, Any]:
+    """Strict mode takes only objects that require all their fields, and allow no others."""
+    if "properties" not in schema:
+        return schema
+    properties = {name: _closed(inner) for name, inner in schema["properties"].items()}
+    return schema | {"properties": properties, "required": list(properties), "additionalProperties": False}
 
 
 def _data_url(image: Image) -> Any:

@@ -1,17 +1,15 @@
 """Several servers of one model, as one adapter."""
 
 import asyncio
-from contextlib import suppress
 from dataclasses import dataclass
 
-from asyncbench.adapters.http import HttpAdapter, decoded
+from asyncbench.adapters.http import HttpAdapter
 from asyncbench.core.clock import Clock
 from asyncbench.core.errors import SetupError
 from asyncbench.core.messages import TRANSIENT, Failure, Reply, Request
 from asyncbench.core.text import printable
 
 _REST_S = 2.0
-_LISTING_TIMEOUT_S = 5.0
 
 
 @dataclass(slots=True)
@@ -38,13 +36,14 @@ class Replicas:
 
     async def open(self) -> dict[str, str]:
         adapters = [replica.adapter for replica in self._replicas]
-        listings = await asyncio.gather(*map(_served_models, adapters))
+        listings = await asyncio.gather(*(adapter.served_models() for adapter in adapters))
         served = {a.endpoint.shown: models for a, models in zip(adapters, listings, strict=True) if models}
         wanted = {adapters[0].spec.model}
         if len({frozenset(models & wanted or models) for models in served.values()}) > 1:
             listed = "; ".join(f"{address} has {', '.join(sorted(models))}" for address, models in served.items())
             raise SetupError(printable(f"The replicas serve different models: {listed}. Leave out the odd one."))
-        return {}
+        facts = await asyncio.gather(*(adapter.open() for adapter in adapters))
+        return next(filter(None, facts), {})
 
     async def close(self) -> None:
         for replica in self._replicas:
@@ -86,12 +85,3 @@ class Replicas:
             f"and {replica.adapter.endpoint.shown} as {reply.model}"
         )
         return Failure(kind="setup", cause="different_models", message=message, maybe_billed=True)
-
-
-async def _served_models(adapter: HttpAdapter) -> set[str]:
-    """Empty where the server is down or has no listing. Its replies are still checked."""
-    with suppress(Exception):
-        async with asyncio.timeout(_LISTING_TIMEOUT_S):
-            response = await adapter.get("/models")
-            return {str(model["id"]) for model in decoded(await response.aread())["data"]}
-    return set()

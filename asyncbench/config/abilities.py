@@ -1,13 +1,13 @@
 """What a model accepts, and how it counts an image."""
 
 import math
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
 from asyncbench.config.options import Options
 
-Protocol = Literal["openai-chat", "openai-responses", "anthropic", "gemini", "transformers"]
+Protocol = Literal["openai-chat", "openai-responses", "anthropic", "gemini", "transformers", "python"]
 
 
 class ImageRule(Options):
@@ -54,6 +54,10 @@ class Abilities(Options):
     top_logprobs: int = Field(default=20, ge=0)
     prefill: Literal["no", "plain", "continue_final_message"] = "no"
     """How it is told to continue a reply: by a last message of its own, or by that with vLLM's flag."""
+    structured_output: bool = False
+    """Whether it can be held to a JSON schema. If not, the prompt alone asks."""
+    extra_body: dict[str, Any] = {}
+    """Merged into the provider's."""
     image_formats: tuple[Literal["jpeg", "png", "webp", "gif"], ...] = ("jpeg", "png", "webp", "gif")
     max_image_side: int | None = None
     max_image_bytes: int | None = None

@@ -62,7 +62,7 @@ def address_from_environment(provider: Provider) -> str | None:
 
 
 def find_endpoints(provider: Provider, base_urls: list[str]) -> list[Endpoint]:
-    if provider.protocol == "transformers":
+    if not provider.is_served:
         return []
     key = provider.key
     if key is None and provider.key_required:

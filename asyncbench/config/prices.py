@@ -43,6 +43,8 @@ def list_rates(prices: str | None, model: str, input_tokens: int) -> Rates | Non
     """The published price, for a prompt of this length. None where it is unknown."""
     if prices is None:
         return None
+    if prices == "free":
+        return Rates.per_million((0, 0))
     return _list_rates(prices, model, max(1, -(-input_tokens // _TIER_TOKENS)) * _TIER_TOKENS)
 
 

@@ -4,6 +4,7 @@ import os
 import tomllib
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from functools import reduce
 from pathlib import Path
 from typing import Any, Literal
 
@@ -32,7 +33,9 @@ class Provider(Options):
     key_header: str | None = None
     default_model: str | None = None
     prices: str | None = None
-    """The provider's id in genai-prices."""
+    """The provider's id in genai-prices, or `free`."""
+    names_its_model: bool = False
+    """The server answers to any name, so only it can say which model it has loaded. `Adapter.open` asks it."""
     batch: bool = False
     concurrency: int = Field(default=32, ge=1)
     timeout_s: float = Field(default=120, gt=0)
@@ -45,6 +48,11 @@ class Provider(Options):
     models: list[_ModelEntry] = []
 
     @property
+    def is_served(self) -> bool:
+        """Whether it is reached over HTTP."""
+        return self.protocol not in ("transformers", "python")
+
+    @property
     def key(self) -> str | None:
         return next(filter(None, (os.environ.get(name, "").strip() for name in self.key_variables)), None)
 
@@ -55,8 +63,20 @@ class Provider(Options):
         layers: list[Abilities] = [base.abilities for base in bases]
         for base in bases:
             layers += [entry for entry in base.models if any(fnmatchcase(model, p) for p in entry.match)]
-        merged = {name: getattr(layer, name) for layer in layers for name in layer.model_fields_set - {"match"}}
-        return Abilities(**{"protocol": self.protocol} | merged)
+        stated = {name: getattr(layer, name) for layer in layers for name in layer.model_fields_set - {"match"}}
+        extra_body = reduce(merged, (layer.extra_body for layer in layers), self.extra_body)
+        return Abilities(**{"protocol": self.protocol} | stated | {"extra_body": extra_body})
+
+
+def request_extras(provider: Provider, model: str) -> dict[str, Any]:
+    """What the provider's file adds to the body of each request for this model."""
+    return provider.abilities_of(model).extra_body
+
+
+def merged(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
+    """Tables are merged at every depth. Any other value of the second replaces the first's."""
+    both = (name for name in second if isinstance(first.get(name), dict) and isinstance(second[name], dict))
+    return first | second | {name: merged(first[name], second[name]) for name in both}
 
 
 def user_folder() -> Path:

@@ -101,7 +101,10 @@ class Adapter(Protocol):
     """How many requests suit it at once, unless the user says. Known once it is open."""
 
     async def open(self) -> dict[str, str]:
-        """Get ready, or raise SetupError. Returns facts for the manifest, such as the model's `revision`."""
+        """Get ready, or raise SetupError. Returns facts for the manifest, such as the model's `revision`.
+
+        It buys nothing. A server that can't be reached gives no facts and no error: a fact that is missing is unknown.
+        """
 
     async def ask(self, request: Request) -> Reply | Failure: ...
 

@@ -145,7 +145,7 @@ def test_without_the_extras_each_command_names_the_one_to_install(shell, photos)
 
 def test_the_wheel_is_whole(shell, installed):
     assert shell("python", "-m", "asyncbench", "--version").out == shell("asyncbench", "--version").out != ""
-    assert len(shell("asyncbench", "providers", "--json").json["providers"]) == 11
+    assert len(shell("asyncbench", "providers", "--json").json["providers"]) == len(list(ROOT.glob("providers/*.toml")))
     assert list(installed.parent.glob("**/asyncbench/py.typed"))
 
 

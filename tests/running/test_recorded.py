@@ -1,18 +1,13 @@
 """Responses recorded from the real services, replayed through the real clients."""
 
-import asyncio
 import json
 
 import pytest
 from aiohttp import web
 
-from asyncbench.adapters import batch_api, http_adapter
-from asyncbench.adapters.http import Connection
-from asyncbench.config.endpoints import find_endpoints
-from asyncbench.config.providers import find_provider
-from asyncbench.config.spec import RunSpec
-from asyncbench.core.images import Image
-from asyncbench.core.messages import Limits, Message, Reply, Request
+from asyncbench.adapters import batch_api
+from asyncbench.core.messages import Limits, Reply
+from tests.running.wire import ask, through_the_client
 
 # For a reply: its finish, and its input and output tokens. For a failure: its kind and its cause.
 EXPECTED = {
@@ -104,31 +99,6 @@ DOCUMENTED = [
 ]
 
 
-def through_the_client(server, provider, work, model="m"):
-    async def call():
-        found = find_provider(provider)
-        adapter = http_adapter(
-            Connection(
-                provider=found,
-                abilities=found.abilities_of(model),
-                spec=RunSpec(benchmark="table", provider=provider, model=model, max_tokens=1000),
-                endpoint=find_endpoints(found, [server.url("openai" if "pro" in model else provider)])[0],
-                timeout_s=30,
-            )
-        )
-        try:
-            return await work(adapter)
-        finally:
-            await adapter.close()
-
-    return asyncio.run(call())
-
-
-def ask(adapter):
-    image = Image(data=b"x", media_type="image/png", width=1, height=1, source_hash="")
-    return adapter.ask(Request(messages=(Message("user", (image, "?")),)))
-
-
 def sorted_as(outcome):
     if not isinstance(outcome, Reply):
         return outcome.kind, outcome.cause
@@ -150,7 +120,7 @@ def test_a_recorded_response_is_sorted_rightly(server, reference_data, name):
     body = json.dumps(recorded["body"])
     server.answer = lambda _: web.Response(text=body, status=recorded["status"], headers=recorded["headers"])
     provider = "openai-compatible" if "compat" in name else name.partition("-")[0]
-    outcome = through_the_client(server, provider, ask, "gpt-5.5-pro" if "responses" in name else "m")
+    outcome = ask(server, provider, model="gpt-5.5-pro" if "responses" in name else "m")
     assert sorted_as(outcome) == EXPECTED[name]
     assert len(server.asked) == 1  # The SDK's own retries are off.
     if name in DETAILS:
@@ -160,7 +130,7 @@ def test_a_recorded_response_is_sorted_rightly(server, reference_data, name):
 @pytest.mark.parametrize(("status", "body", "expected"), DOCUMENTED)
 def test_a_documented_response_is_sorted_rightly(server, status, body, expected):
     server.answer = lambda _: web.json_response(body, status=status)
-    assert sorted_as(through_the_client(server, "openai", ask)) == expected
+    assert sorted_as(ask(server, "openai")) == expected
 
 
 @pytest.mark.parametrize(
