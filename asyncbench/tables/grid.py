@@ -4,14 +4,16 @@ import re
 from array import array
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 from asyncbench.core.errors import SetupError
-from asyncbench.tables.table import Table, cell_text, check_size, folded
+from asyncbench.tables.table import Table, cell_text, check_density, check_size, folded, names_a_picture
 
 HEADER_SEARCH_ROWS = 100
 
+_NUMERAL = re.compile(r"[-+]?\d[\d.,]*")
 _SUMMARY = re.compile(r"(grand )?(totals?|sum|mean|average|median):?", re.IGNORECASE)
 
 
@@ -24,43 +26,63 @@ def find_header(top: Sequence[Sequence[Any]], expected: Collection[str]) -> tupl
 
 
 def table_of_grid(
-    path: Path, header: Sequence[Any], body: Iterable[tuple[int, list[Any]]], *, semicolons: bool = False
+    path: Path, header: Sequence[Any] | None, body: Iterable[tuple[int, list[Any]]], expected: Collection[str]
 ) -> Table:
-    """`body` gives each row below the header, with its number."""
-    headings = [cell_text(cell) for cell in header]
-    columns = _distinct(headings)
-    width = len(columns)
-    rows: list[dict[str, Any]] = []
+    """`body` gives each row below the header, with its number. With no header, columns are named by position."""
+    headings = [cell_text(cell) for cell in header or ()]
+    named = len(trimmed(headings.copy()))
+    grid: list[Any] = []
     numbers = array("L")
     for number, cells in body:
-        if cells.count("") == len(cells) or cells == ["```"]:
+        if not trimmed(cells) or cells == ["```"]:
             continue
-        if len(cells) != width:
-            if any(cells[width:]):
+        if header is not None and len(cells) > named:
+            if len(cells) > len(header):
                 raise SetupError(
-                    f"{path}, row {number} has {len(cells)} cells, but the header has {width}. "
+                    f"{path}, row {number} has {len(cells)} cells, but the header has {len(header)}. "
                     "Name every column, and put quotes around a cell that holds the separator."
                 )
-            cells = (cells + [""] * width)[:width]
-        rows.append(dict(zip(columns, cells, strict=True)))
+            if named and cells[:named].count("") == named:
+                continue  # A note beside the table.
+        grid.append(cells)
         numbers.append(number)
-        check_size(path, rows=len(rows), size_bytes=len(rows) * width * 8)
+        check_size(path, rows=len(grid))
 
-    unnamed = [column for column, heading in zip(columns, headings, strict=True) if not heading]
-    unused = {column for column in unnamed if all(row[column] == "" for row in rows)}
-    for column in unused:
-        for row in rows:
-            del row[column]
+    width = max([named, *map(len, grid)])
+    check_density(path, rows=len(grid), columns=width, filled=sum(map(len, grid)))
+    columns = [str(place + 1) for place in range(width)] if header is None else _distinct(headings[:width])
+    unused = {
+        columns[place]
+        for place, heading in enumerate(headings[:width])
+        if not heading and all(len(cells) <= place or cells[place] == "" for cells in grid)
+    }
+    for index, cells in enumerate(grid):
+        grid[index] = dict(zip_longest(columns, cells, fillvalue=""))
+        if unused:
+            grid[index] = {column: cell for column, cell in grid[index].items() if column not in unused}
     table = Table(
         path=path,
         columns=tuple(column for column in columns if column not in unused),
-        rows=rows,
+        rows=grid,
         row_numbers=numbers,
         repeated=frozenset(heading for heading, count in Counter(headings).items() if count > 1),
-        semicolons=semicolons,
+        looks_headless=_looks_like_data(headings, expected),
     )
     _refuse_summary_row(table)
     return table
+
+
+def trimmed(cells: list[Any]) -> list[Any]:
+    """The same list, less the empty cells at its end."""
+    while cells and cells[-1] == "":
+        cells.pop()
+    return cells
+
+
+def _looks_like_data(headings: list[str], expected: Collection[str]) -> bool:
+    words = {folded(heading[:200]) for heading in headings if not _NUMERAL.fullmatch(heading)}
+    has_numbers = any(map(_NUMERAL.fullmatch, headings))
+    return words.isdisjoint(map(folded, expected)) and (has_numbers or any(map(names_a_picture, headings)))
 
 
 def _distinct(headings: list[str]) -> list[str]:

@@ -6,7 +6,7 @@ import unicodedata
 from typing import Any
 
 from asyncbench.core.errors import SetupError
-from asyncbench.tables.table import Table
+from asyncbench.tables.table import Table, quoted
 
 _BLANKS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"})
 _NUMBER = re.compile(r"[-+]?(\d+(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
@@ -30,8 +30,7 @@ def number_column(table: Table, column: str, *, decimal: str | None, remedy: str
     for index, number in enumerate(numbers):
         if number is None and not is_blank(cells[index]):
             mark = f" with the decimal mark {decimal!r}" if decimal else ""
-            shown = str(cells[index])[:60]
-            raise SetupError(f"{table.place(index, column)}: {shown!r} is not a number{mark}. {remedy}")
+            raise SetupError(f"{table.place(index, column)}: {quoted(cells[index])} is not a number{mark}. {remedy}")
     return numbers
 
 
@@ -46,7 +45,7 @@ def _refuse_doubtful_mark(table: Table, column: str, cells: list[Any]) -> None:
     for index, cell in enumerate(cells):
         if isinstance(cell, str) and (_MAYBE_THOUSANDS.fullmatch(cell.strip()) or {",", "."} <= set(cell)):
             raise SetupError(
-                f"{table.place(index, column)}: in {cell[:60]!r}, a mark could set off decimals or "
+                f"{table.place(index, column)}: in {quoted(cell)}, a mark could set off decimals or "
                 "thousands. Give the decimal mark: --decimal , or --decimal ."
             )
 

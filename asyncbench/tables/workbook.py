@@ -17,15 +17,15 @@ _MAX_CELLS = 50_000_000
 _CELL_ADDRESS = re.compile(rb' r="([A-Z]{1,3})(\d{1,9})"')
 
 
-def read_workbook(path: Path, expected: Collection[str], sheet_name: str | None) -> Table:
+def read_workbook(path: Path, expected: Collection[str], sheet_name: str | None, header: bool) -> Table:
     try:
         _check_extent(path)
         with CalamineWorkbook.from_path(path) as workbook:
             sheet = _chosen_sheet(path, workbook, expected, sheet_name)
             rows = _rows(sheet)
             *_, header_index = find_header(_top(sheet), expected)
-            header = next((cells for number, cells in rows if number > header_index), [])
-            return table_of_grid(path, header, rows)
+            headings = next((cells for number, cells in rows if number > header_index), []) if header else None
+            return table_of_grid(path, headings, rows, expected)
     except (BadZipFile, CalamineError, ZlibError) as error:
         raise SetupError(
             f"{path} can't be read as a workbook ({error}). Save it again as .xlsx, with no password."
