@@ -1,19 +1,18 @@
 """Finding a published benchmark's files, on disk or on the Hugging Face Hub."""
 
 import os
-import re
 from pathlib import Path
 
 from asyncbench.core.errors import SetupError
+from asyncbench.datasets.repository import hub_repository, is_hub_address
 
-_HUB_ADDRESS = re.compile(r"hf://datasets/([^/@]+/[^/@]+)(?:@([^/]+))?(?:/(.*))?")
 _MAX_DEPTH = 5
 
 
 def data_path(location: str | None, *, title: str, origin: str) -> Path:
     if location is None:
         raise SetupError(f"{title} needs its files: give their folder with --data. {origin}")
-    path = _downloaded(location) if location.startswith("hf:") else Path(location).expanduser()
+    path = _downloaded(location) if is_hub_address(location) else Path(location).expanduser()
     if not path.exists():
         raise SetupError(f"--data {location} is not there. Give the folder of {title}'s files. {origin}")
     # The Hub's cache links each file to a nameless blob, so only folders are resolved.
@@ -33,17 +32,6 @@ def json_files(data: Path) -> dict[str, Path]:
 
 
 def _downloaded(address: str) -> Path:
-    if not (match := _HUB_ADDRESS.fullmatch(address)):
-        raise SetupError(f"--data {address} is not of the form hf://datasets/OWNER/NAME. Correct it.")
-    from huggingface_hub import snapshot_download
-
-    repository, revision, inner = match.groups()
-    try:
-        folder = snapshot_download(repository, repo_type="dataset", revision=revision)
-    except Exception as error:  # Its own errors, its HTTP client's and the disk's share no narrower base.
-        cause = " ".join(str(error).split())[:300]
-        raise SetupError(
-            f"{address} could not be downloaded ({cause}). Check the name and the network, and for a "
-            "gated data set, HF_TOKEN. Or download it yourself, and give --data its folder."
-        ) from None
-    return Path(folder, inner or "")
+    repository, inner = hub_repository(address, flag="--data")
+    repository.fetch(name for name in repository.names if f"{name}/".startswith(f"{inner}/".lstrip("/")))
+    return repository.root / inner

@@ -1,0 +1,158 @@
+"""A data set's files, in a folder or on the Hugging Face Hub. The Hub's are downloaded as they are asked for."""
+
+import glob
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, unquote
+
+import orjson
+
+from asyncbench.core.errors import SetupError
+from asyncbench.tables import MAX_ROWS
+
+_ADDRESS = re.compile(r"hf://datasets/([\w.-]+/[\w.-]+)(?:@(refs/(?:convert|pr)/[^/]+|[^/]+))?(?:/(.*))?")
+_COMMIT = re.compile(r"[0-9a-f]{40}")
+_TIMEOUT_S = 10
+# The Hub cuts its quick listing short for repositories of about this many files.
+_QUICK_LISTING_FILES = 50_000
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Repository:
+    root: Path
+    names: frozenset[str]
+    """Of all its files, downloaded or not: paths from the root, with forward slashes."""
+    hub_name: str | None = None
+    commit: str | None = None
+    flag: str | None = None
+    """The flag that takes a copy of it, where that is not the benchmark's own argument."""
+
+    def fetch(self, names: Iterable[str]) -> None:
+        """Download those that it has, unless they are in the cache."""
+        wanted = self.names.intersection(names)
+        if self.hub_name is None or all((self.root / name).exists() for name in wanted):
+            return
+        from huggingface_hub import snapshot_download
+
+        try:
+            _describe(self.hub_name, self.commit, expand=["sha"])  # With no network, a download would retry for long.
+            snapshot_download(
+                self.hub_name, repo_type="dataset", revision=self.commit, allow_patterns=self._patterns(wanted)
+            )
+        except Exception as error:  # Its own errors, its HTTP client's and the disk's share no narrower base.
+            raise _not_downloaded(self.hub_name, self.commit, self.flag, error) from None
+
+    def _patterns(self, wanted: frozenset[str]) -> list[str]:
+        """Every file is tried against every pattern, so a folder that is wanted whole gets just one."""
+        partial = {folder for name in self.names - wanted for folder in _folders_above(name)}
+        whole = {name: next((f for f in _folders_above(name) if f not in partial), None) for name in wanted}
+        return sorted({f"{glob.escape(folder)}/*" if folder else glob.escape(name) for name, folder in whole.items()})
+
+
+def is_hub_address(location: str) -> bool:
+    return location.startswith("hf:")
+
+
+def local_repository(folder: Path) -> Repository:
+    root = folder.resolve()
+    return Repository(root=root, names=_names_in(root))
+
+
+def hub_repository(address: str, *, revision: str | None = None, flag: str | None = None) -> tuple[Repository, str]:
+    """Also gives the path that the address names within it. `revision` overrides the address's own."""
+    if not (match := _ADDRESS.fullmatch(address)):
+        raise SetupError(f"{address} is not of the form hf://datasets/OWNER/NAME[@REVISION][/PATH]. Correct it.")
+    from huggingface_hub import constants
+
+    name, revision = match[1], revision or unquote(match[2] or "main")
+    cache = Path(constants.HF_HUB_CACHE).expanduser().resolve() / f"datasets--{name.replace('/', '--')}"
+    listing = _stored_listing(name, revision) if _COMMIT.fullmatch(revision) else None
+    try:
+        commit, names = listing or _list(name, revision)
+    except Exception as error:  # As above.
+        if not (listing := _stored_listing(name, revision) or _cached_listing(cache, revision)):
+            raise _not_downloaded(name, revision, flag, error) from None
+        commit, names = listing
+    root = cache / "snapshots" / commit
+    repository = Repository(root=root, names=frozenset(names), hub_name=name, commit=commit, flag=flag)
+    return repository, (match[3] or "").strip("/")
+
+
+def _describe(name: str, revision: str | None, expand: Any) -> Any:
+    from huggingface_hub import HfApi
+
+    return HfApi().dataset_info(name, revision=revision, timeout=_TIMEOUT_S, expand=expand)
+
+
+def _list(name: str, revision: str) -> tuple[str, Iterable[str]]:
+    """The listing is stored, since the cache alone can't tell a whole split from a download that was cut short."""
+    from huggingface_hub import HfApi
+
+    about = _describe(name, revision, expand=["sha", "siblings"])
+    names = [file.rfilename for file in about.siblings or ()]
+    if len(names) >= _QUICK_LISTING_FILES:
+        names = HfApi().list_repo_files(name, repo_type="dataset", revision=about.sha)
+    with suppress(OSError):  # A shared cache may be read-only.
+        for known_as in {revision, about.sha}:
+            _listing_path(name, known_as).write_bytes(orjson.dumps([about.sha, names]))
+    return about.sha, names
+
+
+def _listing_path(name: str, revision: str) -> Path:
+    from huggingface_hub import cached_assets_path
+
+    return Path(cached_assets_path("asyncbench", name, "listings")) / f"{quote(revision, safe='')}.json"
+
+
+def _stored_listing(name: str, revision: str) -> tuple[str, Iterable[str]] | None:
+    with suppress(OSError, ValueError):
+        commit, names = orjson.loads(_listing_path(name, revision).read_bytes())
+        return commit, names
+    return None
+
+
+def _cached_listing(cache: Path, revision: str) -> tuple[str, Iterable[str]] | None:
+    """Of what another program has downloaded."""
+    with suppress(OSError):
+        revision = (cache / "refs" / revision).read_text(encoding="utf-8").strip()
+    names = _names_in(cache / "snapshots" / revision)
+    return (revision, names) if names else None
+
+
+def _names_in(root: Path) -> frozenset[str]:
+    names: list[str] = []
+    seen: Counter[str] = Counter()
+    for parent, folders, files in os.walk(root, followlinks=True):
+        seen[real := os.path.realpath(parent)] += 1
+        folders[:] = [name for name in folders if seen[real] == 1 and not name.startswith((".", "__"))]
+        prefix = f"{Path(parent).relative_to(root).as_posix()}/".removeprefix("./")
+        names += (prefix + name for name in files if seen[real] == 1 and name[0] != ".")
+        if len(names) > 2 * MAX_ROWS:
+            raise SetupError(f"{root} has more than {2 * MAX_ROWS:,} files, which is the limit. Name a folder in it.")
+    return frozenset(names)
+
+
+def _folders_above(name: str) -> list[str]:
+    """From the top down."""
+    return [name[: match.start()] for match in re.finditer("/", name)]
+
+
+def _not_downloaded(name: str, revision: str | None, flag: str | None, error: Exception) -> SetupError:
+    status = getattr(getattr(error, "response", None), "status_code", None)
+    cause = " ".join(str(error).split())[:200] or type(error).__name__
+    if status in (401, 403, 404):
+        cause, check = f"HTTP {status}", "its name and revision, and for a private or gated one, HF_TOKEN and its terms"
+    else:
+        check = "the network, and the room on the disk"
+    option = "" if revision == "main" else f" --revision {revision}"
+    return SetupError(
+        f"hf://datasets/{name} could not be downloaded ({cause}). Check {check}. "
+        f"Or download it elsewhere, with: hf download {name} --repo-type dataset{option} --local-dir FOLDER "
+        + (f"and then give {flag} FOLDER." if flag else "and then give that folder in place of the address.")
+    )
