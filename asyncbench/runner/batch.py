@@ -4,7 +4,7 @@ import asyncio
 import secrets
 import tempfile
 import time
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import aclosing
 from dataclasses import replace
@@ -18,9 +18,9 @@ from asyncbench.adapters.batches.api import BatchApi, BatchError, BatchJob
 from asyncbench.core.items import Notice
 from asyncbench.core.messages import PERMANENT, TRANSIENT, Failure, Reply
 from asyncbench.runner.context import stop_for
-from asyncbench.runner.recorder import Recorder
 from asyncbench.runner.requests import RequestMaker
-from asyncbench.store.records import Attempt, BatchLine, BatchStep, Slot
+from asyncbench.runner.sitting import Sitting
+from asyncbench.store.records import Attempt, BatchLine, BatchStep
 from asyncbench.store.stored import Job
 
 _T = TypeVar("_T")
@@ -35,14 +35,14 @@ _FIRST_PATIENCE_S = 24
 
 
 class BatchAsker:
-    def __init__(self, recorder: Recorder, api: BatchApi, maker: RequestMaker) -> None:
-        self._recorder = recorder
+    def __init__(self, sitting: Sitting, api: BatchApi, maker: RequestMaker) -> None:
+        self._sitting = sitting
         self._api = api
         self._maker = maker
-        self._clock = recorder.context.clock
-        self._options = recorder.setup.options
+        self._run = sitting.setup.run
+        self._clock = sitting.clock
+        self._options = sitting.setup.options
         self._queue: deque[Job] = deque()
-        self._failures: Counter[Slot] = Counter()
         self._max_requests = api.max_requests
         self._one_at_a_time = False
         self._needed_usd = 0.0
@@ -54,22 +54,22 @@ class BatchAsker:
     async def ask(self, jobs: Iterable[Job]) -> None:
         """Collect the jobs that are out, and submit these. Any step may be cut short, so a halt just cancels."""
         task = asyncio.create_task(self._work(jobs))
-        with self._recorder.halt.calling(lambda _: task.cancel()):
+        with self._sitting.halt.calling(lambda _: task.cancel()):
             try:
                 await task
             except asyncio.CancelledError:
-                if not self._recorder.halt.reason:
+                if not self._sitting.halt.reason:
                     raise
             except BatchError as error:
-                self._recorder.halt.set(self._stop_for(error.failure))
-        self._recorder.progress.waiting = ""
+                self._sitting.halt.set(self._stop_for(error.failure))
+        self._sitting.progress.waiting = ""
 
     async def _work(self, jobs: Iterable[Job]) -> None:
-        recorder, ledger = self._recorder, self._recorder.ledger
+        sitting, ledger = self._sitting, self._sitting.ledger
         for name in {a.line.batch for a in ledger.open.values() if a.line} - ledger.batches.keys():
             # With a damaged journal, the record of its creation may be what was lost.
             if ledger.damaged_lines:
-                recorder.write(BatchStep(name=name, step="creating", requests=len(self._lines(name))))
+                sitting.recorder.write(BatchStep(name=name, step="creating", requests=len(self._lines(name))))
             else:
                 self._abandon(name)
         out = {slot for slot, attempt in ledger.open.items() if attempt.line}
@@ -81,32 +81,32 @@ class BatchAsker:
                 await self._await_a_job()
             elif not self._queue or not self._options.batch:
                 return
-            elif self._needed_usd > recorder.budget.room_usd:
-                if not recorder.budget.in_flight:
-                    recorder.halt.set(recorder.budget.reached(self._needed_usd))
-                await self._clock.sleep(self._options.poll)
+            elif self._needed_usd > sitting.budget.room_usd:
+                if not sitting.budget.in_flight:
+                    sitting.halt.set(sitting.budget.reached(self._needed_usd))
+                await self._clock.wait(sitting.budget.landed)
 
     async def _await_a_job(self) -> None:
-        recorder, jobs_out = self._recorder, len(self._recorder.ledger.batches)
-        recorder.budget.in_flight += 1
+        sitting, jobs_out = self._sitting, len(self._sitting.ledger.batches)
+        sitting.budget.depart()
         try:
             while True:
-                for step in list(recorder.ledger.batches.values()):
+                for step in list(sitting.ledger.batches.values()):
                     await self._patiently(self._advance, step)
-                if len(recorder.ledger.batches) < jobs_out:
+                if len(sitting.ledger.batches) < jobs_out:
                     break
-                recorder.progress.waiting = f"Waiting for batch jobs ({jobs_out}). You can stop now, and resume later."
+                sitting.progress.waiting = f"Waiting for batch jobs ({jobs_out}). You can stop now, and resume later."
                 await self._clock.sleep(self._options.poll)
         finally:
-            recorder.budget.in_flight -= 1
-        if self._failed_submissions > self._options.retries and not recorder.ledger.batches:
+            sitting.budget.land()
+        if self._failed_submissions > self._options.retries and not sitting.ledger.batches:
             raise BatchError(_NOT_SENT)
 
     async def _submit(self) -> bool:
         """Whether anything more could be submitted now."""
-        if not self._options.batch or self._needed_usd > self._recorder.budget.room_usd:
+        if not self._options.batch or self._needed_usd > self._sitting.budget.room_usd:
             return False
-        recorder, name = self._recorder, f"ab{secrets.token_hex(6)}"
+        sitting, name = self._sitting, f"ab{secrets.token_hex(6)}"
         with tempfile.TemporaryDirectory() as scratch:
             spool = Path(scratch) / f"{name}.jsonl"
             try:
@@ -117,31 +117,30 @@ class BatchAsker:
                 self._abandon(name)
                 raise
             step = BatchStep(name=name, step="creating", requests=requests)
-            recorder.write(step)
-            await asyncio.to_thread(recorder.journal.sync)
-            recorder.check_disk()
+            sitting.recorder.write(step)
+            await sitting.recorder.sync()
             await asyncio.sleep(0)  # A full disk has cancelled us by now.
             return await self._create(step, spool, upload)
 
     async def _spool(self, name: str, spool: Path) -> int:
         """Reserve and write requests until the budget or one of the service's limits is reached."""
-        recorder, requests, size_bytes = self._recorder, 0, 0
+        sitting, requests, size_bytes = self._sitting, 0, 0
         async with aiofiles.open(spool, "wb") as file:
             while self._queue and requests < self._max_requests:
                 job = self._queue[0]
                 prepared = await asyncio.to_thread(self._maker.make, job)
                 if isinstance(prepared, Failure):
-                    recorder.give_up(self._queue.popleft(), prepared)
+                    sitting.give_up(self._queue.popleft(), prepared)
                     continue
                 line = BatchLine(batch=name, request_id=f"{name}-{requests}", seen=prepared.seen)
-                attempt = recorder.quote(job, prepared, line)
                 text = (b"\n" if requests else b"") + orjson.dumps(self._api.line(line.request_id, prepared.request))
-                self._needed_usd = attempt.reserved_usd or 0
-                if self._needed_usd > recorder.budget.room_usd or (
+                self._needed_usd = sitting.recorder.needed_usd(prepared, batch=True)
+                if self._needed_usd > sitting.budget.room_usd or (
                     requests and size_bytes + len(text) > self._api.max_bytes
                 ):
                     break
-                recorder.write(attempt)
+                if not sitting.recorder.reserve(job, prepared, line):
+                    raise asyncio.CancelledError  # As the halt has asked already.
                 self._queue.popleft()
                 requests, size_bytes, self._needed_usd = requests + 1, size_bytes + len(text), 0
                 await file.write(text)
@@ -156,20 +155,23 @@ class BatchAsker:
             failure = error.failure
             if failure.kind == TRANSIENT and failure.cause not in ("unreachable", "rate_limit"):
                 self._failed_submissions += 1
-                self._recorder.say(f"Creating a batch job gave no clear answer ({failure.message}). Looking for it.")
+                self._sitting.say(f"Creating a batch job gave no clear answer ({failure.message}). Looking for it.")
                 return False
             self._abandon(step.name)
             if failure.kind != TRANSIENT:
                 raise
             self._failed_submissions += 1
-            if self._failed_submissions > self._options.retries and not self._recorder.ledger.batches:
+            if self._failed_submissions > self._options.retries and not self._sitting.ledger.batches:
                 raise
             await self._clock.sleep(max(self._options.poll, failure.retry_after_s or 0))
-            return not self._recorder.ledger.batches
-        self._recorder.write(BatchStep(name=step.name, step="created", requests=step.requests, job=job_id))
-        self._failed_submissions = 0
-        self._recorder.say(f"Submitted {step.requests:,} requests as batch job {job_id}.")
+            return not self._sitting.ledger.batches
+        self._created(step, job_id)
         return True
+
+    def _created(self, step: BatchStep, job_id: str) -> None:
+        self._sitting.recorder.write(BatchStep(name=step.name, step="created", requests=step.requests, job=job_id))
+        self._failed_submissions = 0
+        self._sitting.say(f"Submitted {step.requests:,} requests as batch job {job_id}.")
 
     async def _advance(self, step: BatchStep) -> None:
         if step.job is None:
@@ -179,14 +181,12 @@ class BatchAsker:
 
     async def _find(self, step: BatchStep) -> None:
         """Adopt the job that a crash or an error left unrecorded, or else be sure that there is none."""
-        known = self._strangers | {other.job for other in self._recorder.ledger.batches.values()}
+        known = self._strangers | {other.job for other in self._sitting.ledger.batches.values()}
         undecided = False
         for job_id in [found async for found in self._api.candidates(step.name, step.requests, step.at)]:
             is_ours = False if job_id in known else self._api.names_its_jobs or await self._owns(step, job_id)
             if is_ours:
-                self._recorder.write(BatchStep(name=step.name, step="created", requests=step.requests, job=job_id))
-                self._failed_submissions = 0
-                self._recorder.say(f"Found batch job {job_id} again.")
+                self._created(step, job_id)
                 return
             undecided |= is_ours is None
         now = self._clock.now()
@@ -213,7 +213,7 @@ class BatchAsker:
             if attempt := lines.pop(request_id, None):
                 self._settle(attempt, outcome)
         if job.failure and job.failure.cause == "queue_full" and step.requests > 1:
-            alone = len(self._recorder.ledger.batches) == 1
+            alone = len(self._sitting.ledger.batches) == 1
             self._max_requests = step.requests // 2 if alone else self._max_requests
             self._one_at_a_time = True
             self._abandon(step.name)
@@ -223,42 +223,29 @@ class BatchAsker:
             raise BatchError(job.failure)
         for attempt in lines.values():
             self._settle(attempt, job.failure or _NO_LINE)
-        self._recorder.write(BatchStep(name=step.name, step="closed", job=job.id))
+        self._sitting.recorder.write(BatchStep(name=step.name, step="closed", job=job.id))
 
     def _settle(self, attempt: Attempt, outcome: Reply | Failure) -> None:
-        recorder, job = self._recorder, self._job(attempt)
         assert attempt.line
-        if isinstance(outcome, Reply):
-            recorder.settle(job, attempt.line.seen, outcome, latency_s=None)
-            return
-        recorder.fail(job.slot, outcome)
-        self._failures[job.slot] += 1
-        if outcome.kind == PERMANENT:
-            recorder.rejected(job, outcome)
-        elif outcome.kind == TRANSIENT and self._failures[job.slot] > self._options.retries:
-            recorder.give_up(job, outcome)
-        else:
-            recorder.progress.retries += 1
+        for job in self._sitting.settle(self._run.job_at(attempt.slot), attempt.line.seen, outcome, sent_at=None):
+            self._sitting.progress.retries += 1
             self._requeue(job)
 
     def _abandon(self, name: str) -> None:
         """Give back the reservations of a job that the service doesn't have, or never ran."""
         for attempt in reversed(self._lines(name).values()):
-            self._recorder.fail(attempt.slot, _NOT_SENT)
-            self._requeue(self._job(attempt))
-        if name in self._recorder.ledger.batches:
-            self._recorder.write(BatchStep(name=name, step="closed"))
+            self._sitting.recorder.fail(attempt.slot, _NOT_SENT)
+            self._requeue(self._run.job_at(attempt.slot))
+        if name in self._sitting.ledger.batches:
+            self._sitting.recorder.write(BatchStep(name=name, step="closed"))
 
     def _requeue(self, job: Job) -> None:
-        if self._recorder.setup.run.is_wanted(job):
+        if self._run.is_wanted(job):
             self._queue.appendleft(job)
 
     def _lines(self, name: str) -> dict[str, Attempt]:
-        attempts = self._recorder.ledger.open.values()
+        attempts = self._sitting.ledger.open.values()
         return {a.line.request_id: a for a in attempts if a.line and a.line.batch == name}
-
-    def _job(self, attempt: Attempt) -> Job:
-        return self._recorder.setup.run.job_at(attempt.slot)
 
     async def _patiently(self, call: Callable[..., Awaitable[_T]], argument: object) -> _T:
         """For calls that buy nothing, and so can be repeated until the service is back."""
@@ -271,14 +258,13 @@ class BatchAsker:
                 patience_s = _PATIENCE_S if self._ever_answered else _FIRST_PATIENCE_S
                 if error.failure.kind != TRANSIENT or self._clock.now() - began > patience_s:
                     raise
-                self._recorder.progress.waiting = f"Waiting after {error.failure.message}"
+                self._sitting.progress.waiting = f"Waiting after {error.failure.message}"
                 await self._clock.sleep(max(min(self._options.poll, 10), error.failure.retry_after_s or 0))
             else:
                 self._ever_answered = True
                 return result
 
     def _stop_for(self, failure: Failure) -> Notice:
-        if failure.kind == TRANSIENT:
-            return Notice(code="outage", message=f"Batch jobs are not working ({failure.message}). Resume later.")
         kind = "setup" if failure.kind == PERMANENT else failure.kind
-        return stop_for(replace(failure, kind=kind), self._recorder.setup.provider.key_variables)
+        outage = Notice(code="outage", message=f"Batch jobs are not working ({failure.message}). Resume later.")
+        return stop_for(replace(failure, kind=kind), self._sitting.setup.provider.key_variables) or outage

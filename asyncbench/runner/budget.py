@@ -1,5 +1,7 @@
 """The cap on spending, over one run or over all the runs of a study."""
 
+import asyncio
+
 from asyncbench.core.errors import SetupError
 from asyncbench.core.items import Notice
 from asyncbench.store.folder import StudyFolder, runs_in
@@ -14,6 +16,7 @@ class Budget:
         self.limit_usd = limit_usd
         self.in_flight = 0
         """Live attempts, and runs that await batch jobs. Each will give back most of what it has reserved."""
+        self.landed = asyncio.Event()
         self._ledgers = ledgers
 
     @classmethod
@@ -29,6 +32,13 @@ class Budget:
         if self.limit_usd is None:
             return float("inf")
         return self.limit_usd - sum(ledger.committed_usd for ledger in self._ledgers)
+
+    def depart(self) -> None:
+        self.in_flight += 1
+
+    def land(self) -> None:
+        self.in_flight -= 1
+        self.landed.set()
 
     def reached(self, needed_usd: float) -> Notice:
         return Notice(

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 
 from asyncbench.core.clock import Clock
 from asyncbench.core.items import Notice
-from asyncbench.core.messages import Failure
+from asyncbench.core.messages import PERMANENT, TRANSIENT, Failure
 from asyncbench.core.progress import Display
 
 INTERRUPTED = Notice(code="interrupted", message="Stopped by Ctrl-C.")
 TERMINATED = Notice(code="terminated", message="Stopped by SIGTERM.")
 SETUP = "setup"
 
+_LONGEST_RETRY_AFTER_S = 3600
 _REMEDIES = {
     "no_credit": "The account is out of credit, or at its spending limit. Mend that, then resume.",
     "daily_quota": "The day's quota is used up. Resume when it renews, or raise it.",
@@ -59,8 +60,13 @@ class Context:
     halt: Halt = field(default_factory=Halt)
 
 
-def stop_for(failure: Failure, key_variables: list[str]) -> Notice:
-    """For a failure that every other item would meet too."""
+def stop_for(failure: Failure, key_variables: list[str]) -> Notice | None:
+    """The reason to stop, if the failure says that every other item would meet it too."""
+    if (wait_s := failure.retry_after_s or 0) > _LONGEST_RETRY_AFTER_S and failure.kind == TRANSIENT:
+        message = f"The service asks for a wait of {wait_s / 3600:.3g} hours ({failure.message}). Resume then."
+        return Notice(code="long_wait", message=message)
+    if failure.kind in (TRANSIENT, PERMANENT):
+        return None
     remedy = _REMEDIES.get(failure.cause, "").format(key=" or ".join(key_variables) or "the key")
     code = SETUP if failure.kind == "setup" else failure.cause
     return Notice(code=code, message=f"{remedy} ({failure.message})" if remedy else failure.message)

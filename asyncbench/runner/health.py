@@ -1,79 +1,185 @@
-"""Noticing early that a run is going wrong."""
+"""Is the item at fault, or the service? It only decides: the time is passed in, and the askers do the waiting.
 
+A failure proves nothing alone, so its job is a suspect until the evidence comes. A reply to a request that was sent
+later shows that the service works, and so blames the item. A streak of failures blames the service.
+"""
+
+from collections import Counter, defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import NamedTuple
 
-from asyncbench.core.items import Item, Notice
-from asyncbench.core.messages import Failure
-from asyncbench.runner.context import Halt
-from asyncbench.scoring.outcomes import judge
-from asyncbench.scoring.reply_checks import reply_warnings
-from asyncbench.store.records import Replied
-from asyncbench.store.stored import Job, StoredRun
+from asyncbench.core.items import Notice
+from asyncbench.core.messages import PERMANENT, TRANSIENT, Failure, Reply
+from asyncbench.runner.context import SETUP
+from asyncbench.store.records import Slot
+from asyncbench.store.stored import Job
 
-_EARLY_ITEMS = 36
+_FAILURES_IN_A_ROW = 5
 _REJECTIONS_IN_A_ROW = 25
 _EMPTY_REPLIES_IN_A_ROW = 50
+# A rate limit is no fault of the item, so it has an allowance apart from --retries.
+_MOST_RATE_LIMITS = 20
+_LONGEST_BACKOFF_S = 30
+_LONGEST_PROBE_WAIT_S = 10
+_LONGEST_BILLED_PROBE_WAIT_S = 300
+_MOST_BILLED_PROBES = 20
+_EMPTY = {
+    "length": "used the whole cap before answering. Start a new run with a larger --max-tokens",
+    "refusal": "were refusals. Change the prompt or the model",
+    "stop": "were empty. Check the server and the model",
+}
 
 
+class _Suspect(NamedTuple):
+    job: Job
+    failure: Failure
+    failed_at: float
+    is_final: bool
+    """It was rejected, or has used its retries."""
+
+
+@dataclass(slots=True)
+class Outage:
+    """While it lasts, requests go one at a time as probes, and use none of their retries."""
+
+    began: float
+    probe_at: float
+    probes: int = 0
+    billed_probes: int = 0
+
+
+@dataclass(kw_only=True)
 class HealthMonitor:
-    def __init__(self, run: StoredRun, say: Callable[[str], None], halt: Halt) -> None:
-        self._run = run
-        self._say = say
-        self._halt = halt
-        self._first_items: dict[str, Item] | None = {}
-        self._models = len(run.ledger.models)
-        self._empty_items: set[str] = set()
-        self._rejections: list[tuple[Job, Failure]] = []
-        self._rejected_all = False
-        # Items that have failed before say nothing new about the service.
-        self.failed_before = {item for item, _, _ in run.ledger.failures}
+    retries: int
+    at_fault: set[str]
+    """Items that are known to fail, and so say nothing new about the service."""
+    has_replies: bool
+    give_up: Callable[[Job, Failure], None]
+    say: Callable[[str], None]
+    stop: Callable[[Notice], None]
+    outage: Outage | None = None
 
-    def replied(self, job: Job, record: Replied) -> None:
-        self._rejections.clear()
-        if len(self._run.ledger.models) > max(1, self._models):
-            self._say(f"Warning: the model that answers has changed to {record.model}.")
-        self._models = len(self._run.ledger.models)
-        self._check_for_empty_replies(job, record)
-        if self._first_items is not None:
-            self._first_items[job.item.key] = job.item
-            if len(self._first_items) == _EARLY_ITEMS:
-                evidence = self._run.evidence(list(self._first_items.values()))
-                self._first_items = None
-                for warning in reply_warnings(evidence, judge(evidence)):
-                    self._say(f"Early warning ({warning.code}): {warning.message}")
+    def __post_init__(self) -> None:
+        self._has_answered = self._rejects_all = False
+        self._suspects: dict[Slot, _Suspect] = {}
+        self._failures: Counter[Slot] = Counter()
+        self._rate_limits: Counter[Slot] = Counter()
+        # The items in each streak: of transient failures, of rejections by their cause, and of empty replies.
+        self._failing: set[str] = set()
+        self._rejected: defaultdict[str, set[str]] = defaultdict(set)
+        self._empty: set[str] = set()
 
-    def rejected(self, job: Job, failure: Failure) -> list[tuple[Job, Failure]]:
-        """Once the rejections make a streak, returns them: the fault is the run's, not the items'."""
-        if job.item.key in self.failed_before:
-            return []
-        if self._rejections and self._rejections[-1][1].cause != failure.cause:
-            self._rejections.clear()
-        self._rejections.append((job, failure))
-        items = {job.item.key for job, _ in self._rejections}
-        return self._end_streak() if self._rejected_all or len(items) >= _REJECTIONS_IN_A_ROW else []
-
-    def finished(self) -> list[tuple[Job, Failure]]:
-        """A run that is too short for a streak may still have had nothing but unexplained rejections."""
-        unexplained = len(self._rejections) > 1 and self._rejections[-1][1].cause == "rejected"
-        return self._end_streak() if unexplained and not self._run.ledger.replies else []
-
-    def _end_streak(self) -> list[tuple[Job, Failure]]:
-        streak, self._rejections, self._rejected_all = self._rejections, [], True
-        self._stop(f"The service rejected {len(streak)} requests in a row in the same way ({streak[-1][1].message}).")
-        return streak
-
-    def _check_for_empty_replies(self, job: Job, record: Replied) -> None:
-        if record.finish != "refusal" and (record.text.strip() or record.token_probs):
-            self._empty_items.clear()
+    def replied(self, job: Job, reply: Reply, *, sent_at: float, now: float) -> None:
+        if self._suspects:
+            self._suspects.pop(job.slot, None)
+            # A reply to a request that was already on its way says nothing of the time since.
+            self._blame([suspect for suspect in self._suspects.values() if suspect.failed_at <= sent_at])
+        self.has_replies = True
+        self._rejected.clear()
+        self._answered(now)
+        if reply.finish != "refusal" and (reply.text.strip() or reply.token_probs):
+            self._empty.clear()
             return
-        self._empty_items.add(job.item.key)
-        if len(self._empty_items) >= _EMPTY_REPLIES_IN_A_ROW:
-            what = {
-                "length": "used the whole cap before answering. Start a new run with a larger --max-tokens",
-                "refusal": "were refusals. Change the prompt or the model",
-                "stop": "were empty. Check the server and the model",
-            }[record.finish]
-            self._stop(f"The replies about {len(self._empty_items)} items in a row {what}.")
+        self._empty.add(job.item.key)
+        if len(self._empty) >= _EMPTY_REPLIES_IN_A_ROW:
+            self._stop_for_streak(f"The replies about {len(self._empty)} items in a row {_EMPTY[reply.finish]}.")
 
-    def _stop(self, message: str) -> None:
-        self._halt.set(Notice(code="streak", message=f"{message} Resuming carries on regardless."))
+    def failed(self, job: Job, failure: Failure, *, sent_at: float | None, now: float) -> list[Job]:
+        """Returns the jobs to ask again. A line of a batch has no `sent_at`, and is no sign of an outage."""
+        if failure.kind == PERMANENT:
+            self._answered(now)
+            self._suspect(_Suspect(job, failure, now, is_final=True), self._rejected[failure.cause])
+            if len(self._rejected[failure.cause]) >= _REJECTIONS_IN_A_ROW:
+                self._stop_for_rejections(failure)
+            return []
+        is_final = not self.outage and self._uses_last_retry(job.slot, failure)
+        self._suspect(_Suspect(job, failure, now, is_final), set() if sent_at is None else self._failing)
+        again = [] if is_final else [job]
+        if self.outage:
+            if sent_at is not None and sent_at >= self.outage.probe_at:
+                self._probe_failed(self.outage, failure, now)
+        elif failure.cause == "unreachable" or len(self._failing) >= _FAILURES_IN_A_ROW:
+            self.outage = Outage(began=now, probe_at=now + 1)
+            again += self._acquit()
+        return again
+
+    def backoff_s(self, job: Job) -> float:
+        """The longest wait before its next attempt. In an outage, the wait is for its turn to probe."""
+        doublings = self._failures[job.slot] + self._rate_limits[job.slot] - 1
+        return 0 if self.outage else min(2.0 ** min(doublings, 10), _LONGEST_BACKOFF_S)
+
+    def finish(self) -> None:
+        """No more evidence will come. A run that is too short for a streak may still have had only rejections."""
+        unexplained = [suspect.failure for suspect in self._suspects.values() if suspect.failure.cause == "rejected"]
+        if unexplained and len(self._rejected["rejected"]) > 1 and not self.has_replies:
+            self._stop_for_rejections(unexplained[-1])
+        self._blame(list(self._suspects.values()))
+
+    def _uses_last_retry(self, slot: Slot, failure: Failure) -> bool:
+        if failure.cause == "rate_limit":
+            self._rate_limits[slot] += 1
+        elif failure.cause != "unreachable":
+            self._failures[slot] += 1
+        return self._failures[slot] > self.retries or self._rate_limits[slot] > _MOST_RATE_LIMITS
+
+    def _suspect(self, suspect: _Suspect, streak: set[str]) -> None:
+        self._suspects[suspect.job.slot] = suspect
+        if suspect.job.item.key in self.at_fault:
+            self._blame([suspect])
+        else:
+            streak.add(suspect.job.item.key)
+
+    def _blame(self, suspects: list[_Suspect]) -> None:
+        for suspect in suspects:
+            del self._suspects[suspect.job.slot]
+            self.at_fault.add(suspect.job.item.key)
+            if suspect.is_final:
+                failure = replace(suspect.failure, kind=TRANSIENT) if self._rejects_all else suspect.failure
+                self.give_up(suspect.job, failure)
+
+    def _acquit(self) -> list[Job]:
+        """An outage's first casualties get their retries back. Returns those that had none left."""
+        casualties = [suspect for suspect in self._suspects.values() if suspect.failure.kind == TRANSIENT]
+        for suspect in casualties:
+            slot = suspect.job.slot
+            del self._failures[slot], self._rate_limits[slot]
+            self._suspects[slot] = suspect._replace(is_final=False)
+        return [suspect.job for suspect in casualties if suspect.is_final]
+
+    def _answered(self, now: float) -> None:
+        if self.outage and self.outage.probes:
+            self.say(f"Requests work again, after {timedelta(seconds=round(now - self.outage.began))}.")
+        self.outage, self._has_answered = None, True
+        self._failing.clear()
+
+    def _probe_failed(self, outage: Outage, failure: Failure, now: float) -> None:
+        outage.probes += 1
+        outage.billed_probes += failure.maybe_billed
+        longest_s = _LONGEST_BILLED_PROBE_WAIT_S if failure.maybe_billed else _LONGEST_PROBE_WAIT_S
+        outage.probe_at = now + min(2 ** min(outage.probes, 10), longest_s)
+        if now - outage.began > self._patience_s(failure) or outage.billed_probes >= _MOST_BILLED_PROBES:
+            self.stop(self._gave_up_waiting(failure, now - outage.began))
+        elif outage.probes.bit_count() == 1:
+            self.say(f"Requests are failing ({failure.message}). Waiting {outage.probe_at - now:.0f} s.")
+
+    def _patience_s(self, failure: Failure) -> float:
+        says_it_is_busy = failure.cause in ("overloaded", "rate_limit")
+        if not self._has_answered:  # The address may be wrong, and the user is probably still watching.
+            return 900 if says_it_is_busy else 24
+        return 6 * 3600 if says_it_is_busy or failure.cause == "unreachable" else 3600
+
+    def _gave_up_waiting(self, failure: Failure, waited_s: float) -> Notice:
+        message = f"No reply for {timedelta(seconds=round(waited_s))} ({failure.message})."
+        if failure.cause == "unreachable" and not self.has_replies:
+            return Notice(code=SETUP, message=f"{message} Check --base-url, and that the server is running.")
+        remedy = "Resume with a longer --timeout." if failure.cause == "timeout" else "Resume when the service is back."
+        return Notice(code="outage", message=f"{message} {remedy}")
+
+    def _stop_for_rejections(self, failure: Failure) -> None:
+        self._rejects_all, items = True, len(self._rejected[failure.cause])
+        self._stop_for_streak(f"The service rejected {items} requests in a row in the same way ({failure.message}).")
+
+    def _stop_for_streak(self, message: str) -> None:
+        self.stop(Notice(code="streak", message=f"{message} Resuming carries on regardless."))

@@ -5,7 +5,6 @@ import os
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from asyncbench.core.clock import Clock
 from asyncbench.core.messages import Failure
 from asyncbench.runner.requests import Prepared, RequestMaker
 from asyncbench.store.stored import Job
@@ -22,9 +21,9 @@ _SLOW_DISK_SHARE = 0.05
 class Loader:
     """Handing a small file to a thread costs more CPU than reading it, so threads get only the slow work."""
 
-    def __init__(self, maker: RequestMaker, clock: Clock) -> None:
+    def __init__(self, maker: RequestMaker) -> None:
         self._maker = maker
-        self._clock = clock
+        self._released = asyncio.Event()
         self._threads = ThreadPoolExecutor(_THREADS)
         self._queued = asyncio.Semaphore(2 * _THREADS)
         self._bytes_in_flight = 0
@@ -39,6 +38,7 @@ class Loader:
 
     def release(self, prepared: Prepared) -> None:
         self._bytes_in_flight -= prepared.size_bytes
+        self._released.set()
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
@@ -58,9 +58,11 @@ class Loader:
     async def _on_a_thread(self, job: Job) -> Prepared | Failure:
         async with self._queued:
             while self._bytes_in_flight > MAX_IMAGE_BYTES_IN_FLIGHT:
-                await self._clock.sleep(0.01)
+                self._released.clear()
+                await self._released.wait()
             self._bytes_in_flight += _LOADING_BYTES
             try:
                 return await asyncio.get_running_loop().run_in_executor(self._threads, self._maker.make, job)
             finally:
                 self._bytes_in_flight -= _LOADING_BYTES
+                self._released.set()

@@ -1,78 +1,70 @@
 """The one way into the journal, for live and batch work alike: reserve, settle, or give up."""
 
+import asyncio
 import math
 from dataclasses import replace
 
-from asyncbench.config.prices import Rates, list_rates
+from asyncbench.config.prices import list_rates
 from asyncbench.core.items import Notice
 from asyncbench.core.messages import TRANSIENT, Failure, Reply
-from asyncbench.core.progress import Progress
-from asyncbench.runner.budget import Budget
-from asyncbench.runner.context import SETUP, Context, Halt, stop_for
-from asyncbench.runner.health import HealthMonitor
+from asyncbench.runner.context import Halt
 from asyncbench.runner.requests import Prepared
 from asyncbench.runner.setup import Setup
 from asyncbench.store.journal import Journal
 from asyncbench.store.records import Attempt, BatchLine, Failed, Record, Replied, Seen, Slot
 from asyncbench.store.stored import Job
 
-_LEARNT_MARGIN = 1.1
-
 
 class Recorder:
-    def __init__(self, setup: Setup, journal: Journal, budget: Budget, context: Context) -> None:
-        self.setup = setup
-        self.ledger = setup.run.ledger
-        self.journal = journal
-        self.budget = budget
-        self.context = context
-        self.halt = Halt()
-        self.progress = Progress(name=setup.run.manifest.name, budget_usd=budget.limit_usd)
-        self.health = HealthMonitor(setup.run, self.say, self.halt)
-        self.given_up: set[Slot] = set()
-        self._last_reply_at = -math.inf
-        # How far the service has been seen to count above our estimate.
-        self._token_ratio = 1.0
+    """It halts the run when the journal can't take a record."""
 
-    def say(self, message: str) -> None:
-        self.setup.run.folder.log(message)
-        self.context.display.say(message)
+    def __init__(self, setup: Setup, journal: Journal, halt: Halt) -> None:
+        self._setup = setup
+        self._ledger = setup.run.ledger
+        self._journal = journal
+        self._halt = halt
+        self._last_reply_at = -math.inf
 
     def write(self, record: Record) -> None:
-        self.journal.append(record)
-        self.ledger.apply(record)
-        self.check_disk()
+        self._journal.append(record)
+        self._ledger.apply(record)
+        self._check_journal()
 
-    def check_disk(self) -> None:
-        if error := self.journal.error:
-            message = f"The journal can't be written ({error.strerror}). Free some space, then resume."
-            self.halt.set(Notice(code="disk_full", message=message))
+    async def sync(self) -> None:
+        await asyncio.to_thread(self._journal.sync)
+        self._check_journal()
 
-    def quote(self, job: Job, prepared: Prepared, line: BatchLine | None = None) -> Attempt:
-        """The attempt's record, with its worst case. Writing it makes the reservation."""
-        tokens = prepared.tokens
-        input_tokens = max(tokens.at_most, math.ceil(tokens.expected * self._token_ratio * _LEARNT_MARGIN))
-        # Live attempts settle at once, so a wider margin costs them nothing. A batch's would add waves.
-        if line is None or self.ledger.has_passed_a_reservation:
-            input_tokens = max(input_tokens, self.ledger.most_input_tokens)
-        return Attempt(
-            item=job.item.key,
-            repeat=job.repeat,
-            rotation=job.variant,
-            input_tokens=input_tokens,
-            output_tokens=self.setup.spec.max_tokens,
-            reserved_usd=self.setup.at_most_usd(input_tokens, batch=line is not None),
-            line=line,
+    def needed_usd(self, prepared: Prepared, *, batch: bool = False) -> float:
+        """The room that the budget must have for this request."""
+        worst_usd = self._setup.at_most_usd(prepared.tokens.at_most, batch=batch) or 0
+        return self._ledger.reservation_usd(worst_usd, batch=batch) + self._setup.overrun_usd
+
+    def reserve(self, job: Job, prepared: Prepared, line: BatchLine | None = None) -> bool:
+        """Whether the request may be sent: the run has not stopped, and the journal has the reservation."""
+        if self._halt.reason:
+            return False
+        batch = line is not None
+        worst_usd = self._setup.at_most_usd(prepared.tokens.at_most, batch=batch)
+        self.write(
+            Attempt(
+                item=job.item.key,
+                repeat=job.repeat,
+                rotation=job.variant,
+                input_tokens=prepared.tokens.at_most,
+                output_tokens=self._setup.spec.max_tokens,
+                reserved_usd=worst_usd,
+                extra_usd=0 if worst_usd is None else self._ledger.reservation_usd(worst_usd, batch=batch) - worst_usd,
+                line=line,
+            )
         )
+        if self._journal.error:
+            self.fail(job.slot, Failure(kind=TRANSIENT, cause="not_sent", message="the journal can't be written"))
+        return not self._journal.error
 
-    def learn_tokens(self, prepared: Prepared, reply: Reply) -> None:
-        if reply.usage and reply.usage.input_tokens > prepared.tokens.at_most:
-            self._token_ratio = max(self._token_ratio, reply.usage.input_tokens / prepared.tokens.expected)
-
-    def settle(self, job: Job, seen: Seen, reply: Reply, *, latency_s: float | None) -> None:
-        """A reply with no latency is a batch's."""
-        now, batch = self.context.clock.now(), latency_s is None
-        wants_probs = self.setup.run.wants_probabilities(job) and reply.finish != "refusal"
+    def settle(self, job: Job, seen: Seen, reply: Reply, *, sent_at: float | None, now: float) -> Replied:
+        """A reply with no `sent_at` is a batch's."""
+        batch = sent_at is None
+        lacks_probs = reply.token_probs is None and reply.finish != "refusal" and reply.text.strip()
         record = Replied(
             item=job.item.key,
             repeat=job.repeat,
@@ -85,19 +77,14 @@ class Recorder:
             cost_usd=self._cost_usd(reply, batch=batch),
             cost_reported=reply.reported_cost_usd is not None,
             token_probs=reply.token_probs,
-            usable=not (wants_probs and reply.token_probs is None and reply.text.strip()),
+            usable=not (lacks_probs and self._setup.run.wants_probabilities(job)),
             batch=batch,
-            latency_s=None if latency_s is None else round(latency_s, 4),
-            busy_s=round(min(now - self._last_reply_at, latency_s or 0), 6),
+            latency_s=None if sent_at is None else round(now - sent_at, 4),
+            busy_s=0 if sent_at is None else round(now - max(self._last_reply_at, sent_at), 6),
         )
         self._last_reply_at = now
         self.write(record)
-        self.progress.done += record.usable
-        self.progress.cost_usd = self.ledger.cost_usd
-        if not record.usable:
-            message = "The server answered without token probabilities. Use --rating text, or a server that gives them."
-            self.halt.set(Notice(code=SETUP, message=message))
-        self.health.replied(job, record)
+        return record
 
     def fail(self, slot: Slot, failure: Failure, *, gave_up_on: str | None = None) -> None:
         """Close an attempt. Its reservation is given back, unless it may have been billed."""
@@ -114,34 +101,23 @@ class Recorder:
                 gave_up_on=gave_up_on,
             )
         )
-        if failure.kind in ("quota", "setup"):
-            self.halt.set(stop_for(failure, self.setup.provider.key_variables))
 
     def give_up(self, job: Job, failure: Failure) -> None:
         # An attempt that a kill left open stays held, whatever became of the item since.
-        failure = replace(failure, maybe_billed=job.slot in self.ledger.open)
-        self.fail(job.slot, failure, gave_up_on=self.setup.run.fingerprint(job))
-        self.setup.run.folder.log(f"No reply for {job.item.key!r}: {failure.message}")
-        self.given_up.add(job.slot)
-        self.progress.failed += 1
+        failure = replace(failure, maybe_billed=job.slot in self._ledger.open)
+        self.fail(job.slot, failure, gave_up_on=self._setup.run.fingerprint(job))
 
-    def rejected(self, job: Job, failure: Failure) -> None:
-        """The service will never take this request, unless it turns out to reject all of them alike."""
-        self.give_up(job, failure)
-        self.blame_the_run(self.health.rejected(job, failure))
-
-    def blame_the_run(self, streak: list[tuple[Job, Failure]]) -> None:
-        for job, failure in streak:
-            self.fail(job.slot, replace(failure, kind=TRANSIENT), gave_up_on=self.setup.run.fingerprint(job))
+    def _check_journal(self) -> None:
+        if error := self._journal.error:
+            message = f"The journal can't be written ({error.strerror}). Free some space, then resume."
+            self._halt.set(Notice(code="disk_full", message=message))
 
     def _cost_usd(self, reply: Reply, *, batch: bool) -> float | None:
         if reply.reported_cost_usd is not None or reply.usage is None:
             return reply.reported_cost_usd
         tokens = reply.usage.input_tokens
         # A deployment's name says nothing of its price, but the model that answers does.
-        rates: Rates | None = self.setup.rates(tokens)
-        if rates is None and reply.model:
-            rates = list_rates(self.setup.provider.prices, reply.model, tokens)
+        rates = self._setup.rates(tokens) or list_rates(self._setup.provider.prices, reply.model or "", tokens)
         if rates is None:
             return None if tokens else 0.0
         return rates.cost_usd(reply.usage, batch=batch)

@@ -11,9 +11,9 @@ from asyncbench.runner.budget import Budget
 from asyncbench.runner.connection import make_adapter
 from asyncbench.runner.context import INTERRUPTED, Context
 from asyncbench.runner.live import LiveAsker
-from asyncbench.runner.recorder import Recorder
 from asyncbench.runner.requests import RequestMaker
 from asyncbench.runner.setup import Setup
+from asyncbench.runner.sitting import Sitting
 from asyncbench.store.records import Started, Stopped
 from asyncbench.store.stored import Job
 
@@ -30,17 +30,17 @@ class Session:
         self._context = context
         self._stack = stack
         self._maker: RequestMaker | None = None
-        self._recorder: Recorder | None = None
+        self._sitting: Sitting | None = None
 
     @property
     def stopped(self) -> Notice | None:
-        return self._recorder.halt.reason if self._recorder else None
+        return self._sitting.halt.reason if self._sitting else None
 
     def jobs(self, items: list[Item]) -> list[Job]:
         """Less those that were given up on in this sitting, which a study's next round must not ask again."""
         unfinished = (item for item in items if item.key in self.setup.unfinished)
         jobs = self.run.jobs(unfinished, retry_failed=self.setup.options.retry_failed)
-        given_up = self._recorder.given_up if self._recorder else ()
+        given_up = self._sitting.given_up if self._sitting else ()
         return [job for job in jobs if job.slot not in given_up] if given_up else list(jobs)
 
     async def connect(self) -> None:
@@ -71,23 +71,23 @@ class Session:
             return
         journal = run.folder.open_journal(run.manifest)
         self._stack.callback(journal.close)
-        recorder = self._recorder = Recorder(self.setup, journal, self._budget, self._context)
-        self._live = LiveAsker(recorder, self._adapter, self._maker)
-        recorder.write(Started(version=version("asyncbench")))
-        self._stack.callback(self._record_stop, recorder)
-        self._stack.callback(asyncio.create_task(_keep_synced(recorder)).cancel)
-        self._stack.enter_context(self._context.halt.calling(recorder.halt.set))
-        self._announce(recorder)
+        sitting = self._sitting = Sitting(self.setup, journal, self._budget, self._context)
+        self._live = LiveAsker(sitting, self._adapter, self._maker)
+        sitting.recorder.write(Started(version=version("asyncbench")))
+        self._stack.callback(self._record_stop, sitting)
+        self._stack.callback(asyncio.create_task(_keep_synced(sitting)).cancel)
+        self._stack.enter_context(self._context.halt.calling(sitting.halt.set))
+        self._announce(sitting)
 
     async def ask(self, items: list[Item]) -> None:
         """Ask whatever these items lack. If cancelled, it lets the replies in flight land first."""
-        if self._recorder is None or self._maker is None or self.stopped:
+        if self._sitting is None or self._maker is None or self.stopped:
             return
-        work = asyncio.create_task(self._ask(self._recorder, self._maker, items))
+        work = asyncio.create_task(self._ask(self._sitting, self._maker, items))
         try:
             await asyncio.shield(work)
         except asyncio.CancelledError:
-            self._recorder.halt.set(INTERRUPTED)
+            self._sitting.halt.set(INTERRUPTED)
             await work
             raise
 
@@ -103,7 +103,7 @@ class Session:
             return 0
         return self.setup.at_most_usd(tokens.at_most, batch=batch) or self.setup.overrun_usd
 
-    async def _ask(self, recorder: Recorder, maker: RequestMaker, items: list[Item]) -> None:
+    async def _ask(self, sitting: Sitting, maker: RequestMaker, items: list[Item]) -> None:
         batch = self.setup.options.batch
         if batch or self.run.ledger.has_batches_out:
             from asyncbench.adapters.http import HttpAdapter
@@ -111,34 +111,33 @@ class Session:
 
             if not isinstance(self._adapter, HttpAdapter):
                 raise SetupError("This run has batch jobs out. Collect them with a single --base-url.")
-            await BatchAsker(recorder, batch_api(self._adapter), maker).ask(self.jobs(items) if batch else [])
+            await BatchAsker(sitting, batch_api(self._adapter), maker).ask(self.jobs(items) if batch else [])
         if not batch:
             await self._live.ask(self.jobs(items))
-        recorder.blame_the_run(recorder.health.finished())
+        sitting.health.finish()
 
-    def _announce(self, recorder: Recorder) -> None:
-        run, progress = self.run, recorder.progress
+    def _announce(self, sitting: Sitting) -> None:
+        run, progress = self.run, sitting.progress
         unfinished = self.setup.unfinished.values()
         left = sum(1 for _ in run.jobs(unfinished, retry_failed=self.setup.options.retry_failed))
         progress.total = run.request_count()
         progress.done = progress.total - left
         progress.cost_usd = run.ledger.cost_usd if run.ledger.replies else None
         for note in self.setup.announcements():
-            recorder.say(note)
+            sitting.say(note)
         where = f" at {', '.join(run.manifest.addresses)}" if run.manifest.addresses else ""
-        recorder.say(f"Asking {self.setup.spec.model}{where}: {left:,} requests to go. The run is in {run.folder.path}")
+        sitting.say(f"Asking {self.setup.spec.model}{where}: {left:,} requests to go. The run is in {run.folder.path}")
         self._context.display.follow(progress)
 
-    def _record_stop(self, recorder: Recorder) -> None:
+    def _record_stop(self, sitting: Sitting) -> None:
         reason, limits = self.stopped, self._live.admission.pacer.limits
-        recorder.write(
+        sitting.recorder.write(
             Stopped(code=reason.code if reason else None, message=reason.message if reason else "", limits=limits)
         )
         self.run.folder.log(reason.message if reason else "Stopped with nothing more to send.")
 
 
-async def _keep_synced(recorder: Recorder) -> None:
+async def _keep_synced(sitting: Sitting) -> None:
     while True:
         await asyncio.sleep(_SYNC_INTERVAL_S)
-        await asyncio.to_thread(recorder.journal.sync)
-        recorder.check_disk()
+        await sitting.recorder.sync()

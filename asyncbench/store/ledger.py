@@ -4,7 +4,7 @@ import sys
 from collections import Counter
 from dataclasses import dataclass
 
-from asyncbench.config.prices import Rates
+from asyncbench.config.prices import BATCH_SHARE, Rates
 from asyncbench.core.evidence import Answer
 from asyncbench.store.records import (
     Attempt,
@@ -16,6 +16,8 @@ from asyncbench.store.records import (
     Started,
     Stopped,
 )
+
+_LEARNT_MARGIN = 1.2
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -37,8 +39,9 @@ class Ledger:
         self.models: Counter[str] = Counter()
         self.last_event: Started | Stopped | None = None
         self.damaged_lines: list[int] = []
-        self.replies = self.replies_without_usage = self.most_input_tokens = self.output_tokens = 0
-        self.has_passed_a_reservation = False
+        self.replies = self.replies_without_usage = self.output_tokens = 0
+        # From replies that cost more than their worst case: by how many times, and the dearest at the live price.
+        self._markup = self._dearest_overrun_usd = 0.0
         self._spent_usd = self._held_usd = 0.0
         self._unpriced_replies = self._unpriced_held = 0
 
@@ -83,10 +86,21 @@ class Ledger:
     def has_batches_out(self) -> bool:
         return bool(self.batches) or any(attempt.line for attempt in self.open.values())
 
+    def reservation_usd(self, worst_usd: float, *, batch: bool) -> float:
+        """What to hold for a request: its worst case, or more once the service has billed more than one."""
+        learnt_usd = max(self._markup * worst_usd, self._dearest_overrun_usd * (BATCH_SHARE if batch else 1))
+        return max(worst_usd, _LEARNT_MARGIN * learnt_usd)
+
+    def _learn(self, attempt: Attempt, cost_usd: float) -> None:
+        worst_usd = self._worst_usd(attempt)
+        if worst_usd is not None and cost_usd > 1.001 * worst_usd:
+            self._markup = max(self._markup, cost_usd / worst_usd if worst_usd else 0)
+            self._dearest_overrun_usd = max(self._dearest_overrun_usd, cost_usd / (BATCH_SHARE if attempt.line else 1))
+
     def _reply(self, record: Replied) -> None:
         slot, cost_usd = record.slot, self._cost_usd(record)
-        if record.usage and (attempt := self.open.get(slot)):
-            self.has_passed_a_reservation |= record.usage.input_tokens > attempt.input_tokens
+        if cost_usd and self._gpu_price is None and (attempt := self.open.get(slot)):
+            self._learn(attempt, cost_usd)
         # With no usage to settle on, the worst case stands.
         unsettled = cost_usd is None and record.usage is None
         self._close(slot, keep_held=unsettled)
@@ -96,7 +110,6 @@ class Ledger:
         self._unpriced_replies += cost_usd is None and not unsettled
         self._spent_usd += cost_usd or 0
         if record.usage:
-            self.most_input_tokens = max(self.most_input_tokens, record.usage.input_tokens)
             self.output_tokens += record.usage.output_tokens
         if record.model:
             self.models[record.model] += 1
@@ -130,12 +143,14 @@ class Ledger:
             self._hold(attempt, -1)
 
     def _hold(self, attempt: Attempt, sign: int) -> None:
-        usd = attempt.reserved_usd
-        if self._gpu_price is not None:
-            usd = 0
-        elif self._rates:
-            usd = self._rates.at_most_usd(attempt.input_tokens, attempt.output_tokens, batch=bool(attempt.line))
-        if usd is None:
+        if (usd := self._worst_usd(attempt)) is None:
             self._unpriced_held += sign
         else:
-            self._held_usd += sign * usd
+            self._held_usd += sign * (usd + attempt.extra_usd)
+
+    def _worst_usd(self, attempt: Attempt) -> float | None:
+        if self._gpu_price is not None:
+            return 0
+        if self._rates:
+            return self._rates.at_most_usd(attempt.input_tokens, attempt.output_tokens, batch=bool(attempt.line))
+        return attempt.reserved_usd

@@ -55,6 +55,8 @@ class Attempt(_SlotRecord):
     input_tokens: int
     output_tokens: int
     reserved_usd: float | None
+    extra_usd: float = 0
+    """Held as well, where the service has been seen to bill more than the worst case."""
     line: BatchLine | None = None
 
 

@@ -10,10 +10,6 @@ import pytest
 from aiohttp import web
 
 from asyncbench import SetupError
-from asyncbench.core.items import Item
-from asyncbench.core.messages import Failure
-from asyncbench.runner.outage import Outage, Trial
-from asyncbench.store.stored import Job
 from tests.harness import PRICED, FastClock, Transcript, arguments, records, run_fast, write_photos
 from tests.server import PRICE, Said, error, rate_brightness
 
@@ -129,15 +125,6 @@ def test_a_ten_minute_outage_uses_up_neither_retries_nor_budget(server, photos, 
     assert set(probes) == {1}
     assert len(probes) <= 41
     assert any("Down for repairs" in line and "Waiting" in line for line in display.said)
-
-
-def test_a_late_reply_does_not_blame_an_outages_first_failures_on_their_items():
-    outage, down = Outage(), Failure(kind="passing", cause="overloaded", message="")
-    trials = [Trial(Job(Item(key=str(n), image=""), 0, 0), failed_before=False, given_up=n < 2) for n in range(7)]
-    outage.failed(trials[0], down, sent_at=0, now=1)
-    outage.failed(trials[1], down, sent_at=2, now=3)
-    outage.answered(sent_at=2)
-    assert [outage.failed(trial, down, sent_at=4, now=5) for trial in trials[2:]][-1] == [trials[1]]
 
 
 def test_a_server_that_goes_away_is_waited_for(server, photos):

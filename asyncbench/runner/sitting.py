@@ -1,0 +1,75 @@
+"""What live and batch asking share from a start to a stop, and the way that every outcome takes through it."""
+
+from asyncbench.core.items import Item, Notice
+from asyncbench.core.messages import Failure, Reply
+from asyncbench.core.progress import Progress
+from asyncbench.runner.budget import Budget
+from asyncbench.runner.context import SETUP, Context, Halt, stop_for
+from asyncbench.runner.health import HealthMonitor
+from asyncbench.runner.recorder import Recorder
+from asyncbench.runner.setup import Setup
+from asyncbench.scoring.outcomes import judge
+from asyncbench.scoring.reply_checks import reply_warnings
+from asyncbench.store.journal import Journal
+from asyncbench.store.records import Seen, Slot
+from asyncbench.store.stored import Job
+
+_EARLY_ITEMS = 36
+
+
+class Sitting:
+    def __init__(self, setup: Setup, journal: Journal, budget: Budget, context: Context) -> None:
+        self.setup, self.ledger, self.budget = setup, setup.run.ledger, budget
+        self.clock, self.rng, self._display = context.clock, context.rng, context.display
+        self.halt = Halt()
+        self.recorder = Recorder(setup, journal, self.halt)
+        self.progress = Progress(name=setup.run.manifest.name, budget_usd=budget.limit_usd)
+        self.health = HealthMonitor(
+            retries=setup.options.retries,
+            at_fault={item for item, _, _ in self.ledger.failures},
+            has_replies=self.ledger.replies > 0,
+            give_up=self.give_up,
+            say=self.say,
+            stop=self.halt.set,
+        )
+        self.given_up: set[Slot] = set()
+        self._first_items: dict[str, Item] = {}
+
+    def say(self, message: str) -> None:
+        self.setup.run.folder.log(message)
+        self._display.say(message)
+
+    def settle(self, job: Job, seen: Seen, outcome: Reply | Failure, *, sent_at: float | None) -> list[Job]:
+        """Record an attempt's outcome, and return the jobs to ask again. A batch's line has no `sent_at`."""
+        now = self.clock.now()
+        if isinstance(outcome, Failure):
+            self.recorder.fail(job.slot, outcome)
+            if stop := stop_for(outcome, self.setup.provider.key_variables):
+                self.halt.set(stop)
+                return []
+            return self.health.failed(job, outcome, sent_at=sent_at, now=now)
+        record = self.recorder.settle(job, seen, outcome, sent_at=sent_at, now=now)
+        if not record.usable:
+            message = "The server answered without token probabilities. Use --rating text, or a server that gives them."
+            self.halt.set(Notice(code=SETUP, message=message))
+        self.health.replied(job, outcome, sent_at=now if sent_at is None else sent_at, now=now)
+        self.progress.done += record.usable
+        self.progress.cost_usd = self.ledger.cost_usd
+        self._warn_early(job.item, record.model)
+        return []
+
+    def give_up(self, job: Job, failure: Failure) -> None:
+        self.recorder.give_up(job, failure)
+        self.setup.run.folder.log(f"No reply for {job.item.key!r}: {failure.message}")
+        self.given_up.add(job.slot)
+        self.progress.failed += 1
+
+    def _warn_early(self, item: Item, model: str | None) -> None:
+        if len(self.ledger.models) > 1 and self.ledger.models[model or ""] == 1:
+            self.say(f"Warning: the model that answers has changed to {model}.")
+        if len(self._first_items) < _EARLY_ITEMS:
+            self._first_items[item.key] = item
+            if len(self._first_items) == _EARLY_ITEMS:
+                evidence = self.setup.run.evidence(list(self._first_items.values()))
+                for warning in reply_warnings(evidence, judge(evidence)):
+                    self.say(f"Early warning ({warning.code}): {warning.message}")
