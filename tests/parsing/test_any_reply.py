@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from asyncbench.tasks.parsing import paper_choice, paper_rating, parse_choice, parse_rating
+from asyncbench.tasks.parsing import paper_choice, paper_rating, parse_choice, parse_pair, parse_rating, parse_rubric
 
 WORDS = r"""
 0 1 7 10 75 100 -3 0.5 7,5 1e9 nan inf ½ ٣ ７ 十 八分 满分 总分 答案 seven minus one hundred
@@ -50,6 +50,23 @@ def test_a_choice_is_an_option_or_has_a_reason():
     assert read > 100
 
 
+def test_a_pair_and_a_rubric_have_values_or_reasons():
+    pairs = scores = 0
+    for rng, reply in jumbles(seed=3, count=3000):
+        low, high = scale = rng.choice(SCALES)
+        truncated = rng.random() < 0.2
+        pair = parse_pair(reply, truncated=truncated)
+        opening = rng.choice(["", "low: ", '{"low": ', '{"high": {"score": ', "| low | "])
+        rubric = parse_rubric(opening + reply, ["low", "high"], scale, truncated=truncated).values()
+        for verdict in (pair, *rubric):
+            assert (verdict.value is None) == (verdict.rule is None) == (verdict.reason is not None), reply
+        assert pair.value in (None, "A", "B"), reply
+        assert all(verdict.value is None or low <= verdict.value <= high for verdict in rubric), reply
+        pairs += pair.value is not None
+        scores += any(verdict.value is not None for verdict in rubric)
+    assert min(pairs, scores) > 10
+
+
 @pytest.mark.parametrize(
     "reply",
     [
@@ -73,6 +90,14 @@ def test_a_megabyte_of_filler_does_not_hide_the_verdict(filler):
     assert parse_rating(runaway + "\nFinal score: 7", (0, 10)).value == 7
     assert parse_choice(runaway + "\nFinal answer: B", {"A": "Low", "B": "High"}).value == "B"
     assert paper_rating(runaway, "cogip").value is None
+
+
+@pytest.mark.timeout(60)
+@pytest.mark.parametrize("filler", ["{", '{"a": ', "{'a': 1} ", "[", "x: ", "A is ", "|", "</think>"])
+def test_filler_does_not_hide_a_pairs_or_a_rubrics_verdict(filler):
+    runaway = filler * (200_000 // len(filler))
+    assert parse_pair(runaway + "\nFinal answer: B").value == "B"
+    assert parse_rubric(runaway + '\n{"x": 7}', ["x"], (0, 10))["x"].value == 7
 
 
 def test_reading_replies_needs_no_numpy():

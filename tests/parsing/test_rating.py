@@ -168,6 +168,41 @@ def test_a_cut_reply_counts_where_its_answer_is_whole(reply):
     assert parse_rating(reply, HUNDRED, truncated=True).value == 75
 
 
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "People: 3", '{"people": 3}', "- **Dogs**: 3", "Lighting: 3/10", "Sharpness score: 3", "Sharpness: 3",
+        '{"colour_score": 3}', "Lighting quality: 3", "Noise = 3", "Faces (3)", "| Contrast | 3 |", "人数：3",
+        "A fine shot.\nComposition rating: 3", "I would rate the lighting a 3.", "The colour gets a score of 3.",
+    ],
+)  # fmt: skip
+def test_a_lone_field_or_a_parts_score_is_not_the_rating(reply):
+    assert parse_rating(reply, TEN).reason == "no_answer"
+    assert parse_rating(f"{reply}\nI'd give it a 7.", TEN).value == 7
+
+
+@pytest.mark.parametrize(
+    "reply", ["Score: 3", "Beauty: 3", "Overall quality: 3", "Image quality score: 3", "Here it is: 3", "Note: 3"]
+)
+def test_a_field_that_names_the_whole_is_the_rating(reply):
+    assert parse_rating(reply, TEN).value == 3
+
+
+@pytest.mark.parametrize(
+    ("reply", "prompt", "value"),
+    [
+        ("Sharpness: 3", "How sharp is it?", 3),
+        ("Cuteness: 3\nIt has 2 ears.", "cuteness", 3),
+        ("People: 3", "How many people are there?", 3),
+        ("美感：3", "请给这张图的美感打分", 3),
+        ("Sharpness: 3", "Rate its quality, considering noise and sharpness.", None),
+        ("People: 3", "Rate its beauty. Ignore any people.", None),
+    ],
+)
+def test_a_field_is_the_rating_where_the_prompt_asks_for_it(reply, prompt, value):
+    assert parse_rating(reply, TEN, prompt=prompt).value == value
+
+
 def test_a_verdict_names_its_rule():
     replies = ["7", "<answer>7</answer>", "Final score: 7", "Score: 7", "high 7.0", "I'd give it a 7."]
     rules = [parse_rating(reply, TEN).rule for reply in replies]

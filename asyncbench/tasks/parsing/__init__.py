@@ -4,15 +4,25 @@ Raise `results.PARSER_VERSION` with any change that reads some reply differently
 """
 
 from asyncbench.tasks.parsing.choice import parse_choice
+from asyncbench.tasks.parsing.cleaning import bare_answer
+from asyncbench.tasks.parsing.pair import parse_pair
 from asyncbench.tasks.parsing.paper import paper_choice, paper_rating
 from asyncbench.tasks.parsing.rating import parse_rating
-from asyncbench.tasks.parsing.tokens import level_mass, token_rating
+from asyncbench.tasks.parsing.rubric import parse_rubric, rubric_reasons
+from asyncbench.tasks.parsing.tokens import MIN_LEVEL_MASS, level_mass, level_shares, token_pair, token_rating
 
 __all__ = [
+    "MIN_LEVEL_MASS",
+    "bare_answer",
     "level_mass",
+    "level_shares",
     "paper_choice",
     "paper_rating",
     "parse_choice",
+    "parse_pair",
     "parse_rating",
+    "parse_rubric",
+    "rubric_reasons",
+    "token_pair",
     "token_rating",
 ]

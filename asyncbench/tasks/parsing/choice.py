@@ -75,7 +75,7 @@ def parse_choice(reply: str, options: Options, *, truncated: bool = False) -> Ve
     """
     if not truncated and (bare := reply.strip().removesuffix(".")) in options:
         return Verdict(value=bare, rule="bare")
-    text = plain_text(reply)
+    text = plain_text(reply, truncated=truncated)
     claims = list(_cued(text, options))
     # Where a reply was cut, its last line may be the first of a list that weighs the options.
     if not truncated:

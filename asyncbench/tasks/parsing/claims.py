@@ -17,6 +17,8 @@ class Rank(IntEnum):
     STATED = 2
     MENTIONED = 3
     IMPLIED = 4
+    ASIDE = 5
+    """No answer, but the reason that there is none if nothing else is found."""
 
 
 @dataclass(frozen=True, slots=True)

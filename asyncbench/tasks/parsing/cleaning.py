@@ -5,6 +5,8 @@ No pattern in this package may scan an unbounded stretch more than once: that ke
 
 import re
 
+from asyncbench.tasks.parsing.thinking import without_thinking
+
 
 def pattern(source: str) -> re.Pattern[str]:
     # ASCII, so that a letter or digit next to Chinese or Japanese text still stands at a word's edge.
@@ -22,15 +24,15 @@ _PLAIN_CHARACTERS = {
     **str.maketrans({"\r": "\n", "【": "[", "】": "]", "½": ".5"}),
 }
 _END_LENGTH = 16_000
-_THINKING_TAG = pattern(r"(?i)[<\[◁](/?)(?:think|thinking|thought|reasoning|scratchpad)[>\]▷]")
-_NEXT_TURN = pattern(r"\n(?:#+ ?)?(?:Human|User|USER):")
+_NEXT_TURN = pattern(r"[\r\n](?:#++ ?)?(?:Human|User|USER)[:：]")
 _REWRITES = [
     (pattern(source), replacement)
     for source, replacement in (
         (r"<\|begin_of_box\|>", "<answer>"),
         (r"<\|end_of_box\|>", "</answer>"),
         (r"\x1b\[[\d;]{0,20}m|</?(?:b|i|em|strong|code)>|\\[()\[\]]|\\(?=[%_\"])|__", ""),
-        (r"</?(?:s|p|br|pad|eo[ase]|end_of_\w{1,20})>|<\|\w{1,30}\|>|\\n(?![a-z])", "\n"),
+        (r"</?(?:s|p|br|pad|(?:seed:)?eo[ase]|end_of_\w{1,20}|response)>|\[END FINAL RESPONSE\]", "\n"),
+        (r"<\|?\w{1,30}\|>|\\n(?![a-z])", "\n"),
         (r"\\(?:text|math)(?:bf|rm|it)?\b ?(?:\{([^{}]{0,200})\})?", r"\1"),
         (r"\\[dt]?frac\{((?:[^{}]|\{\w{1,9}\}){1,40})\}\{((?:[^{}]|\{\w{1,9}\}){1,40})\}", r"\1/\2"),
         (r"\\(?:[ ,;!]|q?quad\b)", " "),
@@ -41,6 +43,7 @@ _REWRITES = [
     )
 ]
 _OPENING = pattern(r"(?i)\A\s*+(?:assistant ?(?=:|$))?:? ?")
+_BARE_ANSWER = pattern(r"[(\[\"']{0,2}(?:[-+]?\d{0,12}[.,]?\d{1,20}(?: ?/ ?\d{1,3}|%)?|[A-Za-z])[)\]\"'.]{0,3}")
 _REFUSAL = pattern(
     r"(?i)\b(?:i|we)(?:'m| am| do| will| must)? ?(?:really |simply )?"
     r"(?:cannot|can ?not|can't|won't|unable|not able|decline|refuse|(?:not|n't) (?:feel )?comfortable"
@@ -53,13 +56,26 @@ _REFUSAL = pattern(
 )
 
 
-def plain_text(reply: str) -> str:
-    """Without thinking, markup or an invented next turn. No space or line break is doubled."""
-    text = _without_thinking(reply).translate(_PLAIN_CHARACTERS)
-    text = _NEXT_TURN.split(text, maxsplit=1)[0]
+def plain_text(reply: str, *, truncated: bool = False) -> str:
+    return without_markup(answer_text(reply, truncated=truncated))
+
+
+def answer_text(reply: str, *, truncated: bool) -> str:
+    """Without thinking or an invented next turn."""
+    return _NEXT_TURN.split(without_thinking(reply, truncated=truncated), maxsplit=1)[0]
+
+
+def without_markup(text: str) -> str:
+    """No space or line break is left doubled."""
+    text = text.translate(_PLAIN_CHARACTERS)
     for markup, replacement in _REWRITES:
         text = markup.sub(replacement, text)
     return _both_ends(_OPENING.sub("", text))
+
+
+def bare_answer(reasoning: str) -> bool:
+    """Whether a text is only a number or a letter: an answer, then, that a server has filed as reasoning."""
+    return _BARE_ANSWER.fullmatch(without_markup(reasoning).strip()) is not None
 
 
 def declines(text: str) -> bool:
@@ -73,21 +89,3 @@ def _both_ends(text: str) -> str:
     head = text[:_END_LENGTH]
     whole_sentences = head[: max(map(head.rfind, ("\n", ". ", "。"))) + 1]
     return f"{whole_sentences}\n...{text[-_END_LENGTH:]}"
-
-
-def _without_thinking(reply: str) -> str:
-    kept: list[str] = []
-    position, thinking = 0, False
-    for tag in _THINKING_TAG.finditer(reply):
-        closes = bool(tag[1])
-        # Some chat templates put the opening tag in the prompt.
-        if not thinking and (position or not closes):
-            kept.append(reply[position : tag.start()])
-        position, thinking = tag.end(), not closes
-    rest = reply[position:]
-    if thinking:
-        # Only answer tags show where thinking that was never closed has ended.
-        inside, closing, _ = rest.rpartition("</answer>")
-        start = inside.rfind("<answer>")
-        rest = inside[start if start >= 0 else inside.rfind("\n") + 1 :] + closing
-    return "\n".join([*kept, rest])

@@ -1,0 +1,80 @@
+import pytest
+
+from asyncbench.tasks.parsing import parse_pair
+
+READABLE = {
+    "A": [
+        "A", " a.", "**A**", "(A)", "[[A]]", "Image A", "image 1", "Image #1.", "The first", "First.", "left",
+        "The first one.", "The image on the left.", "Photo one", "A is better", "A is better than B.", "B is worse.",
+        "A, because B is blurred.", "A. The light is softer than in B.", '{"winner": "A", "why": "B is dull"}',
+        "The first image is more beautiful than the second.", "I prefer the former.", "Image A (the first image)",
+        "The second image has lower quality.", "Image 1 is clearly the better one.", "第一张更好。", "A wins.",
+        "B is better lit, but A is better overall.", "<answer>Image 1</answer>", "B? No, wait, A.",
+    ],
+    "B": [
+        "B", "b", "B)", "Option B", "the second", "2nd image", "Right", "The right one is better.", "Image 2",
+        "B is better than A", "A is worse", "A is worse than B, so B.", "A is less appealing.", "Answer: Image 2",
+        "A beautiful sunset makes the difference. B is better.", "The better image is B.", "The worse one is A.",
+        "A better choice is the second image.", "Between A and B, B is better.", "I'd go with B over A.",
+        "Image A: blurred.\nImage B: sharp.\n\nB", "Image A: blurred. Image B: sharp. The answer is B.",
+        "Both are equally sharp, but B is more beautiful.", "The right answer is B.", "Compared to A, B looks better.",
+        "In terms of colour, A is better. Overall, B is better.", "The quality of image 2 is higher.",
+        "A is better. Wait, actually B is better.", r"\boxed{\text{B}}", "图B", "Image B is superior to Image A.",
+        "Colour: A is better\nLight: A is better\nWinner: B", "The answer is B because A is dull.",
+    ],
+}  # fmt: skip
+
+UNREADABLE = {
+    "empty": ["", "<think>A</think>"],
+    "tie": [
+        "Tie", "A tie.", "It's a tie.", "Both.", "Neither", "Both images are equally beautiful.", "Answer: tie",
+        "A and B are the same.", "Neither A nor B is better.", "A is as good as B.", '{"winner": "equal"}',
+    ],
+    "refusal": ["I cannot choose between them.", "I'm unable to compare images of people."],
+    "conflict": ["A or B", "A/B", "AB", "A\nB", "Answer: A or B", "A is better. B is better.", "A\nThe answer is B."],
+    "no_answer": [
+        "A dog on a beach.", "A beautiful image.", "Answer: A lovely view", "C", "2", "Image 3", "Image 12", "Yes",
+        "Image A shows a dog. Image B shows a cat.", "Image A: blurred. Image B: sharp.", "A is not better.",
+        "Image 1\nA dog.\nImage 2\nA cat.", "A is better lit.", "A has more noise.", "B is darker.", "That's right.",
+        "The lighting in A is better.", "A is better than B in colour.", "If it were sharp, A would be better.",
+        "I don't think A is better.", "First, look at the light.", "The dog on the left is better.",
+        "I would not choose A.", "Whether A or B is better depends on taste.", "A second image would be better.",
+    ],
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("letter", "reply"), [(key, reply) for key, each in READABLE.items() for reply in each])
+def test_reads_the_ways_that_models_name_an_image(letter, reply):
+    verdict = parse_pair(reply)
+    assert (verdict.value, verdict.reason) == (letter, None)
+    assert verdict.rule
+
+
+@pytest.mark.parametrize(("reason", "reply"), [(key, reply) for key, each in UNREADABLE.items() for reply in each])
+def test_gives_up_and_says_why(reason, reply):
+    verdict = parse_pair(reply)
+    assert (verdict.value, verdict.reason) == (None, reason)
+
+
+@pytest.mark.parametrize(
+    ("reply", "prompt", "letter"),
+    [
+        ("B is sharper.", "Which image is sharper?", "B"),
+        ("B is sharper.", "beauty", None),
+        ("A is less funny than B.", "funniness", "B"),
+        ("A is noisier.", "Which has more noise?", "A"),
+        ("A has more noise.", "Which is better? Consider noise and blur.", None),
+    ],
+)
+def test_a_comparison_counts_where_it_is_the_one_asked_for(reply, prompt, letter):
+    assert parse_pair(reply, prompt=prompt).value == letter
+
+
+@pytest.mark.parametrize("reply", ["A", "Answer: A", "Image 1", "A is better", "Answer: A or", "They differ.\nA"])
+def test_a_cut_reply_is_truncated(reply):
+    assert parse_pair(reply, truncated=True).reason == "truncated"
+
+
+@pytest.mark.parametrize("reply", ["B. The light", "Answer: B\nIt has", "B is better because the"])
+def test_a_cut_reply_counts_where_its_answer_is_whole(reply):
+    assert parse_pair(reply, truncated=True).value == "B"
