@@ -10,7 +10,7 @@ from asyncbench.core.results import Tuned
 from asyncbench.tuning.examples import load_training_set
 from asyncbench.tuning.folder import TuningFolder
 
-_RECORDED = {"loss", "batch_size", "learning_rate", "lora_rank", "seed", "max_image_side"}
+_RECORDED = {"loss", "batch_size", "learning_rate", "lora_rank", "seed", "max_image_side", "dtype"}
 
 
 def tune(benchmark: str, options: TuneOptions) -> Tuned:
@@ -22,18 +22,16 @@ def tune(benchmark: str, options: TuneOptions) -> Tuned:
         print(notice.message, file=sys.stderr)
     steps = options.steps or math.ceil(len(data.examples) / options.batch_size)
 
-    from asyncbench.adapters.local import loading
+    from asyncbench.adapters.local import devices, loading
     from asyncbench.adapters.local.chat import Chat
-    from asyncbench.adapters.local.replying import Spellings
     from asyncbench.tuning.training import train
 
     source = loading.find_model(options.model, trust_remote_code=options.trust_remote_code)
     if source.base:
         raise SetupError(f"{options.model} is a LoRA adapter. Start from its base: --model {source.base.name}")
-    loading.load_config(source)
+    dtype = devices.suitable_dtype(devices.device_kind(), loading.load_config(source).model_type, options.dtype)
     chat = Chat(loading.load_processor(source, processor_option))
     chat.check()
-    Spellings(chat.tokenizer).require(options.level_kind)
     settings = options.model_dump(include=_RECORDED) | {
         "model's revision": source.revision(),
         "examples' digest": data.digest,
@@ -45,7 +43,7 @@ def tune(benchmark: str, options: TuneOptions) -> Tuned:
         if finished := folder.begin():
             print(f"{options.out} has been tuned already.", file=sys.stderr)
             return finished
-        losses = train(source, chat, data.examples, steps=steps, options=options, folder=folder)
+        losses = train(source, chat, data.examples, steps=steps, dtype=dtype, options=options, folder=folder)
         result = Tuned(
             model=str(options.out),
             base_model=source.name,

@@ -1,9 +1,10 @@
 """What a model is trained on, and the check that no test image is among it."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import orjson
@@ -12,6 +13,7 @@ from asyncbench.config.options import LoadOptions, TableOptions, TuneOptions
 from asyncbench.core.errors import ImageError, SetupError
 from asyncbench.core.images import ImageRef
 from asyncbench.core.items import Item, Notice
+from asyncbench.core.levels import level_values
 from asyncbench.core.messages import Message, Request
 from asyncbench.datasets import ideal_answer, load_dataset
 from asyncbench.datasets.columns import open_table
@@ -22,18 +24,10 @@ from asyncbench.images.store import ImageStore
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Example:
-    path: Path
-    prompt: str
+    request: Callable[[], Request]
+    """Makes the request as a run would send it. It is called at each use, so that images need not stay in memory."""
     answer: str
-    policy: ImagePolicy
-    shots: tuple["Example", ...] = ()
-
-    def request(self) -> Request:
-        shots = (turn for shot in self.shots for turn in (shot._question(), Message("assistant", (shot.answer,))))
-        return Request(messages=(*shots, self._question()))
-
-    def _question(self) -> Message:
-        return Message("user", (prepare(self.path.read_bytes(), self.policy), self.prompt))
+    """What the model should write, after any prefill."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -59,25 +53,28 @@ def load_training_set(benchmark: str, options: TuneOptions) -> TrainingSet:
 
     policy = ImagePolicy(max_side=options.max_image_side)
 
-    def example(item: Item, shots: Iterable[Item] = ()) -> Example:
-        return Example(
-            path=dataset.image_root / item.image,
-            prompt=item.prompt,
-            answer=ideal_answer(item, dataset.benchmark, options.level_kind),
-            policy=policy,
-            shots=tuple(example(shot) for shot in shots if shot.subset == item.subset),
-        )
+    def answer(item: Item) -> str:
+        return ideal_answer(item, dataset.benchmark, options.level_kind)
 
-    examples = [example(item, dataset.shots) for item in items]
-    seen = [*examples, *map(example, dataset.shots)]
-    pixels = _pixel_hashes(one.path for one in seen)
+    def question(item: Item) -> Message:
+        return Message("user", (prepare((dataset.image_root / item.image).read_bytes(), policy), item.prompt))
+
+    def request(item: Item) -> Request:
+        shots = [shot for shot in dataset.shots if shot.subset == item.subset]
+        turns = [turn for shot in shots for turn in (question(shot), Message("assistant", (answer(shot),)))]
+        levels = level_values(options.level_kind, item.scale) if options.level_kind and item.scale else ()
+        return Request(messages=(*turns, question(item)), levels=tuple(levels))
+
+    examples = [Example(request=partial(request, item), answer=answer(item)) for item in items]
+    seen = [*items, *dataset.shots]
+    pixels = _pixel_hashes(dataset.image_root / item.image for item in seen)
     tests = _test_images(options.test_data, options) if options.test_data else []
     tests += _cogip_test_images(options) if benchmark == "cogip" else []
     if not tests:
         message = "No test images were found to check the training images against. Name them with --test-data."
         notices.append(Notice(code="no_test_data", message=message))
     _refuse_overlap(pixels, _pixel_hashes(tests))
-    content = orjson.dumps([(pixels[one.path], one.prompt, one.answer) for one in seen])
+    content = orjson.dumps([(pixels[dataset.image_root / item.image], item.prompt, answer(item)) for item in seen])
     return TrainingSet(examples=examples, digest=hashlib.sha256(content).hexdigest()[:12], notices=notices)
 
 

@@ -37,12 +37,12 @@ def train(
     examples: Sequence[Example],
     *,
     steps: int,
+    dtype: str,
     options: TuneOptions,
     folder: TuningFolder,
 ) -> list[float]:
     """Leave the adapter and its processor in the folder, and return each step's loss."""
     kind = devices.device_kind()
-    dtype = devices.suitable_dtype(kind)
     model = loading.load_model(source, dtype=dtype, device_map=devices.SHARED if kind == "cuda" else kind)
     set_seed(options.seed)
     tuned = get_peft_model(model, _lora_config(model, options.lora_rank), revision=source.commit)
@@ -108,9 +108,10 @@ def _arguments(
 
 def _inputs(chat: Chat, model: Any, batch: list[Example]) -> Inputs:
     (example,) = batch
-    answer = chat.answer_tokens(example.answer)
+    request = example.request()
+    answer = chat.answer_tokens(request, example.answer)
     # The prompt is encoded just as a run encodes it, and the answer follows as the model would write it.
-    inputs = dict(BatchFeature(extended(chat.encode([example.request()]), answer)).to(dtype=model.dtype))
+    inputs = dict(BatchFeature(extended(chat.encode([request]), [answer])).to(dtype=model.dtype))
     return (
         inputs
         | last_logits_only(model, len(answer) + 1)

@@ -26,9 +26,9 @@ def batches(monkeypatch):
     """The size of each batch that reaches the device."""
     sizes, reply = [], Replier.reply
 
-    def counted(self, inputs, levels):
+    def counted(self, inputs, *more):
         sizes.append(len(inputs["input_ids"]))
-        return reply(self, inputs, levels)
+        return reply(self, inputs, *more)
 
     monkeypatch.setattr(Replier, "reply", counted)
     return sizes
@@ -80,7 +80,7 @@ def test_reply_is_that_of_a_plain_generate_call(tiny_model, capfd):
     processor, model, inputs = plain_inputs(tiny_model, "Rate it.")
     length = inputs.input_ids.shape[1]
     written = model.generate(**inputs, max_new_tokens=6)[0, length:]
-    assert reply.text == processor.decode(written, skip_special_tokens=True).strip()
+    assert reply.text == processor.decode(written).strip()
     assert (reply.finish, reply.usage.input_tokens, reply.usage.output_tokens) == ("length", length, 6)
 
 
@@ -149,11 +149,11 @@ def test_out_of_memory_halves_the_batch_and_goes_on(tiny_model, monkeypatch, err
     _, expected = ask_all(spec(tiny_model), requests)
     sizes, reply = [], Replier.reply
 
-    def room_for_two(self, inputs, levels):
+    def room_for_two(self, inputs, *more):
         sizes.append(len(inputs["input_ids"]))
         if sizes[-1] > 2:
             raise error
-        return reply(self, inputs, levels)
+        return reply(self, inputs, *more)
 
     monkeypatch.setattr(Replier, "reply", room_for_two)
     assert ask_all(spec(tiny_model), requests)[1] == expected
@@ -181,9 +181,9 @@ def test_each_copy_of_the_model_takes_a_share(tiny_model, monkeypatch):
     both = devices.Placement(device_maps=("cpu", "cpu"), batch_size=2, lanes=1, concurrency=8)
     meeting, reply = threading.Barrier(2, timeout=20), Replier.reply
 
-    def at_the_same_time(self, inputs, levels):
+    def at_the_same_time(self, inputs, *more):
         meeting.wait()
-        return reply(self, inputs, levels)
+        return reply(self, inputs, *more)
 
     _, expected = ask_all(spec(tiny_model), mixed_requests(1) * 4)
     monkeypatch.setattr(devices, "place", lambda *_: both)
@@ -227,7 +227,6 @@ def test_a_folders_revision_follows_its_weights_not_its_path(tiny_model, tmp_pat
         ({"processor_option": {"do_image_spliting": False}}, "Did you mean 'do_image_splitting'"),
         ({"processor_option": {"do_image_splitting": "nope"}}, "do_image_splitting"),
         ({"processor_option": {"size": {"width": 3}}}, "--processor-option"),
-        ({"levels": "unipercept"}, "no single token"),
     ],
 )
 def test_settings_that_cannot_be_honoured_are_refused(tiny_model, settings, message):

@@ -75,7 +75,7 @@ def test_precision_suits_the_device(monkeypatch, cuda, mps, bfloat16, expected):
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: bfloat16)
     kind = devices.device_kind()
-    assert (kind, devices.suitable_dtype(kind)) == expected
+    assert (kind, devices.suitable_dtype(kind, "llava")) == expected
 
 
 def test_a_dask_cuda_worker_keeps_to_its_own_gpu(monkeypatch):

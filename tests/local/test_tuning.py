@@ -115,7 +115,7 @@ def test_an_interrupted_tuning_resumes_to_the_same_weights(tuning, tmp_path, mon
 
 def test_half_precision_with_recomputed_activations_learns(tuning, monkeypatch):
     arguments = training._arguments
-    monkeypatch.setattr(devices, "suitable_dtype", lambda _: "bfloat16")
+    monkeypatch.setattr(devices, "suitable_dtype", lambda *_: "bfloat16")
     monkeypatch.setattr(
         training, "_arguments", lambda *args, **more: replace(arguments(*args, **more), activation_checkpointing=True)
     )

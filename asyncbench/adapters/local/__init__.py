@@ -1,7 +1,6 @@
 """Open models through transformers, in this process or on a Dask cluster. Importing this loads no torch."""
 
 from pathlib import Path
-from typing import Protocol
 
 from asyncbench.adapters.local.in_process import InProcessAdapter
 from asyncbench.adapters.local.settings import EngineSettings, require_torch
@@ -10,19 +9,13 @@ from asyncbench.core.errors import require_extra
 from asyncbench.core.messages import Adapter
 
 
-class LocalAdapter(Adapter, Protocol):
-    concurrency: int
-    """How many requests in flight keep the hardware busy. Known once it is open."""
-
-
-def local_adapter(spec: RunSpec, *, scheduler: str | None = None, trust_remote_code: bool = False) -> LocalAdapter:
+def local_adapter(spec: RunSpec, *, scheduler: str | None = None, trust_remote_code: bool = False) -> Adapter:
     folder = Path(spec.model).expanduser()
     settings = EngineSettings(
         # A worker has a working directory of its own.
         model=str(folder.absolute()) if folder.is_dir() else spec.model,
         max_tokens=spec.max_tokens,
         temperature=spec.temperature,
-        levels=spec.levels,
         dtype=spec.dtype,
         processor_option=spec.processor_option,
         trust_remote_code=trust_remote_code,

@@ -76,7 +76,7 @@ class BatchQueue:
 
 
 def _form(request: Request) -> tuple[tuple[str, ...], bool]:
-    return request.levels, bool(request.prefill)
+    return request.levels, bool((request.prefill or "").strip(" "))
 
 
 def _unlikeness(one: Request, other: Request) -> float:

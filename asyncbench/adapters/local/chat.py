@@ -1,20 +1,21 @@
 """From requests to a model's tensors, through its own chat template."""
 
-import io
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import PIL.Image
 import torch
 
 from asyncbench.adapters.local.loading import summary
+from asyncbench.adapters.local.spelling import Tokens, continuing_tokens, is_exact
 from asyncbench.core.errors import SetupError
 from asyncbench.core.images import Image
 from asyncbench.core.messages import Message, Request
-from asyncbench.images.encoding import decode
+from asyncbench.images.encoding import ImagePolicy, as_png, decode, prepare
 
 Inputs = dict[str, Any]
+Picture = Callable[[Image], PIL.Image.Image]
 _PER_TOKEN = ("attention_mask", "token_type_ids", "mm_token_type_ids", "cross_attention_mask")
 
 
@@ -29,26 +30,27 @@ class Chat:
         special = [token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special]
         markers = {"<image>", *special, *processor.all_special_multimodal_tokens}
         self._markers = re.compile("|".join(re.escape(str(marker)) for marker in sorted(markers, key=str)))
+        # A hybrid model thinks unless told not to. A template that lacks the switch would pass it to the processor.
+        self._no_thinking = {"enable_thinking": False} if "enable_thinking" in str(processor.chat_template) else {}
 
     def check(self) -> None:
         """A processor takes any setting when it is made, and only fails on its first image."""
-        blank = io.BytesIO()
-        PIL.Image.new("RGB", (224, 224)).save(blank, "PNG")
-        image = Image(data=blank.getvalue(), media_type="image/png", width=224, height=224, source_hash="")
         try:
-            self.encode([Request(messages=(Message("user", (image, "What is this?")),))])
+            self.encode([blank_request((224, 224))])
         except Exception as error:
             raise SetupError(
                 f"The model's processor fails on a plain image: {summary(error)}\n"
                 "Check the value of each --processor-option."
             ) from error
 
-    def encode(self, requests: Sequence[Request]) -> Inputs:
+    def encode(
+        self, requests: Sequence[Request], *, processor: Any = None, picture: Picture = lambda image: decode(image.data)
+    ) -> Inputs:
+        """Either all of the requests have a prefill, or none."""
         return dict(
-            self.processor.apply_chat_template(
-                [self._conversation(request) for request in requests],
-                add_generation_prompt=not requests[0].prefill,
-                continue_final_message=bool(requests[0].prefill),
+            (processor or self.processor).apply_chat_template(
+                [self._conversation(request, picture) for request in requests],
+                **self._template_settings(requests[0]),
                 tokenize=True,
                 return_dict=True,
                 return_tensors="pt",
@@ -56,28 +58,33 @@ class Chat:
             )
         )
 
-    def answer_tokens(self, answer: str) -> list[int]:
-        """What the model would write after its prompt to give this answer, with the token that ends it."""
-        question = [_turn("user", "?")]
-        asked = self.processor.apply_chat_template(question, add_generation_prompt=True)
-        answered = self.processor.apply_chat_template([*question, _turn("assistant", answer)])
+    def answer_tokens(self, request: Request, answer: str) -> Tokens:
+        """What the model would write after the request to give this answer, with the token that ends it."""
+        question, prefill = _turn("user", "?"), self._plain(prefill_of(request))
+        begun = [question, _turn("assistant", prefill)] if prefill else [question]
+        asked = self.processor.apply_chat_template(begun, **self._template_settings(request))
+        whole = f"{prefill} {answer}" if prefill and not prefill[-1].isspace() else prefill + answer
+        answered = self.processor.apply_chat_template([question, _turn("assistant", whole)], **self._no_thinking)
         # Some templates open a thinking block when they ask, and leave it out of a finished turn.
         start = len(asked) if answered.startswith(asked) else answered.rindex(answer)
-        return list(self.tokenizer.encode(answered[start:].rstrip(), add_special_tokens=False))
+        written = answered[start:].strip() if is_exact(request.levels) else answered[start:].rstrip()
+        return continuing_tokens(self.tokenizer, written)
 
-    def _conversation(self, request: Request) -> list[dict[str, Any]]:
+    def _template_settings(self, request: Request) -> dict[str, bool]:
+        return {"continue_final_message" if prefill_of(request) else "add_generation_prompt": True} | self._no_thinking
+
+    def _conversation(self, request: Request, picture: Picture) -> list[dict[str, Any]]:
         system = [Message("system", (request.system,))] if request.system else []
-        prefill = [Message("assistant", (request.prefill,))] if request.prefill else []
+        prefill = [Message("assistant", (prefill_of(request),))] if prefill_of(request) else []
         return [
-            {"role": m.role, "content": list(map(self._part, m.parts))} for m in (*system, *request.messages, *prefill)
+            {"role": message.role, "content": [self._part(part, picture) for part in message.parts]}
+            for message in (*system, *request.messages, *prefill)
         ]
 
-    def _part(self, part: str | Image) -> dict[str, Any]:
-        return (
-            {"type": "text", "text": self._plain(part)}
-            if isinstance(part, str)
-            else {"type": "image", "image": decode(part.data)}
-        )
+    def _part(self, part: str | Image, picture: Picture) -> dict[str, Any]:
+        if isinstance(part, str):
+            return {"type": "text", "text": self._plain(part)}
+        return {"type": "image", "image": picture(part)}
 
     def _plain(self, text: str) -> str:
         """A control token in the user's text would count as another image, or end the turn."""
@@ -85,14 +92,24 @@ class Chat:
         return plain.strip() if found else text
 
 
+def prefill_of(request: Request) -> str:
+    """A token holds the space before its word, so a model that is given the space has no likely way to go on."""
+    return (request.prefill or "").rstrip(" ")
+
+
 def _turn(role: str, text: str) -> dict[str, Any]:
     return {"role": role, "content": [{"type": "text", "text": text}]}
 
 
-def extended(inputs: Inputs, tokens: Sequence[int]) -> Inputs:
-    """The inputs, as if the model had gone on to write these tokens in every row."""
+def blank_request(*sizes: tuple[int, int]) -> Request:
+    images = [prepare(as_png(PIL.Image.new("RGB", size)), ImagePolicy()) for size in sizes]
+    return Request(messages=(Message("user", (*images, "What is this?")),))
+
+
+def extended(inputs: Inputs, written: Sequence[Tokens]) -> Inputs:
+    """The inputs, as if the model had gone on to write these tokens, which are equally many in each row."""
     ids = inputs["input_ids"]
-    longer = {"input_ids": torch.cat([ids, ids.new_tensor(tokens).expand(len(ids), -1)], dim=1)}
+    longer = {"input_ids": torch.cat([ids, ids.new_tensor(written)], dim=1)}
     for key in inputs.keys() & _PER_TOKEN:
-        longer[key] = torch.cat([inputs[key], inputs[key][:, -1:].repeat_interleave(len(tokens), 1)], dim=1)
+        longer[key] = torch.cat([inputs[key], inputs[key][:, -1:].repeat_interleave(len(written[0]), 1)], dim=1)
     return inputs | longer

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import CancelledError
 from contextlib import suppress
 from functools import partial
@@ -14,10 +14,12 @@ from asyncbench.adapters.local import worker
 from asyncbench.adapters.local.settings import EngineSettings
 from asyncbench.core.errors import SetupError
 from asyncbench.core.messages import TRANSIENT, Failure, Reply, Request
+from asyncbench.images.encoding import image_hash
 
 _CONNECT_S = 10
 _FIRST_WORKER_S = 120
 _CLOSE_S = 5
+_REMEMBERED_IMAGES = 1024
 _Result = TypeVar("_Result")
 
 
@@ -29,6 +31,7 @@ class ClusterAdapter:
         self._client: Any = None
         self._revision = ""
         self._in_flight: Counter[str | None] = Counter()
+        self._last_worker: dict[frozenset[str], str | None] = {}
 
     async def open(self) -> dict[str, str]:
         try:
@@ -75,8 +78,7 @@ class ClusterAdapter:
 
     async def ask(self, request: Request) -> Reply | Failure:
         try:
-            # Dask counts a request that waits for its batch as no load, so the choice is made here.
-            name = min(await self._client.nthreads(), key=self._in_flight.__getitem__, default=None)
+            name = self._choose_worker(await self._client.nthreads(), request)
             return await self._call(partial(worker.answer, self._settings, self._revision, request), name)
         except SetupError as error:
             return Failure(kind="setup", cause="worker_setup", message=f"On a worker: {error}")
@@ -87,6 +89,19 @@ class ClusterAdapter:
                 return Failure(kind=TRANSIENT, cause="cluster_error", message=repr(error))
             message = f"The Dask scheduler at {self._address} is gone. Start it again, then resume."
             return Failure(kind="quota", cause="scheduler_lost", message=message)
+
+    def _choose_worker(self, names: Collection[str], request: Request) -> str | None:
+        """The one that has encoded the question's images, unless it is a whole share of the work behind another."""
+        # Dask counts a request that waits for its batch as no load, so the choice is made here.
+        name = min(names, key=self._in_flight.__getitem__, default=None)
+        images = frozenset(image_hash(image.data) for image in request.messages[-1].images)
+        last = self._last_worker.pop(images, None)
+        if last in names and self._in_flight[last] - self._in_flight[name] <= self.concurrency / len(names):
+            name = last
+        self._last_worker[images] = name
+        if len(self._last_worker) > _REMEMBERED_IMAGES:
+            del self._last_worker[next(iter(self._last_worker))]
+        return name
 
     async def _call(self, task: Callable[[], _Result], name: str | None) -> _Result:
         # The worker is only a preference: if it is lost, the scheduler runs the task on another.

@@ -8,6 +8,8 @@ from typing import Literal
 
 import torch
 
+from asyncbench.core.errors import SetupError
+
 DeviceKind = Literal["cuda", "mps", "cpu"]
 SHARED = "auto"
 """The device map that spreads one model's layers over every GPU."""
@@ -31,11 +33,15 @@ def device_kind() -> DeviceKind:
     return "mps" if torch.backends.mps.is_available() else "cpu"
 
 
-def suitable_dtype(kind: DeviceKind) -> str:
-    if kind == "cpu":
-        return "float32"
+def suitable_dtype(kind: DeviceKind, model_type: str, asked: str | None = None) -> str:
+    # Its activations pass float16's largest number, and its replies are then empty (huggingface/transformers#36822).
+    overflows = model_type == "gemma3"
+    if asked == "float16" and overflows:
+        raise SetupError("Gemma 3 overflows in float16. Use --dtype bfloat16 or --dtype float32.")
+    if asked or kind == "cpu":
+        return asked or "float32"
     if kind == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False):
-        return "float16"
+        return "float32" if overflows else "float16"
     return "bfloat16"
 
 

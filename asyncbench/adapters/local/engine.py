@@ -10,8 +10,9 @@ import torch
 from asyncbench.adapters.local import devices, loading
 from asyncbench.adapters.local.batching import CLOSED, BatchQueue, Job
 from asyncbench.adapters.local.chat import Chat
-from asyncbench.adapters.local.replying import Replier, Spellings
+from asyncbench.adapters.local.replying import Replier
 from asyncbench.adapters.local.settings import EngineSettings
+from asyncbench.adapters.local.vision import ImageCache, can_share
 from asyncbench.core.errors import ImageError
 from asyncbench.core.messages import PERMANENT, Failure, Reply, Request
 
@@ -26,30 +27,29 @@ class Engine:
     def __init__(self, settings: EngineSettings) -> None:
         # All that can be refused cheaply is checked before the weights are fetched.
         source = loading.find_model(settings.model, trust_remote_code=settings.trust_remote_code)
-        text_config = loading.load_config(source).get_text_config()
+        config = loading.load_config(source)
         chat = Chat(loading.load_processor(source, settings.processor_option))
         chat.check()
-        spellings = Spellings(chat.tokenizer)
-        spellings.require(settings.levels)
         kind = devices.device_kind()
-        dtype = settings.dtype or devices.suitable_dtype(kind)
+        dtype = devices.suitable_dtype(kind, config.model_type, settings.dtype)
         placement = devices.place(kind, loading.weight_bytes(source, dtype))
 
         self.facts = {"revision": source.revision(), "device": kind, "dtype": dtype}
         self.concurrency = placement.concurrency
-        self._context_tokens: int | None = getattr(text_config, "max_position_embeddings", None)
+        self._context_tokens: int | None = getattr(config.get_text_config(), "max_position_embeddings", None)
         self._queue = BatchQueue(placement.batch_size)
         self._closing = False
         self._repliers: list[Replier] = []
         self._lanes: list[threading.Thread] = []
         for device_map in placement.device_maps:
             model = loading.load_model(source, dtype=dtype, device_map=device_map)
-            replier, device = Replier(model, chat.tokenizer, spellings, settings), threading.Lock()
+            replier, device = Replier(model, copy.deepcopy(chat.tokenizer), settings), threading.Lock()
             self._repliers.append(replier)
             self._lanes += [
                 threading.Thread(target=self._serve, args=(copy.deepcopy(chat), replier, device), daemon=True)
                 for _ in range(placement.lanes)
             ]
+        self._images = ImageCache() if can_share(chat, model) else None
         for lane in self._lanes:
             lane.start()
 
@@ -78,10 +78,11 @@ class Engine:
         if not batch:
             return []
         try:
-            inputs = chat.encode([job.request for job in batch])
+            requests = [job.request for job in batch]
+            inputs, images = self._images.encode(chat, requests) if self._images else (chat.encode(requests), [])
             self._check_length(inputs["input_ids"].shape[1])
             with device:
-                replies = replier.reply(inputs, batch[0].request.levels)
+                replies = replier.reply(inputs, images, requests[0])
         except Exception as error:
             failure = CLOSED if self._closing else _failure(error)
         else:

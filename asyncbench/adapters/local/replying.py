@@ -1,7 +1,6 @@
 """One batch on the device: written replies, or the probabilities of level tokens."""
 
 import inspect
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,61 +9,31 @@ from transformers import BatchFeature
 
 from asyncbench.adapters.local.chat import Inputs, extended
 from asyncbench.adapters.local.settings import EngineSettings
-from asyncbench.core.errors import SetupError
-from asyncbench.core.levels import LevelKind, level_values
-from asyncbench.core.messages import Finish, Reply, Usage
-
-_SPACES = " Ġ▁"
-"""A space, as plain, byte-level and SentencePiece vocabularies write it."""
-
-
-class Spellings:
-    """The tokens that spell each word, in any case, with or without a space before it."""
-
-    def __init__(self, tokenizer: Any) -> None:
-        self._tokens: dict[str, list[int]] = defaultdict(list)
-        self._with_space: set[str] = set()
-        self.space: int | None = None
-        for text, token in sorted(tokenizer.get_vocab().items()):
-            word = (text[1:] if text[:1] in _SPACES else text).lower()
-            self._tokens[word].append(token)
-            if text[:1] in _SPACES:
-                self._with_space.add(word)
-        # Encoded after a word, since SentencePiece puts a space of its own at the start of a text.
-        if (last := tokenizer.encode("a ", add_special_tokens=False)[-1]) in self._tokens[""]:
-            self.space = last
-
-    def require(self, kind: LevelKind | None) -> None:
-        levels = level_values(kind, (0, 9)) if kind else {}
-        if missing := [level for level in levels if not self.of(level)]:
-            raise SetupError(
-                f"This model has no single token for {len(missing)} of the levels, such as "
-                f"'{missing[0]}'. Choose other --levels, or --rating text."
-            )
-
-    def of(self, level: str) -> list[int]:
-        return self._tokens.get(level.lower(), [])
-
-    def space_stands_apart(self, levels: Sequence[str]) -> bool:
-        return any(level.lower() not in self._with_space for level in levels)
+from asyncbench.adapters.local.spelling import LevelSearch, Speller, Tokens, continuing_text
+from asyncbench.adapters.local.vision import SharedImage, encoder_inputs
+from asyncbench.core.messages import Finish, Reply, Request, Usage
 
 
 class Replier:
     """One copy of the model."""
 
-    def __init__(self, model: Any, tokenizer: Any, spellings: Spellings, settings: EngineSettings) -> None:
+    def __init__(self, model: Any, tokenizer: Any, settings: EngineSettings) -> None:
         self._model = model
         self._tokenizer = tokenizer
-        self._spellings = spellings
+        self._speller = Speller(tokenizer)
         self._settings = settings
         ends = model.generation_config.eos_token_id
         self._ends = {*(ends if isinstance(ends, list) else [ends]), tokenizer.eos_token_id} - {None}
 
     @torch.inference_mode()
-    def reply(self, inputs: Inputs, levels: Sequence[str]) -> list[Reply]:
+    def reply(self, inputs: Inputs, images: Sequence[SharedImage], form: Request) -> list[Reply]:
+        """`form` is any of the batch's requests, since all have the same levels, and all have a prefill or none."""
         lengths = inputs["attention_mask"].sum(dim=1).tolist()
         inputs = dict(BatchFeature(inputs).to(device=self._model.device, dtype=self._model.dtype))
-        return self._rate(inputs, lengths, levels) if levels else self._write(inputs, lengths)
+        inputs |= encoder_inputs(self._model, images)
+        if form.levels:
+            return self._rate(inputs, lengths, form.levels)
+        return self._write(inputs, lengths, continues=bool(form.prefill))
 
     def interrupt(self) -> None:
         """End the batch in progress at its next layer. The model is of no use afterwards."""
@@ -75,7 +44,7 @@ class Replier:
         for module in self._model.modules():
             module.register_forward_pre_hook(refuse)
 
-    def _write(self, inputs: Inputs, lengths: list[int]) -> list[Reply]:
+    def _write(self, inputs: Inputs, lengths: list[int], *, continues: bool) -> list[Reply]:
         # A model's own defaults can undo a temperature (top_k=1), or count padding as repetition.
         temperature = self._settings.temperature
         sampling = {"temperature": temperature, "top_k": 0, "top_p": 1.0} if temperature else {}
@@ -93,35 +62,39 @@ class Replier:
         for tokens, length in zip(rows[:, inputs["input_ids"].shape[1] :].tolist(), lengths, strict=True):
             end = next((place for place, token in enumerate(tokens) if token in self._ends), None)
             usage = Usage(input_tokens=length, output_tokens=len(tokens) if end is None else end + 1)
-            text = self._tokenizer.decode(tokens[:end], skip_special_tokens=True).strip()
+            # Special tokens stay, since some models mark their reasoning or their answer with them.
+            text = continuing_text(self._tokenizer, tokens[:end])
+            text = text.rstrip() if continues else text.strip()
             finish: Finish = "length" if end is None else "stop"
             replies.append(Reply(text=text, finish=finish, model=self._settings.model, usage=usage))
         return replies
 
-    def _rate(self, inputs: Inputs, lengths: list[int], levels: Sequence[str]) -> list[Reply]:
-        space = self._spellings.space
-        if space is not None and self._spellings.space_stands_apart(levels):
-            # " 5" is two tokens. With the space appended, one pass gives both P(" ") and P("5" after it).
-            first, second = self._last_probabilities(extended(inputs, [space]), count=2).unbind(dim=1)
-            probabilities = first + first[:, [space]] * second
-            probabilities[:, space] -= first[:, space]
-        else:
-            probabilities = self._last_probabilities(inputs, count=1)[:, 0]
-        if not probabilities.isfinite().all():
-            raise FloatingPointError("The model's logits overflowed. Try another --dtype.")
+    def _rate(self, inputs: Inputs, lengths: list[int], levels: tuple[str, ...]) -> list[Reply]:
+        searches = [LevelSearch(self._speller, levels) for _ in lengths]
+        while set(wanted := [search.wanted() for search in searches]) != {None}:
+            starts = [start or () for start in wanted]
+            for search, start, probabilities in zip(searches, starts, self._predict(inputs, starts), strict=True):
+                search.learn(start, probabilities)
         return [
             Reply(
-                text=self._tokenizer.decode([int(row.argmax())], skip_special_tokens=True).strip(),
+                text=continuing_text(self._tokenizer, search.likeliest()).strip(),
                 model=self._settings.model,
-                usage=Usage(input_tokens=length, output_tokens=1),
-                token_probs={level: float(row[self._spellings.of(level)].sum()) for level in levels},
+                usage=Usage(input_tokens=length, output_tokens=len(search.likeliest())),
+                token_probs=search.probabilities(),
             )
-            for row, length in zip(probabilities, lengths, strict=True)
+            for search, length in zip(searches, lengths, strict=True)
         ]
 
-    def _last_probabilities(self, inputs: Inputs, *, count: int) -> torch.Tensor:
-        output = self._model(**inputs, **last_logits_only(self._model, count), use_cache=False)
-        return torch.softmax(output.logits[:, -count:].float(), dim=-1).cpu()
+    def _predict(self, inputs: Inputs, starts: list[Tokens]) -> torch.Tensor:
+        """For each row, the probabilities of the reply's first token, and of the token after each of its start's."""
+        longest = max(map(len, starts))
+        # No prediction that is read can see this padding, which comes after it.
+        padded = [start + (self._tokenizer.pad_token_id,) * (longest - len(start)) for start in starts]
+        output = self._model(**extended(inputs, padded), **last_logits_only(self._model, longest + 1), use_cache=False)
+        probabilities = torch.softmax(output.logits[:, -longest - 1 :].float(), dim=-1).cpu()
+        if not probabilities.isfinite().all():
+            raise FloatingPointError("The model's logits overflowed. Try another --dtype.")
+        return probabilities
 
 
 def last_logits_only(model: Any, count: int) -> dict[str, int]:

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from asyncbench.core.errors import require_extra
-from asyncbench.core.levels import LevelKind
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -12,7 +11,6 @@ class EngineSettings:
     model: str
     max_tokens: int
     temperature: float | None = None
-    levels: LevelKind | None = None
     dtype: str | None = None
     processor_option: dict[str, Any] = field(default_factory=dict)
     trust_remote_code: bool = False
