@@ -13,10 +13,18 @@ from pathlib import Path
 
 from asyncbench.core.errors import SetupError
 from asyncbench.core.items import Notice
+from asyncbench.tables import IMAGE_SUFFIXES as IMAGE_SUFFIXES
+from asyncbench.tables import MAX_ROWS, names_a_picture
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif", ".heic", ".heif")
-
+_CAMERA_RAW = "3fr arw cr2 cr3 crw dng erf iiq kdc mef mrw nef nrw orf pef raf raw rw2 rwl sr2 srf srw x3f"
+_OTHER_PICTURES = "dcm dds eps exr hdr ico j2k jp2 jpx jxl jxr pbm pcx pfm pgm pnm ppm psb psd qoi svg svgz tga xcf"
+_UNREADABLE_KINDS = frozenset(f"{_CAMERA_RAW} {_OTHER_PICTURES}".split())
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
+# A cell may hold anything, and the work on a path grows with the square of its length and of its depth.
+_LONGEST_PATH = 1024
+_DEEPEST_PATH = 40
+_COMPARED_CHARACTERS = 60
+_COMPARED_NAMES = 1000
 
 
 class ImageFinder:
@@ -24,29 +32,33 @@ class ImageFinder:
         self.root = root
         self._listing = cache(self._list)
         self._aliases = cache(self._index_aliases)
+        self._folder_aliases = cache(self._index_folders)
         self._real_folder = cache(self._find_folder)
 
     def fits(self, path: str) -> list[str]:
         """The file itself; or else those that differ by letter case, Unicode form or an added extension."""
         typed_folder, name = _split(path)
         folder = self._real_folder(typed_folder)
+        if folder is None:
+            return []
         if name in self._listing(folder)[0]:
             return [path if folder == typed_folder else folder + name]
         return [folder + file for file in self._aliases(folder).get(_alias(name), ())]
 
     def nearest(self, path: str) -> list[str]:
         folder, name = _split(path)
-        folders = [self._real_folder(folder), "", *(f"{sub}/" for sub in sorted(self._listing("")[1])[:20])]
+        folders = [self._real_folder(folder) or "", "", *(f"{sub}/" for sub in sorted(self._listing("")[1])[:20])]
         files = {
             file: folder + file
             for folder in reversed(folders)
             for file in self._listing(folder)[0]
-            if file.lower().endswith(IMAGE_SUFFIXES)
+            if names_a_picture(file)
         }
         names = sorted(files)
         middle = bisect(names, name)
-        neighbours = names[max(0, middle - 1000) : middle + 1000]
-        return [files[near] for near in get_close_matches(name[:200], neighbours, cutoff=0)]
+        neighbours = names[max(0, middle - _COMPARED_NAMES // 2) : middle + _COMPARED_NAMES // 2]
+        by_ending = {near[-_COMPARED_CHARACTERS:]: files[near] for near in neighbours}
+        return [by_ending[near] for near in get_close_matches(name[-_COMPARED_CHARACTERS:], by_ending, cutoff=0)]
 
     def _list(self, folder: str) -> tuple[set[str], set[str]]:
         """Its files, and its folders."""
@@ -70,17 +82,49 @@ class ImageFinder:
                     aliases[name] = (*aliases.get(name, ()), file)
         return aliases
 
-    def _find_folder(self, typed: str) -> str:
+    def _index_folders(self, folder: str) -> dict[str, str]:
+        """Those that no other could be taken for."""
+        counts = Counter(map(_alias, self._listing(folder)[1]))
+        return {_alias(name): name for name in self._listing(folder)[1] if counts[_alias(name)] == 1}
+
+    def _find_folder(self, typed: str) -> str | None:
         if any(self._listing(typed)):
             return typed
         folder = ""
         for part in typed.split("/")[:-1]:
-            fits = [name for name in self._listing(folder)[1] if _alias(name) == _alias(part)]
-            folder += f"{fits[0] if len(fits) == 1 else part}/"
+            folder += f"{self._folder_aliases(folder).get(_alias(part), part)}/"
+            if not any(self._listing(folder)):
+                return None
         return folder
 
 
+def list_pictures(folder: Path) -> tuple[list[str], list[Notice]]:
+    """Those in it and below, as sorted paths from it; and a warning if some are of a kind that we can't open."""
+    paths: list[str] = []
+    skipped: list[str] = []
+    for parent, folders, files in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
+        prefix = f"{Path(parent).relative_to(folder).as_posix()}/".removeprefix("./")
+        visible = [prefix + name for name in files if name[0] != "."]
+        paths += filter(names_a_picture, visible)
+        skipped += (path for path in visible if _kind(path) in _UNREADABLE_KINDS)
+        if len(paths) > MAX_ROWS:
+            raise SetupError(f"{folder} has more than {MAX_ROWS:,} images, which is the limit. Split it.")
+    if garbled := next((path for path in paths if path.encode(errors="replace").decode() != path), None):
+        raise SetupError(f"The name of {garbled!a} in {folder} is not valid text. Rename the file.")
+    kinds = ", ".join(f"{count:,} .{kind}" for kind, count in Counter(map(_kind, sorted(skipped))).most_common())
+    unreadable = f"pictures of a kind that can't be opened ({kinds}). Convert them to PNG or JPEG."
+    if not paths:
+        problem = f"only {unreadable}" if skipped else "no images. Name a folder of images, or a table's file."
+        raise SetupError(f"{folder} holds {problem}")
+    notices = [Notice(code="files_skipped", message=f"Left out of {folder} are {unreadable}")] if skipped else []
+    return sorted(paths), notices
+
+
 def normalised(typed: str) -> str:
+    """A cell that is too long for a path is cut short, and then names no file."""
+    if len(typed) > _LONGEST_PATH or typed.count("/") + typed.count("\\") > _DEEPEST_PATH:
+        return f"{typed[:_COMPARED_CHARACTERS]}..."
     return posixpath.normpath(typed.replace("\\", "/")) if typed else ""
 
 
@@ -110,7 +154,8 @@ def names_and_paths(cells: list[str], root: Path) -> tuple[list[str], list[str],
     moved = {
         folder: local
         for folder, local in inside.items()
-        if local is not None and (not Path(folder).is_dir() or Path(folder) == root / local)
+        # Path.is_dir raises where a name is too long.
+        if local is not None and (not os.path.isdir(folder) or Path(folder) == root / local)  # noqa: PTH112
     }
     tails = _shortest_tails({p for p in paths if _ABSOLUTE.match(p) and inside.get(_split(p)[0]) is None})
     names = []
@@ -153,6 +198,10 @@ def _split(path: str) -> tuple[str, str]:
     """The folder, with its closing slash, and the name."""
     cut = path.rfind("/") + 1
     return path[:cut], path[cut:]
+
+
+def _kind(path: str) -> str:
+    return posixpath.splitext(path)[1][1:].lower()
 
 
 def _alias(name: str) -> str:

@@ -1,5 +1,6 @@
 """Opening a table by its format."""
 
+import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,11 +11,12 @@ from asyncbench.tables.base64_runs import Base64Runs, share_by_index
 from asyncbench.tables.delimited import read_delimited
 from asyncbench.tables.json_rows import json_rows, parsed
 from asyncbench.tables.parquet import read_parquet
-from asyncbench.tables.table import NO_HEADER_HINT, Table, check_size, table_of_records
+from asyncbench.tables.table import NO_HEADER_HINT, Table, check_size, quoted, table_of_records
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson", ".xlsx", ".parquet")
 
 _LFS_POINTER = b"version https://git-lfs"
+_PRINTED_BYTES = re.compile(r"""\[?(\{'bytes': )?b['"](\\xff\\xd8|\\x89PNG|GIF8|RIFF)""")
 
 
 def read_table(
@@ -45,6 +47,12 @@ def read_table(
     if not table.rows:
         hint = f" {NO_HEADER_HINT}" if table.looks_headless else ""
         raise SetupError(f"{path} has no rows of data. It needs the columns' names, then a row an item.{hint}")
+    for column, cell in table.rows[0].items():
+        if isinstance(cell, str) and _PRINTED_BYTES.match(cell):
+            raise SetupError(
+                f"{table.place(0, column)}: {quoted(cell, 30)} is how Python prints an image's bytes. "
+                "Save the table as Parquet (to_parquet), which keeps the images."
+            )
     share_by_index(table)
     return table
 

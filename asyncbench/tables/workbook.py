@@ -1,59 +1,32 @@
 """Excel workbooks."""
 
-import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile, ZipFile
+from zipfile import BadZipFile
 from zlib import error as ZlibError
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from asyncbench.core.errors import SetupError
 from asyncbench.tables.grid import HEADER_SEARCH_ROWS, find_header, table_of_grid
-from asyncbench.tables.table import Table, check_size, folded, json_value
-
-_MAX_CELLS = 50_000_000
-_CELL_ADDRESS = re.compile(rb' r="([A-Z]{1,3})(\d{1,9})"')
+from asyncbench.tables.sparse_sheets import compacted
+from asyncbench.tables.table import Table, folded, json_value
 
 
 def read_workbook(path: Path, expected: Collection[str], sheet_name: str | None, header: bool) -> Table:
     try:
-        _check_extent(path)
-        with CalamineWorkbook.from_path(path) as workbook:
+        source = compacted(path)
+        with CalamineWorkbook.from_object(source.file) as workbook:
             sheet = _chosen_sheet(path, workbook, expected, sheet_name)
             rows = _rows(sheet)
             *_, header_index = find_header(_top(sheet), expected)
             headings = next((cells for number, cells in rows if number > header_index), []) if header else None
-            return table_of_grid(path, headings, rows, expected)
+            return table_of_grid(path, headings, ((source.row_number(n), cells) for n, cells in rows), expected)
     except (BadZipFile, CalamineError, ZlibError) as error:
         raise SetupError(
             f"{path} can't be read as a workbook ({error}). Save it again as .xlsx, with no password."
         ) from None
-
-
-def _check_extent(path: Path) -> None:
-    """calamine allocates a sheet's whole rectangle, so one stray cell far away would end the process."""
-    with ZipFile(path) as archive:
-        check_size(path, size_bytes=sum(member.file_size for member in archive.infolist()))
-        for name in archive.namelist():
-            if "worksheets/" not in name:
-                continue
-            width = height = 0
-            with archive.open(name) as member:
-                while chunk := member.read(2**20) + member.readline(2**12):
-                    if addresses := _CELL_ADDRESS.findall(chunk):
-                        width = max(width, *map(_column_number, {letters for letters, _ in addresses}))
-                        height = max(height, int(addresses[-1][1]))
-            if width * height > _MAX_CELLS:
-                raise SetupError(
-                    f"{path} has a sheet of {height:,} rows by {width:,} columns, and the limit is "
-                    f"{_MAX_CELLS:,} cells. Delete the stray cells, or save the table as CSV."
-                )
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters)))
 
 
 def _top(sheet: CalamineSheet) -> list[list[Any]]:
@@ -85,7 +58,7 @@ def _rows(sheet: CalamineSheet) -> Iterator[tuple[int, list[Any]]]:
             if column < len(cells):
                 cells[column] = grid[top][column]
     for number, cells in enumerate(grid, 1):
-        yield number, [_as_shown(cell) for cell in cells]
+        yield number, [cell if cell == "" else _as_shown(cell) for cell in cells]
         cells.clear()
 
 

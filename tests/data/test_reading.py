@@ -50,6 +50,12 @@ SAVED = {
     "lines.json": "\n".join(map(json.dumps, RECORDS)),
     "lines.jsonl": "\ufeff" + "\r\r".join(map(json.dumps, RECORDS)),
     "list.jsonl": json.dumps(RECORDS),
+    "joined.json": "".join(map(json.dumps, RECORDS)),
+    "joined-pretty.json": "\n".join(json.dumps(record, indent=1) for record in RECORDS),
+    "joined-commas.jsonl": "".join(f"{json.dumps(record)},\n" for record in RECORDS),
+    "joined-lists.json": "".join(json.dumps([record]) for record in RECORDS),
+    "keyed.json": json.dumps({r["image"]: {"score": r["score"], "id": r["id"]} for r in RECORDS}),
+    "spaces.txt": CLEAN.replace("é 1.png", '"é 1.png"').replace(",", "  "),
 }
 
 
@@ -84,13 +90,78 @@ def test_a_merged_cell_holds_for_every_row_beside_it(tmp_path):
     assert read(tmp_path / "t.xlsx").rows == [{"image": 12, "group": "cats"}, {"image": 13, "group": "cats"}]
 
 
-def test_a_stray_cell_far_away_is_refused_before_the_sheet_is_allocated(tmp_path):
+@pytest.mark.parametrize("stray", [" ", "a note"])
+def test_a_stray_cell_far_away_changes_nothing(tmp_path, stray):
     with xlsxwriter.Workbook(tmp_path / "t.xlsx") as workbook:
         sheet = workbook.add_worksheet()
-        sheet.write("A1", "image")
-        sheet.write("XFD9000", "x")
-    with pytest.raises(SetupError, match="9,000 rows by 16,384 columns"):
-        read(tmp_path / "t.xlsx")
+        sheet.write_row("B3", ["image", "group"])
+        sheet.write_column("B4", ["a.png", "b.png"])
+        sheet.merge_range("C4:C5", "cats")
+        sheet.write_row("B70000", ["c.png", "dogs"])
+        sheet.write("XFD1000000", stray)  # The whole rectangle would take 500 GB.
+    table = read(tmp_path / "t.xlsx")
+    assert [list(row.values()) for row in table.rows] == [["a.png", "cats"], ["b.png", "cats"], ["c.png", "dogs"]]
+    assert list(table.row_numbers) == [4, 5, 70000]
+
+
+def test_scattered_cells_are_refused_before_they_are_made_a_rectangle(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as workbook:
+        sheet = workbook.add_worksheet()
+        for place in range(2000):
+            sheet.write(place, place, 1)
+    wide = ",".join(map(str, range(2000))) + "\na.png" * 2000
+    for path in ("t.xlsx", write(tmp_path / "t.csv", wide), write(tmp_path / "t.json", [{n: 1} for n in range(2000)])):
+        with pytest.raises(SetupError, match="too sparse"):
+            read(tmp_path / path)
+
+
+HEADLESS = {
+    "spaces.txt": "4.5 a.png\n-2   b.png \n",
+    "mixed.txt": "4.5 a.png\r\n -2\tb.png\r\n\r\n",
+    "commas.csv": "4.5,a.png\n-2,b.png",
+    "german.csv": "4,5;a.png\n-2,0;b.png",
+    "tabs.txt": "4.5\ta.png\n-2\tb.png",
+    "lists.json": '[[4.5, "a.png"], [-2, "b.png"]]',
+    "lists.jsonl": '[4.5, "a.png"]\n[-2, "b.png"]',
+    "sheet.xlsx": [[4.5, "a.png"], [-2, "b.png"]],
+}
+
+
+@pytest.mark.parametrize("name", HEADLESS)
+def test_with_no_header_columns_go_by_position_and_a_message_suggests_that(tmp_path, name):
+    saved = HEADLESS[name]
+    path = write(tmp_path / name, saved) if isinstance(saved, str) else write_workbook(tmp_path / name, Data=saved)
+    table = read(path, header=False)
+    assert (number_column(table, "1", decimal=None, remedy=""), table.texts("2")) == ([4.5, -2], ["a.png", "b.png"])
+    with pytest.raises(SetupError, match="--no-header"):
+        read(path).require("image", "")
+
+
+def test_a_list_of_names_is_one_column_though_some_hold_spaces_or_commas(tmp_path):
+    names = ["my cat.png", "b.png", "c, again.png", "d.png"]
+    assert read(write(tmp_path / "t.txt", "\n".join(names)), header=False).texts("1") == names
+    assert read(write(tmp_path / "t.txt", "\n".join(["image", *names]))).texts("image") == names
+
+
+@pytest.mark.parametrize(
+    ("saved", "rows"),
+    [
+        ({"a.png": 4, "b.png": None}, [{"image": "a.png", "score": 4}, {"image": "b.png", "score": None}]),
+        ({"17": {"mos": 4}}, [{"image": "17", "mos": 4}]),
+        ({"a.png": [{"q": 1}, {"q": 2}]}, [{"image": "a.png", "q": 1}, {"image": "a.png", "q": 2}]),
+        ({"17": {"Image": "a.png"}}, [{"key": "17", "Image": "a.png"}]),
+        ({"image": "a.png", "score": 4}, [{"image": "a.png", "score": 4}]),
+    ],
+)
+def test_the_keys_of_an_object_name_the_images_unless_its_rows_do(tmp_path, saved, rows):
+    assert read(write(tmp_path / "t.json", saved)).rows == rows
+
+
+def test_a_message_quotes_only_the_start_of_a_cell(tmp_path):
+    for saved in ("image,score\na.png," + "long " * 10_000, "image," + "long" * 10_000 + "\na.png,1"):
+        with pytest.raises(SetupError, match="long") as raised:
+            scores(read(write(tmp_path / "t.csv", saved)))
+        assert len(str(raised.value)) < 400
 
 
 def test_parquet_gives_json_values(tmp_path):
@@ -132,6 +203,10 @@ def test_a_cell_may_be_long_and_hold_lines(tmp_path):
         ("t.json", "[1, 2]", "row 1 is not an object"),
         pytest.param("t.json", "[" * 100_000, "not valid JSON", id="deep"),
         ("t.json", '{"image": {"0": "a.png"}, "score": {"0": 1}}', "orient='records'"),
+        ("t.json", '{"a.png": 1, "a.png": 2}', "key 'a.png' twice"),
+        ("t.json", '{"score": 1}{"score": ', "not valid JSON"),
+        ("t.csv", "image\n" + repr({"bytes": b"\xff\xd8\xff"}), "how Python prints.*Parquet"),
+        ("t.parquet", "version https://git-lfs.github.com/spec/v1", "git lfs pull"),
         ("t.xlsx", CLEAN, "can't be read as a workbook"),
         ("t.parquet", CLEAN, "can't be read as Parquet"),
         ("t.pdf", CLEAN, "Save it as one of"),

@@ -1,0 +1,98 @@
+"""Picture files: which ones a folder holds, and the colours that are sent."""
+
+import io
+import struct
+from pathlib import Path
+
+import pytest
+from PIL import Image, ImageCms
+
+from asyncbench.core.errors import ImageError, SetupError
+from asyncbench.datasets.image_files import ImageFinder, list_pictures, names_and_paths
+from asyncbench.images.encoding import ImagePolicy, decode, measure, prepare
+from tests.data.making import touch
+
+RED, GREEN = (255, 0, 0), (0, 255, 0)
+
+
+def swapped_profile():
+    """sRGB with its red and green exchanged, so that a viewer shows stored red as green."""
+    data = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    data = data.replace("sRGB".encode("utf-16-be"), "sGRB".encode("utf-16-be"))
+    return data.replace(b"rXYZ", b"....").replace(b"gXYZ", b"rXYZ").replace(b"....", b"gXYZ")
+
+
+def cmyk_profile():
+    """A press on which every ink but black comes out as pure red."""
+    identity = bytes(range(256))
+    matrix = struct.pack(">9i", *(65536 * (place % 4 == 0) for place in range(9)))
+    white, black, red = bytes([255, 128, 128]), bytes([0, 128, 128]), bytes([138, 128 + 81, 128 + 70])  # In Lab.
+    corners = white + black + (red + black) * 7
+    table = b"mft1\0\0\0\0" + bytes([4, 3, 2, 0]) + matrix + identity * 4 + corners + identity * 3
+    header = struct.pack(">I4xI4s4s4s12x4s", 144 + len(table), 0x02100000, b"prtr", b"CMYK", b"Lab ", b"acsp")
+    return header.ljust(128, b"\0") + struct.pack(">I4sII", 1, b"A2B0", 144, len(table)) + table
+
+
+def saved(mode, colour, kind, **options):
+    buffer = io.BytesIO()
+    Image.new(mode, (32, 32), colour).save(buffer, kind, **options)
+    return buffer.getvalue()
+
+
+def sent(data, **policy):
+    return Image.open(io.BytesIO(prepare(data, ImagePolicy(**policy)).data))
+
+
+@pytest.mark.parametrize(
+    ("data", "policy", "expected"),
+    [
+        (saved("CMYK", (255, 0, 0, 0), "JPEG", icc_profile=cmyk_profile()), {}, RED),
+        (saved("CMYK", (255, 0, 0, 0), "JPEG"), {}, (0, 255, 255)),
+        (saved("RGB", RED, "TIFF", icc_profile=swapped_profile()), {}, GREEN),
+        (saved("RGB", RED, "JPEG", icc_profile=swapped_profile()), {"max_side": 8}, GREEN),
+        (saved("P", RED, "PNG", icc_profile=swapped_profile()), {"max_side": 8}, GREEN),
+        (saved("RGBA", (*RED, 128), "PNG", icc_profile=swapped_profile()), {"max_side": 8}, (*GREEN, 128)),
+        (saved("RGB", RED, "TIFF", icc_profile=b"damaged"), {}, RED),
+        (saved("RGB", RED, "TIFF", icc_profile=cmyk_profile()), {}, RED),
+    ],
+    ids=["cmyk", "cmyk-bare", "converted", "shrunk", "palette", "alpha", "damaged", "unfitting"],
+)
+def test_a_converted_or_shrunk_image_keeps_the_look_that_its_profile_gives_it(data, policy, expected):
+    picture = sent(data, **policy)
+    assert picture.getpixel((4, 4)) == pytest.approx(expected, abs=12)
+    assert "icc_profile" not in picture.info
+
+
+def test_an_image_that_needs_no_conversion_is_sent_with_its_profile_and_a_local_model_sees_it_applied():
+    data = saved("RGB", RED, "JPEG", icc_profile=swapped_profile())
+    assert prepare(data, ImagePolicy()).data == data
+    assert decode(data).getpixel((4, 4)) == pytest.approx(GREEN, abs=12)
+
+
+def test_a_phones_heic_is_sent_upright_and_in_its_profiles_colours():
+    # 64 by 32 pixels, red beside blue, with `swapped_profile`, to be turned clockwise. The decoder can't write one.
+    data = Path(__file__).with_name("turned.heic").read_bytes()
+    picture = sent(data)
+    assert (picture.format, picture.size) == ("PNG", (32, 64))
+    assert measure(io.BytesIO(data), ImagePolicy()) == (32, 64)
+    assert [*picture.getpixel((16, 8)), *picture.getpixel((16, 56))] == pytest.approx([*GREEN, 0, 0, 255], abs=12)
+    with pytest.raises(ImageError, match="damaged"):
+        sent(data[:-40])
+
+
+def test_a_folders_pictures_are_listed_and_those_that_cannot_be_opened_are_counted(tmp_path):
+    touch(tmp_path, "b.HEIC", "trip/a.jpg", "trip/a.CR3", "b.cr3", "c.jxl", "notes.txt", ".thumbs/a.jpg", "._c.psd")
+    paths, (notice,) = list_pictures(tmp_path)
+    assert paths == ["b.HEIC", "trip/a.jpg"]
+    assert notice.code == "files_skipped" and "2 .cr3, 1 .jxl" in notice.message
+    (tmp_path / "trip/a.jpg").unlink()
+    with pytest.raises(SetupError, match=r"only pictures .* \(1 .cr3\)"):
+        list_pictures(tmp_path / "trip")
+
+
+def test_a_cell_that_is_no_path_is_cut_short_before_any_search(tmp_path):
+    touch(tmp_path, "a.jpg")
+    names, paths, _ = names_and_paths(["/9j" + "/abc" * 100_000, "/x" + "y" * 500 + "/a.jpg"], tmp_path)
+    assert len(names[0]) < 100 and names[1] == "a.jpg"
+    finder = ImageFinder(tmp_path)
+    assert (finder.fits(paths[0]), finder.nearest(paths[0])) == ([], ["a.jpg"])
