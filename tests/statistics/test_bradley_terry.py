@@ -1,0 +1,82 @@
+import csv
+import math
+
+import numpy as np
+import pytest
+
+from asyncbench.stats.bradley_terry import NeverLost, NeverMet, NeverWon, strengths
+
+pytestmark = pytest.mark.filterwarnings("error")
+TRUE = np.array([-0.6, -0.2, 0.2, 0.6])
+
+
+def fit(votes):
+    """From "a>b a=c a?b"."""
+    first, signs, second = zip(*votes.split(), strict=True)
+    return strengths(first, second, np.array([{">": 1, "=": 0.5, "?": np.nan}[sign] for sign in signs]))
+
+
+def simulate(random, sharing):
+    """Votes, in which each voter has tastes of their own or each image is better or worse than its group."""
+    a = random.integers(4, size=400)
+    b = (a + random.integers(1, 4, size=400)) % 4
+    chances = 1 / (1 + np.exp(TRUE[b] - TRUE[a]))
+    tastes, (own, other) = random.choice([-0.11, 0.11], (12, 4)), random.integers(12, size=(2, 400))
+    if sharing == "voters":
+        return a, b, 1.0 * (random.random(400) < chances + tastes[own, a] - tastes[own, b]), own
+    if sharing == "images":
+        chances += tastes[own, a] - tastes[other, b]
+        return a, b, 1.0 * (random.random(400) < chances), np.column_stack([own * 4 + a, other * 4 + b])
+    return a, b, 1.0 * (random.random(400) < chances), None
+
+
+@pytest.mark.parametrize("sharing", [None, "voters", "images"])
+def test_intervals_cover_strengths_and_differences(sharing):
+    random = np.random.default_rng(0)
+    held = []
+    for _ in range(200):
+        found = strengths(*simulate(random, sharing)).estimates
+        intervals = [*map(found.interval, range(4)), found.difference(3, 0), found.difference(2, 1)]
+        held += [low <= true <= high for (_, low, high), true in zip(intervals, [*TRUE, 1.2, 0.4], strict=True)]
+    assert 0.93 <= np.mean(held) <= 0.985
+
+
+def test_a_tie_is_half_a_win_and_other_rows_are_left_out():
+    found = fit("a>b a>b a=b b=a a>a b?a")
+    assert found.estimates.values == pytest.approx([math.log(3) / 2, -math.log(3) / 2])
+    assert (found.wins.tolist(), found.votes.tolist(), found.findings) == ([3, 1], [4, 4], ())
+
+
+def test_lopsided_votes_are_fitted():
+    found = fit("a>b " * 5000 + "b>a c>b " + "b>c " * 5000).estimates
+    assert found.values == pytest.approx([math.log(5000), 0, -math.log(5000)], abs=1e-6)
+    assert found.decided
+
+
+@pytest.mark.parametrize(
+    ("votes", "findings", "with_values"),
+    [
+        ("a>b b>a c=d", (NeverMet((("a", "b"), ("c", "d"))),), ""),
+        ("a=b a?c", (NeverMet((("a", "b"), ("c",))),), ""),
+        ("a>b b>c c>b", (NeverLost(("a",)),), "bc"),
+        ("a=b b>c", (NeverWon(("c",)),), "ab"),
+        ("a>b b>c", (NeverLost(("a",)), NeverWon(("c",))), ""),
+        ("a=b b>c c>d d>e e>c", (NeverLost(("a", "b")),), "cde"),
+    ],
+)
+def test_says_why_a_group_has_no_strength(votes, findings, with_values):
+    found = fit(votes)
+    assert (found.findings, found.estimates.decided) == (findings, False)
+    assert sorted(found.estimates.names[group] for group in found.estimates.order) == list(with_values)
+
+
+def test_one_cluster_gives_no_interval():
+    assert strengths(["a"] * 4, ["b"] * 4, np.array([1.0, 0, 1, 0]), ["x"] * 4).estimates.interval(0) == (0, None, None)
+
+
+def test_real_votes_give_the_known_strengths(reference_data):
+    with (reference_data / "votes/tone_mapping.csv").open(encoding="utf-8") as file:
+        observers, _, first, second, winners = np.array(list(csv.reader(file))[1:]).T
+    found = strengths(first, second, 1.0 * (winners == "A"), observers).estimates
+    assert found.names[found.order[0]] == "irawan05"
+    assert found.values[found.order] == pytest.approx([1.187, 0.678, 0.425, 0.046, -0.118, -0.628, -1.590], abs=0.002)
