@@ -51,6 +51,8 @@ class BatchRoutes:
             ("GET", "/download/v1beta/files/{id:[^:]+}:download", "download", self._download),
         ):
             router.add_route(method, path, self._hooked(step, handler))
+            if path.startswith(("/v1/files", "/v1/batches")):  # Azure's.
+                router.add_route(method, f"/openai{path}", self._hooked(step, handler))
 
     def _hooked(self, step, handler):
         async def handle(request):
@@ -78,6 +80,9 @@ class BatchRoutes:
 
     def _ended(self, job):
         return job.looks >= self.looks_to_end
+
+    def _queued(self):
+        return sum(job.size for job in self.jobs.values() if not self._ended(job))
 
     def _polling(self, describe):
         async def poll(request):
@@ -174,6 +179,9 @@ class BatchRoutes:
             lines = [(line["key"], line["request"]) for line in self.files[source["fileName"]]]
         else:
             lines = [(line["metadata"]["key"], line["request"]) for line in source["requests"]["requests"]]
+        if self.most_queued and len(lines) + self._queued() > self.most_queued:
+            error = {"code": 429, "message": "You exceeded your current quota", "status": "RESOURCE_EXHAUSTED"}
+            return web.json_response({"error": error}, status=429)
         job = await self._buy("gemini", batch["displayName"], lines, "gemini", write_line, request.match_info["model"])
         job.from_file = from_file
         return web.json_response(self._gemini_job(job))

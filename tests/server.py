@@ -12,6 +12,7 @@ import threading
 import time
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple
 
 from aiohttp import web
@@ -22,6 +23,7 @@ from tests.batch_server import BatchRoutes
 PRICE = (1.0, 5.0)
 """USD a million tokens, in and out."""
 IMAGE_PLACE = "<image>"
+_VERTEX = "/v1/projects/{project}/locations/{location}"
 
 
 class Picture(NamedTuple):
@@ -46,6 +48,9 @@ class Asked:
     def messages(self):
         """(role, parts) for each, the system prompt included. A part is text or a Picture."""
         body = self.body
+        if self.protocol == "ollama":  # It joins the messages of one role that follow each other.
+            runs = groupby(body["messages"], lambda message: message["role"])
+            return [(role, [part for message in run for part in _ollama_parts(message)]) for role, run in runs]
         system = body.get("system") or body.get("systemInstruction", {}).get("parts")
         listed = body.get("messages") or body.get("input") or body["contents"]
         found = [("system", system)] if system else []
@@ -69,6 +74,7 @@ class Asked:
             body.get("response_format", {}).get("json_schema", {}).get("schema")
             or (body.get("text") or body.get("output_config", {})).get("format", {}).get("schema")
             or body.get("generationConfig", {}).get("responseJsonSchema")
+            or body.get("format")
         )
 
     @property
@@ -131,6 +137,9 @@ class Said:
     output_tokens: int = 3
     logprobs: dict | None = None
     model: str | None = None
+    reasoning: str = ""
+    markup: tuple = ()
+    """The tokens that `text` begins with, before the one that `logprobs` is about."""
 
 
 def _part(part):
@@ -141,6 +150,12 @@ def _part(part):
     url = part["image_url"]["url"] if isinstance(part["image_url"], dict) else part["image_url"]
     head, _, data = url.partition(";base64,")
     return Picture(head.removeprefix("data:"), base64.b64decode(data))
+
+
+def _ollama_parts(message):
+    images = [base64.b64decode(data) for data in message.get("images", [])]
+    pictures = [Picture(Image.open(io.BytesIO(data)).get_format_mimetype(), data) for data in images]
+    return [*pictures, *filter(None, [message.get("content")])]
 
 
 def _text(parts, image_place=""):
@@ -174,7 +189,7 @@ def error(status, message="failed", headers=None, **fields):
 class Server:
     """`answer` decides each request's fate: some text, a `Said`, or a whole response. It may be async."""
 
-    def __init__(self, port=0):
+    def __init__(self, port=0, tls=None):
         self.answer = rate_brightness
         self.delay_s = 0
         self.headers = {}
@@ -184,15 +199,22 @@ class Server:
         self.bill_usd = 0.0
         self.in_flight = self.most_in_flight = 0
         self.port = port
+        self.tls = tls
         self.batches = BatchRoutes(self, Asked)
         self._loop = None
 
     @property
     def address(self):
-        return f"http://127.0.0.1:{self.port}"
+        return f"{'https' if self.tls else 'http'}://127.0.0.1:{self.port}"
 
     def url(self, provider="openai"):
-        return self.address if provider in ("anthropic", "gemini", "azure") else f"{self.address}/v1"
+        if provider == "vertex":
+            return f"{self.address}/v1/projects/lab/locations/global"
+        return (
+            self.address
+            if provider in ("anthropic", "gemini", "azure", "azure-entra", "bedrock")
+            else f"{self.address}/v1"
+        )
 
     def start(self):
         self._loop = asyncio.new_event_loop()
@@ -243,7 +265,11 @@ class Server:
         for path, protocol in (
             ("/{prefix:(openai/)?}v1/chat/completions", "chat"),
             ("/{prefix:(openai/)?}v1/responses", "responses"),
-            ("/v1/messages", "anthropic"),
+            ("/{prefix:(anthropic/)?}v1/messages", "anthropic"),
+            ("/api/chat", "ollama"),
+            (_VERTEX + "/publishers/google/models/{model:[^:]+}:generateContent", "gemini"),
+            (_VERTEX + "/publishers/anthropic/models/{model:[^:]+}:rawPredict", "anthropic"),
+            (_VERTEX + "/endpoints/openapi/chat/completions", "chat"),
             ("/v1beta/models/{model:[^:]+}:generateContent", "gemini"),
         ):
             app.router.add_post(path, self._handler(protocol))
@@ -251,7 +277,8 @@ class Server:
         self.batches.add_to(app.router)
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.01)
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", self.port, backlog=2048, reuse_address=True).start()
+        site = web.TCPSite(self._runner, "127.0.0.1", self.port, backlog=2048, reuse_address=True, ssl_context=self.tls)
+        await site.start()
         self.port = self._runner.addresses[0][1]
 
     async def _close(self):
@@ -288,12 +315,18 @@ class Server:
 
 
 def _logprobs(said):
-    top = [{"token": token, "logprob": math.log(p)} for token, p in said.logprobs.items()]
-    return [{"token": said.text, "logprob": 0, "top_logprobs": top}]
+    if not said.logprobs:
+        return None
+    steps = [*((token, {token: 1}) for token in said.markup), (said.text[len("".join(said.markup)) :], said.logprobs)]
+    return [
+        {"token": token, "logprob": 0, "top_logprobs": [{"token": t, "logprob": math.log(p)} for t, p in top.items()]}
+        for token, top in steps
+    ]
 
 
 def _chat(asked, said):
-    choice = {"message": {"role": "assistant", "content": said.text}, "finish_reason": said.finish}
+    message = {"role": "assistant", "content": said.text, "reasoning_content": said.reasoning or None}
+    choice = {"message": message, "finish_reason": said.finish}
     if said.logprobs:
         choice["logprobs"] = {"content": _logprobs(said)}
     usage = {"prompt_tokens": asked.input_tokens, "completion_tokens": said.output_tokens}
@@ -301,27 +334,50 @@ def _chat(asked, said):
 
 
 def _responses(asked, said):
-    output = [{"type": "message", "content": [{"type": "output_text", "text": said.text}]}]
+    output = [{"type": "message", "content": [{"type": "output_text", "text": said.text, "logprobs": _logprobs(said)}]}]
+    if said.reasoning:
+        output.insert(0, {"type": "reasoning", "summary": [{"type": "summary_text", "text": said.reasoning}]})
     usage = {"input_tokens": asked.input_tokens, "output_tokens": said.output_tokens}
-    return {"model": asked.model, "status": "completed", "error": None, "output": output, "usage": usage}
+    return {"model": said.model or asked.model, "status": "completed", "error": None, "output": output, "usage": usage}
 
 
 def _anthropic(asked, said):
+    thinking = [{"type": "thinking", "thinking": said.reasoning}] if said.reasoning else []
     return {
-        "model": asked.model,
-        "content": [{"type": "text", "text": said.text}],
+        "model": said.model or asked.model,
+        "content": [*thinking, {"type": "text", "text": said.text}],
         "stop_reason": {"stop": "end_turn", "length": "max_tokens"}.get(said.finish, said.finish),
         "usage": {"input_tokens": asked.input_tokens, "output_tokens": said.output_tokens},
     }
 
 
 def _gemini(asked, said):
-    finish = {"stop": "STOP", "length": "MAX_TOKENS"}[said.finish]
+    thinking = [{"text": said.reasoning, "thought": True}] if said.reasoning else []
+    finish = {"stop": "STOP", "length": "MAX_TOKENS"}.get(said.finish, said.finish)
+    candidate = {"content": {"parts": [*thinking, {"text": said.text}]}, "finishReason": finish}
+    if steps := _logprobs(said):
+        tops = [[{"token": c["token"], "logProbability": c["logprob"]} for c in s["top_logprobs"]] for s in steps]
+        candidate["logprobsResult"] = {
+            "chosenCandidates": [{"token": step["token"]} for step in steps],
+            "topCandidates": [{"candidates": top} for top in tops],
+        }
     return {
-        "modelVersion": asked.model,
-        "candidates": [{"content": {"parts": [{"text": said.text}]}, "finishReason": finish}],
+        "modelVersion": said.model or asked.model,
+        "candidates": [candidate],
         "usageMetadata": {"promptTokenCount": asked.input_tokens, "candidatesTokenCount": said.output_tokens},
     }
 
 
-_BODIES = {"chat": _chat, "responses": _responses, "anthropic": _anthropic, "gemini": _gemini}
+def _ollama(asked, said):
+    return {
+        "model": said.model or asked.model,
+        "message": {"role": "assistant", "content": said.text, "thinking": said.reasoning},
+        "done": True,
+        "done_reason": said.finish,
+        "logprobs": _logprobs(said),
+        "prompt_eval_count": asked.input_tokens,
+        "eval_count": said.output_tokens,
+    }
+
+
+_BODIES = {"chat": _chat, "responses": _responses, "anthropic": _anthropic, "gemini": _gemini, "ollama": _ollama}

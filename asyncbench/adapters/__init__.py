@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from asyncbench.adapters.batches.api import BatchApi
-    from asyncbench.adapters.http import Connection, HttpAdapter
+    from asyncbench.adapters.clients import Connection
+    from asyncbench.adapters.http import HttpAdapter
 
 # By protocol: its module here and in batches/, its adapter, and its batch API.
 _PROTOCOLS = {
@@ -13,6 +14,7 @@ _PROTOCOLS = {
     "openai-responses": ("openai", "ResponsesAdapter", "OpenAIBatches"),
     "anthropic": ("anthropic", "AnthropicAdapter", "AnthropicBatches"),
     "gemini": ("gemini", "GeminiAdapter", "GeminiBatches"),
+    "ollama": ("ollama", "OllamaAdapter", ""),
 }
 
 

@@ -4,8 +4,9 @@ from typing import Any
 
 import anthropic
 
-from asyncbench.adapters.http import Connection, base64_json, count, stated
-from asyncbench.adapters.sdk import SdkAdapter
+from asyncbench.adapters.clients import Client, SdkClient
+from asyncbench.adapters.http import HttpAdapter
+from asyncbench.adapters.wire import base64_json, count, has_long_system, stated
 from asyncbench.core.images import Image
 from asyncbench.core.messages import Finish, Reply, Request, Usage
 
@@ -14,39 +15,37 @@ _FINISHES: dict[str | None, Finish] = {
     "model_context_window_exceeded": "length",
     "refusal": "refusal",
 }
+_PATH = "/v1/messages"
+_CACHED = {"cache_control": {"type": "ephemeral"}}
 
 
-class AnthropicAdapter(SdkAdapter):
-    path = "/v1/messages"
-    status_error = anthropic.APIStatusError
-
-    def __init__(self, connection: Connection) -> None:
-        super().__init__(connection)
-        # Given no key, the SDK would send ANTHROPIC_API_KEY to whichever server this is.
-        self.client = anthropic.AsyncAnthropic(api_key=self.endpoint.key or "none", **self.client_options())
+class AnthropicAdapter(HttpAdapter):
+    def connect(self) -> Client:
+        return SdkClient(self.connection, _PATH, anthropic.AsyncAnthropic, anthropic.APIStatusError)
 
     def write(self, request: Request) -> dict[str, Any]:
         messages: list[dict[str, Any]] = [
             {"role": m.role, "content": list(map(_part, m.parts))} for m in request.messages
         ]
         if len(messages) > 1:  # Anthropic caches only up to a mark.
-            messages[-2]["content"][-1]["cache_control"] = {"type": "ephemeral"}
+            messages[-2]["content"][-1] |= _CACHED
         if request.prefill:
             messages.append({"role": "assistant", "content": request.prefill})
         # A `minimum` or `maximum` is a 400, so the SDK moves them into the field's description.
         form = request.schema and {"type": "json_schema", "schema": anthropic.transform_schema(request.schema)}
         return stated(
-            model=self.spec.model,
+            model=self.model_in_body,
             max_tokens=self.spec.max_tokens,
-            system=request.system,
+            system=[_part(request.system or "") | _CACHED] if has_long_system(request) else request.system,
             messages=messages,
             temperature=self.spec.temperature,
-            output_config=stated(effort=self.spec.reasoning_effort, format=form) or None,
+            output_config=stated(effort=self.effort, format=form) or None,
         )
 
     def read(self, body: dict[str, Any]) -> Reply:
         return Reply(
             text="".join(block["text"] for block in body["content"] if block["type"] == "text"),
+            reasoning="".join(block["thinking"] for block in body["content"] if block["type"] == "thinking"),
             finish=_FINISHES.get(body.get("stop_reason"), "stop"),
             model=body.get("model"),
             usage=_usage(body["usage"]) if body.get("usage") else None,

@@ -22,9 +22,11 @@ _RULES: tuple[tuple[FailureKind, str, Container[int], str], ...] = (
         r"insufficient_quota|credit.balance|spend_limit|billing_(not_active|hard)",
     ),
     ("quota", "no_credit", _REJECTED, r"organization_on_hold|key limit exceeded|api usage limits"),
+    ("quota", "no_credit", _REJECTED, r"spending (cap|limit)|credits are depleted|usage_limit_exceeded"),
     ("quota", "no_credit", (402,), ""),
+    (TRANSIENT, "queue_full", _REJECTED, r"token_limit_exceeded"),
     ("quota", "daily_quota", (429,), r"per.?day|limit: 0\b"),
-    ("setup", "bad_key", _REJECTED, r"api_key_invalid|invalid_api_key|api key expired"),
+    ("setup", "bad_key", _REJECTED, r"api_key_invalid|invalid_api_key|api key expired|incorrect api key"),
     (PERMANENT, "content_filter", _REJECTED, r"content_filter|content_policy|invalid_prompt|cyber_policy"),
     (PERMANENT, "content_filter", (403,), r"flagged|moderation"),
     (
@@ -34,6 +36,8 @@ _RULES: tuple[tuple[FailureKind, str, Container[int], str], ...] = (
         r"mmproj|at most \d+ image|not a multimodal|only supported by certain models",
     ),
     ("setup", "no_vision", _ANY, r"image inputs? (is|are) not supported|support (image input|images|vision)"),
+    ("setup", "not_loaded", (500,), r"runner process has terminated|unable to load model|requires more system memory"),
+    (PERMANENT, "too_large", (500,), r"exceeds the context length"),
     (PERMANENT, "too_large", (429,), r"request too large"),
     (TRANSIENT, "rate_limit", (429,), ""),
     (TRANSIENT, "overloaded", (502, 503, 504, 529), ""),
@@ -76,6 +80,8 @@ def sort_error(status: int, headers: Mapping[str, str], body: Any) -> Failure:
         message += f" ({metadata['raw']})"
     if cause == "redirect":
         message = f"redirected to {headers.get('location', 'an unnamed address').partition('?')[0]}"
+    if cause == "not_loaded":
+        message = f"the server could not load the model, and its own log says why ({message})"
     return Failure(
         kind=kind,
         cause=cause,

@@ -1,13 +1,12 @@
 """Gemini's generateContent protocol."""
 
-from collections.abc import Mapping
 from typing import Any
 
-import httpx2
-
-from asyncbench.adapters.http import Connection, HttpAdapter, base64_json, count, first_token_probs, stated
+from asyncbench.adapters.clients import Client
+from asyncbench.adapters.http import HttpAdapter
+from asyncbench.adapters.wire import answer_probs, base64_json, count, stated
 from asyncbench.core.images import Image
-from asyncbench.core.messages import Finish, Reply, Request, Usage
+from asyncbench.core.messages import TRANSIENT, Failure, FailureKind, Finish, Reply, Request, Usage
 
 _BLOCKS = (
     "SAFETY",
@@ -17,32 +16,26 @@ _BLOCKS = (
     "RECITATION",
     "BLOCKLIST",
     "SPII",
+    "LANGUAGE",
+    "ESCALATION",
+    "MODEL_ARMOR",
 )
 _ROLES = {"user": "user", "assistant": "model"}
-_FINISHES: dict[str | None, Finish] = {"MAX_TOKENS": "length", **dict.fromkeys(_BLOCKS, "refusal")}
+# Any other reason, such as OTHER or MALFORMED_RESPONSE, leaves a reply that may not be whole.
+_FINISHES: dict[str | None, Finish] = {
+    **dict.fromkeys((None, "STOP"), "stop"),
+    **dict.fromkeys(("MAX_TOKENS", "CONTINUATION"), "length"),
+    **dict.fromkeys(_BLOCKS, "refusal"),
+}
 
 
 class GeminiAdapter(HttpAdapter):
-    def __init__(self, connection: Connection) -> None:
-        super().__init__(connection)
-        self.model_path = f"/v1beta/models/{self.spec.model.removeprefix('models/')}"
-        self.path = f"{self.model_path}:generateContent"
-        self.http.base_url = httpx2.URL(self.endpoint.base_url.removesuffix("/v1beta"))
-        self.http.params = httpx2.QueryParams(self.endpoint.query)
-        self.http.headers.update(stated(**{"Content-Type": "application/json", "x-goog-api-key": self.endpoint.key}))
-        self._usual = self.http.build_request("POST", self.path)
-        del self._usual.headers["Content-Length"]
+    @property
+    def model_path(self) -> str:
+        return f"/v1beta/models/{self.spec.model.removeprefix('models/')}"
 
-    async def post(self, path: str, content: Any, headers: Mapping[str, str] | None = None) -> httpx2.Response:
-        if path != self.path:
-            return await self.http.post(path, content=content, headers=headers)
-        usual = self._usual  # Merging the same address and headers each time would add a fifth to the CPU.
-        return await self.http.send(
-            httpx2.Request("POST", usual.url, headers=usual.headers, content=content, extensions=usual.extensions)
-        )
-
-    async def get(self, path: str, params: Mapping[str, str] | None = None) -> httpx2.Response:
-        return await self.http.send(self.http.build_request("GET", path, params=params), stream=True)
+    def connect(self) -> Client:
+        return Client(self.connection, f"{self.model_path}:generateContent", version="/v1beta")
 
     def write(self, request: Request) -> dict[str, Any]:
         spec = self.spec
@@ -50,12 +43,12 @@ class GeminiAdapter(HttpAdapter):
         config = stated(
             maxOutputTokens=spec.max_tokens,
             temperature=spec.temperature,
-            thinkingConfig=spec.reasoning_effort and {"thinkingLevel": spec.reasoning_effort.upper()},
+            thinkingConfig=self.effort and {"thinkingLevel": self.effort.upper()},
             mediaResolution=spec.image_detail and f"MEDIA_RESOLUTION_{spec.image_detail.upper()}",
             responseMimeType=request.schema and "application/json",
             responseJsonSchema=request.schema,
             responseLogprobs=True if request.levels else None,
-            logprobs=self.connection.abilities.top_logprobs if request.levels else None,
+            logprobs=self.abilities.top_logprobs if request.levels else None,
         )
         return stated(
             systemInstruction=request.system and {"parts": [_part(request.system)]},
@@ -63,26 +56,37 @@ class GeminiAdapter(HttpAdapter):
             generationConfig=config,
         )
 
-    def read(self, body: dict[str, Any]) -> Reply:
+    def read(self, body: dict[str, Any]) -> Reply | Failure:
         model, usage = body.get("modelVersion"), _usage(body.get("usageMetadata") or {})
         if reason := body.get("promptFeedback", {}).get("blockReason"):
             return Reply(text=f"The prompt was blocked: {reason}", finish="refusal", model=model, usage=usage)
         candidate = body["candidates"][0]
+        if (reason := candidate.get("finishReason")) not in _FINISHES:
+            kind: FailureKind = "setup" if reason == "PUP_LIMITED_DISABLED" else TRANSIENT  # The account is disabled.
+            message = f"the reply broke off: {reason} {candidate.get('finishMessage', '')}"
+            return Failure(kind=kind, cause="broken_reply", message=message, maybe_billed=True)
         parts = (candidate.get("content") or {}).get("parts") or []
-        tokens = [
-            {
-                "token": top["candidates"][0]["token"],
-                "top_logprobs": [{"token": c["token"], "logprob": c["logProbability"]} for c in top["candidates"]],
-            }
-            for top in candidate.get("logprobsResult", {}).get("topCandidates", [])
-        ]
+        text = "".join(part.get("text", "") for part in parts if not part.get("thought"))
         return Reply(
-            text="".join(part.get("text", "") for part in parts if not part.get("thought")),
-            finish=_FINISHES.get(candidate.get("finishReason"), "stop"),
+            text=text,
+            reasoning="".join(part.get("text", "") for part in parts if part.get("thought")),
+            finish=_FINISHES[reason],
             model=model,
             usage=usage,
-            token_probs=first_token_probs(tokens) if tokens else None,
+            token_probs=answer_probs(_tokens(candidate.get("logprobsResult", {})), text, ""),
         )
+
+
+def _tokens(logprobs: dict[str, Any]) -> list[dict[str, Any]]:
+    """In OpenAI's shape. A logprob of 0 is left out of Google's JSON."""
+    tops = [step["candidates"] for step in logprobs.get("topCandidates", [])]
+    return [
+        {
+            "token": chosen["token"],
+            "top_logprobs": [{"token": c["token"], "logprob": c.get("logProbability", 0)} for c in top],
+        }
+        for chosen, top in zip(logprobs.get("chosenCandidates") or [top[0] for top in tops], tops, strict=False)
+    ]
 
 
 def _part(part: str | Image) -> dict[str, Any]:

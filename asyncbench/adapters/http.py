@@ -1,130 +1,124 @@
-"""What the HTTP protocols share: the connection pool, one attempt, and the sorting of its outcome."""
+"""What the HTTP protocols share: one attempt, and the sorting of its outcome."""
 
 import asyncio
-import json
-import math
+import re
+import ssl
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import Any, cast
+from dataclasses import replace
+from typing import Any
 
-import aiohttp
-import httpx2
 import orjson
-import pybase64
-from httpx_aiohttp.httpx2 import Httpx2AiohttpClient
 
+from asyncbench.adapters.clients import MAX_RESPONSE_BYTES, Client, Connection, OversizedError
 from asyncbench.adapters.failures import sort_error
 from asyncbench.adapters.limits import limits_in_headers
-from asyncbench.config.abilities import Abilities
-from asyncbench.config.endpoints import Endpoint
-from asyncbench.config.providers import Provider, merged
-from asyncbench.config.spec import RunSpec
+from asyncbench.adapters.network import CA_VARIABLES, NEVER_SENT
+from asyncbench.adapters.wire import decoded
+from asyncbench.config.providers import merged
 from asyncbench.core.errors import SetupError
-from asyncbench.core.images import Image
 from asyncbench.core.messages import PERMANENT, TRANSIENT, Failure, Message, Reply, Request, Usage
 from asyncbench.core.text import printable
 
-MAX_RESPONSE_BYTES = 4_000_000
 _LONGEST_MESSAGE = 600
 _LISTING_TIMEOUT_S = 5.0
+_MOST_KEYS_TRIED = 3
+_LOGIN = re.compile(r"(?<=://)[^/\s]+@")
 # What reading a body of the wrong shape raises.
-MALFORMED = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Connection:
-    provider: Provider
-    abilities: Abilities
-    spec: RunSpec
-    endpoint: Endpoint
-    timeout_s: float
+_MALFORMED = (LookupError, TypeError, AttributeError, ValueError, ArithmeticError)
 
 
 class HttpAdapter(ABC):
-    """A protocol says how a request is written, how it is sent, and how a reply is read."""
-
-    path: str
+    """A protocol says which client it uses, how a request is written, and how a reply is read."""
 
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.spec = connection.spec
+        self.abilities = abilities = connection.abilities
         self.endpoint = connection.endpoint
         self.concurrency = connection.provider.concurrency
-        # The runner times the whole attempt. A shorter limit on connecting tells what was never sent.
-        self.timeout = httpx2.Timeout(None, connect=min(30, 0.9 * connection.timeout_s))
-        # httpx's own pool slows as it grows, and aiohttp's doesn't. A redirect would take the key elsewhere.
-        self.http = Httpx2AiohttpClient(
-            timeout=self.timeout,
-            limits=httpx2.Limits(max_connections=None),
-            follow_redirects=False,
-            auth=self.endpoint.login,
-            headers={"Accept-Encoding": "identity"},
-            event_hooks={"response": [_cap_size]},
-        )
+        switch = abilities.reasoning_off if self.spec.reasoning_effort in (None, "none") else {}
+        self.effort = None if switch else self.spec.reasoning_effort
+        self.model_in_body = None if "{model}" in abilities.path else self.spec.model
+        self._extras = merged(switch, abilities.extra_body)
+        self.client = self.connect()
+
+    @abstractmethod
+    def connect(self) -> Client: ...
 
     @abstractmethod
     def write(self, request: Request) -> dict[str, Any]: ...
 
     @abstractmethod
-    def read(self, body: dict[str, Any]) -> Reply: ...
-
-    @abstractmethod
-    async def post(self, path: str, content: Any, headers: Mapping[str, str] | None = None) -> httpx2.Response:
-        """The response, whatever its status."""
-
-    @abstractmethod
-    async def get(self, path: str, params: Mapping[str, str] | None = None) -> httpx2.Response:
-        """The response, whatever its status, with its body still to be read."""
+    def read(self, body: dict[str, Any]) -> Reply | Failure: ...
 
     async def open(self) -> dict[str, str]:
         self.body(Request(messages=(Message("user", ("",)),)))  # Most clashes with extra_body show in any request.
+        await self.endpoint.key.renewed(None)
         if not (self.connection.provider.names_its_model or self.spec.model == "default"):
             return {}
         served = await self.served_models()
         served = served & {self.spec.model} or served
         return {"revision": self._name(served.pop())} if len(served) == 1 else {}
 
-    async def served_models(self) -> set[str]:
+    async def close(self) -> None:
+        await self.client.close()
+
+    async def served_models(self, path: str = "/models") -> set[str]:
         """Empty where the server is down or has no listing."""
         with suppress(Exception):
             async with asyncio.timeout(_LISTING_TIMEOUT_S):
-                response = await self.get("/models")
+                response = await self.client.get(path)
                 return {str(model["id"]) for model in decoded(await response.aread())["data"]}
         return set()
 
     def body(self, request: Request) -> dict[str, Any]:
         """The request in this protocol, with what the provider's file adds."""
-        abilities = self.connection.abilities
         # A schema binds the reply from its first character, so it can't follow a prefill.
-        if request.schema and (request.prefill or not abilities.structured_output):
+        if request.schema and (request.prefill or not self.abilities.structured_output):
             request = replace(request, schema=None)
         own = self.write(request)
-        if not abilities.extra_body:
-            return own
-        if clash := next(_clashes(own, abilities.extra_body), None):
+        if own.keys().isdisjoint(self._extras):
+            return own | self._extras
+        if clash := next(_clashes(own, self._extras), None):
             raise SetupError(
                 f"extra_body in {self.connection.provider.name}.toml sets {clash}, which asyncbench sets itself. "
                 "Take it out of the file."
             )
-        return merged(own, abilities.extra_body)
-
-    async def close(self) -> None:
-        await self.http.aclose()
+        return merged(own, self._extras)
 
     async def ask(self, request: Request) -> Reply | Failure:
         try:
             content = orjson.dumps(self.body(request))
         except SetupError as error:
             return Failure(kind="setup", cause="bad_parameter", message=str(error))
+        for tries in range(1, _MOST_KEYS_TRIED + 1):  # A refused key buys nothing, so this is still one attempt.
+            key = self.endpoint.key.value
+            try:
+                status, headers, body = await self.client.ask(content)
+            except Exception as error:  # Each SDK, httpx and aiohttp have trees of their own.
+                return self.transport_failure(error)
+            outcome = self.outcome(status, headers, decoded(body))
+            if isinstance(outcome, Reply):
+                echoed = request.prefill if self.abilities.prefill == "echoed" else None
+                return replace(outcome, text=outcome.text.removeprefix(echoed)) if echoed else outcome
+            if tries == _MOST_KEYS_TRIED or (outcome := await self.after_renewing(outcome, key)).cause != "old_key":
+                break
+        return outcome
+
+    async def after_renewing(self, failure: Failure, sent_key: str | None) -> Failure:
+        """A refusal of the key is transient if the key's command now gives another."""
+        key = self.endpoint.key
         try:
-            response = await self.post(self.path, content)
-        except Exception as error:  # Each SDK, httpx and aiohttp have trees of their own.
-            return self.transport_failure(error)
-        # A response and its stream refer to each other, which would keep the image in memory until a collection.
-        response.stream = _NOTHING
-        return self.outcome(response.status_code, response.headers, decoded(response.content))
+            if failure.cause == "bad_key" and await key.renewed(sent_key):
+                return replace(failure, kind=TRANSIENT, cause="old_key")
+        except SetupError as error:
+            message = self._message(f"{failure.message}. {error}")
+            if key.command_has_worked:  # Its own network may be down for a moment.
+                return Failure(kind=TRANSIENT, cause="key_command", message=message)
+            return replace(failure, message=message)
+        return failure
 
     def outcome(self, status: int, headers: Mapping[str, str], body: Any) -> Reply | Failure:
         """Live responses and batch lines are both read here."""
@@ -134,14 +128,20 @@ class HttpAdapter(ABC):
                 return failure
             return Reply(text=failure.message, finish="refusal", usage=Usage(input_tokens=0, output_tokens=0))
         try:
-            reply = self.read(body)
+            read = self.read(body)
+            if isinstance(read, Failure):
+                return replace(read, message=self._message(read.message))
+            is_counted = _is_counted(read)
             return replace(
-                reply,
-                text=self._storable(reply.text),
-                model=reply.model and self._name(reply.model),
+                read,
+                text=self._storable(read.text),
+                reasoning=read.reasoning and self._storable(read.reasoning),
+                model=read.model and self._name(read.model),
+                usage=read.usage if is_counted else None,
+                reported_cost_usd=read.reported_cost_usd if is_counted else read.reported_cost_usd or None,
                 limits=limits_in_headers(headers),
             )
-        except MALFORMED:
+        except _MALFORMED:
             message = self._message(f"the response is not a reply: {body}")
             return Failure(kind=TRANSIENT, cause="garbage", message=message, maybe_billed=True)
 
@@ -153,11 +153,18 @@ class HttpAdapter(ABC):
         chain = [error]
         while chain[-1].__cause__:
             chain.append(chain[-1].__cause__)
-        if any(isinstance(link, _OversizedError) for link in chain):
+        if any(isinstance(link, OversizedError) for link in chain):
             message = f"the response is over {MAX_RESPONSE_BYTES // 10**6} MB"
             return Failure(kind=PERMANENT, cause="oversized_reply", message=message, maybe_billed=True)
-        message = self._message(f"{self.endpoint.shown}: {str(chain[-1]) or chain[0]}")
-        if any(isinstance(link, (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)) for link in chain):
+        reason = _LOGIN.sub("", str(chain[-1]) or str(chain[0]))  # A proxy's errors quote its address.
+        if isinstance(chain[-1], ssl.SSLCertVerificationError):
+            message = (
+                f"The certificate of {self.endpoint.shown} is not trusted: {chain[-1].verify_message}. If your "
+                f"organisation has its own authority, name its PEM file in one of {', '.join(CA_VARIABLES)}."
+            )
+            return Failure(kind="setup", cause="bad_certificate", message=self._message(message))
+        message = self._message(f"{self.endpoint.shown}: {reason}")
+        if any(isinstance(link, NEVER_SENT) for link in chain):
             return Failure(kind=TRANSIENT, cause="unreachable", message=f"no connection to {message}")
         return Failure(kind=TRANSIENT, cause="connection_lost", message=message, maybe_billed=True)
 
@@ -172,21 +179,11 @@ class HttpAdapter(ABC):
         return printable(" ".join(self._storable(text)[:_LONGEST_MESSAGE].split()))
 
 
-def decoded(content: bytes | str) -> Any:
-    """JSON where it is, else text."""
-    try:
-        return json.loads(content)
-    except (ValueError, RecursionError):
-        return content if isinstance(content, str) else content.decode(errors="replace")
-
-
-def base64_json(image: Image, prefix: str = "") -> orjson.Fragment:
-    """A ready JSON string: base64 needs no escaping, so orjson is spared a scan of it."""
-    return orjson.Fragment(b"".join((b'"', prefix.encode(), pybase64.b64encode(image.data), b'"')))
-
-
-def stated(**parameters: Any) -> dict[str, Any]:
-    return {name: value for name, value in parameters.items() if value is not None}
+def _is_counted(reply: Reply) -> bool:
+    """Some gateways report zeros in place of a usage that they don't know."""
+    usage = reply.usage
+    wrote = reply.finish != "refusal" and bool(reply.text.strip())
+    return usage is not None and usage.input_tokens > 0 and (usage.output_tokens > 0 or not wrote)
 
 
 def _clashes(own: dict[str, Any], extra: dict[str, Any]) -> Iterator[str]:
@@ -195,49 +192,3 @@ def _clashes(own: dict[str, Any], extra: dict[str, Any]) -> Iterator[str]:
             yield from (f"{name}.{inner}" for inner in _clashes(own[name], extra[name]))
         elif own[name] != extra[name]:
             yield name
-
-
-def count(source: Mapping[str, Any] | None, name: str) -> int:
-    """A token count. One that is missing is 0."""
-    tokens = int((source or {}).get(name) or 0)
-    if not 0 <= tokens < 2**40:
-        raise ValueError(name)
-    return tokens
-
-
-def first_token_probs(tokens: Iterable[dict[str, Any]]) -> dict[str, float]:
-    """From OpenAI's shape of logprobs. Leading white space is no part of the answer."""
-    first = next((token for token in tokens if token["token"].strip()), None)
-    probs: dict[str, float] = {}
-    for candidate in first["top_logprobs"] or [first] if first else []:
-        spelling = candidate["token"].encode(errors="replace").decode()
-        probs[spelling] = probs.get(spelling, 0) + math.exp(min(0, candidate["logprob"]))
-    return probs
-
-
-class _OversizedError(Exception):
-    pass
-
-
-class _CappedStream(httpx2.AsyncByteStream):
-    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
-        self._stream = stream
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        size_bytes = 0
-        async for chunk in self._stream:
-            size_bytes += len(chunk)
-            if size_bytes > MAX_RESPONSE_BYTES:
-                raise _OversizedError
-            yield chunk
-
-    async def aclose(self) -> None:
-        await self._stream.aclose()
-
-
-_NOTHING = httpx2.ByteStream(b"")
-
-
-async def _cap_size(response: httpx2.Response) -> None:
-    if response.request.method == "POST":  # A batch's results come by GET, and may be large.
-        response.stream = _CappedStream(cast(httpx2.AsyncByteStream, response.stream))

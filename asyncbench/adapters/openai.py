@@ -2,60 +2,82 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
-import openai
-
-from asyncbench.adapters.http import Connection, base64_json, count, first_token_probs, stated
-from asyncbench.adapters.sdk import SdkAdapter
+from asyncbench.adapters.clients import Client, SdkClient
+from asyncbench.adapters.http import HttpAdapter
+from asyncbench.adapters.wire import answer_probs, base64_json, count, has_long_system, stated
 from asyncbench.core.images import Image
-from asyncbench.core.messages import Finish, Reply, Request, Usage
+from asyncbench.core.messages import TRANSIENT, Failure, Finish, Reply, Request, Usage
 
 _CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
+_EXPLICIT = {"mode": "explicit"}
+_BREAKPOINT = {"prompt_cache_breakpoint": _EXPLICIT}
 _FINISHES: dict[str | None, Finish] = {
     "length": "length",
     "max_output_tokens": "length",
+    "model_length": "length",
     "content_filter": "refusal",
 }
 
 
-class _OpenAIAdapter(SdkAdapter, ABC):
-    status_error = openai.APIStatusError
+class OpenAIAdapter(HttpAdapter, ABC):
+    path: str
 
-    def __init__(self, connection: Connection) -> None:
-        super().__init__(connection)
-        provider, key = connection.provider, self.endpoint.key
-        headers: dict[str, Any] = {provider.key_header: key} if provider.key_header and key else {}
-        if provider.name != "openai":  # The SDK takes these from OpenAI's variables.
-            headers |= {"OpenAI-Organization": openai.omit, "OpenAI-Project": openai.omit}
-        # Given no key, the SDK would send OPENAI_API_KEY to whichever server this is.
-        self.client = openai.AsyncOpenAI(api_key=key or "none", default_headers=headers, **self.client_options())
+    def connect(self) -> Client:
+        provider = self.connection.provider
+        if not provider.sdk:
+            return Client(self.connection, self.path)
+        import openai
+
+        # The SDK takes these from OpenAI's variables.
+        private = () if provider.name == "openai" else ("OpenAI-Organization", "OpenAI-Project")
+        headers: dict[str, Any] = dict.fromkeys(private, openai.omit)
+        make = partial(openai.AsyncOpenAI, default_headers=headers)
+        return SdkClient(self.connection, self.path, make, openai.APIStatusError)
 
     @abstractmethod
     def _part(self, part: str | Image) -> dict[str, Any]: ...
 
     def _messages(self, request: Request) -> list[dict[str, Any]]:
-        turns = [
-            ("system", request.system),
-            *((m.role, list(map(self._part, m.parts)) if m.role == "user" else m.text) for m in request.messages),
-            ("assistant", request.prefill),
+        messages: list[dict[str, Any]] = [
+            {"role": m.role, "content": list(map(self._part, m.parts)) if m.role == "user" else m.text}
+            for m in request.messages
         ]
-        return [{"role": role, "content": content} for role, content in turns if content]
+        system: Any = request.system
+        if self.abilities.explicit_cache:
+            # The mark ends what every request shares. Responses takes none on an answer, so it goes on the question.
+            if shots := [message for message in messages[:-1] if message["role"] == "user"]:
+                shots[-1]["content"][-1] |= _BREAKPOINT
+            if has_long_system(request):
+                system = [self._part(system) | _BREAKPOINT]
+        if system:
+            messages.insert(0, {"role": "system", "content": system})
+        if request.prefill:
+            messages.append({"role": "assistant", "content": request.prefill})
+        return messages
+
+    def _common(self, request: Request) -> dict[str, Any]:
+        return stated(
+            model=self.model_in_body,
+            temperature=self.spec.temperature,
+            top_logprobs=self.abilities.top_logprobs if request.levels else None,
+            prompt_cache_options=_EXPLICIT if self.abilities.explicit_cache else None,
+        )
 
 
-class ChatAdapter(_OpenAIAdapter):
+class ChatAdapter(OpenAIAdapter):
     path = "/chat/completions"
 
     def write(self, request: Request) -> dict[str, Any]:
-        spec, abilities = self.spec, self.connection.abilities
-        return stated(
-            model=spec.model,
+        spec, abilities = self.spec, self.abilities
+        return self._common(request) | stated(
             messages=self._messages(request),
-            temperature=spec.temperature,
-            reasoning_effort=spec.reasoning_effort,
+            reasoning_effort=self.effort,
             response_format=request.schema and {"type": "json_schema", "json_schema": _format(request.schema)},
             logprobs=True if request.levels else None,
-            top_logprobs=abilities.top_logprobs if request.levels else None,
             **{abilities.cap_parameter: spec.max_tokens},
             **(_CONTINUE if request.prefill and abilities.prefill == "continue_final_message" else {}),
         )
@@ -65,40 +87,39 @@ class ChatAdapter(_OpenAIAdapter):
             return {"type": "text", "text": part}
         return {"type": "image_url", "image_url": stated(url=_data_url(part), detail=self.spec.image_detail)}
 
-    def read(self, body: dict[str, Any]) -> Reply:
+    def read(self, body: dict[str, Any]) -> Reply | Failure:
         choice = body["choices"][0]
-        if choice.get("finish_reason") == "error":
-            raise ValueError("the backend failed partway")
-        message, usage = choice["message"], body.get("usage") or {}
-        text = message.get("content") or message.get("refusal") or ""
-        if isinstance(text, list):
-            text = "".join(part["text"] for part in text if part["type"] == "text")
-        tokens = (choice.get("logprobs") or {}).get("content")
-        cost = usage.get("cost")
+        if choice.get("finish_reason") in ("error", "abort"):
+            message = f"the reply broke off: {choice.get('error') or choice['finish_reason']}"
+            return Failure(kind=TRANSIENT, cause="broken_reply", message=message, maybe_billed=True)
+        said, usage = choice["message"], body.get("usage") or {}
+        text = said.get("content") or said.get("refusal") or ""
+        reasoning = said.get("reasoning_content") or said.get("reasoning")
+        if isinstance(text, list):  # Mistral's shape.
+            reasoning = reasoning or _text_in(inner for part in text for inner in part.get("thinking", ()))
+            text = _text_in(text)
+        reasoning = reasoning if isinstance(reasoning, str) else ""
         return Reply(
             text=text,
-            finish="refusal" if message.get("refusal") else _FINISHES.get(choice.get("finish_reason"), "stop"),
+            reasoning=reasoning,
+            finish="refusal" if said.get("refusal") else _FINISHES.get(choice.get("finish_reason"), "stop"),
             model=body.get("model"),
             usage=_usage(usage, "prompt_tokens", "completion_tokens"),
-            reported_cost_usd=cost if isinstance(cost, int | float) and 0 <= cost < math.inf else None,
-            token_probs=first_token_probs(tokens) if tokens else None,
+            reported_cost_usd=_cost_usd(usage),
+            token_probs=answer_probs((choice.get("logprobs") or {}).get("content"), text, reasoning),
         )
 
 
-class ResponsesAdapter(_OpenAIAdapter):
+class ResponsesAdapter(OpenAIAdapter):
     path = "/responses"
 
     def write(self, request: Request) -> dict[str, Any]:
-        spec = self.spec
-        return stated(
-            model=spec.model,
+        return self._common(request) | stated(
             input=self._messages(request),
-            max_output_tokens=spec.max_tokens,
-            temperature=spec.temperature,
-            reasoning=spec.reasoning_effort and {"effort": spec.reasoning_effort},
+            max_output_tokens=self.spec.max_tokens,
+            reasoning=self.effort and {"effort": self.effort},
             text=request.schema and {"format": {"type": "json_schema", **_format(request.schema)}},
             include=["message.output_text.logprobs"] if request.levels else None,
-            top_logprobs=self.connection.abilities.top_logprobs if request.levels else None,
             store=False,
         )
 
@@ -116,12 +137,15 @@ class ResponsesAdapter(_OpenAIAdapter):
         elif usage and usage.output_tokens == self.spec.max_tokens:
             finish = "length"  # Local servers call a reply that the cap cut off `completed`.
         tokens = [token for part in parts for token in part.get("logprobs") or []]
+        thoughts = [output for output in body["output"] if output["type"] == "reasoning"]
+        text = "".join(part.get("text") or part.get("refusal") or "" for part in parts)
         return Reply(
-            text="".join(part.get("text") or part.get("refusal") or "" for part in parts),
+            text=text,
+            reasoning="\n".join(part["text"] for t in thoughts for part in t.get("content") or t.get("summary") or ()),
             finish=finish,
             model=body.get("model"),
             usage=usage,
-            token_probs=first_token_probs(tokens) if tokens else None,
+            token_probs=answer_probs(tokens, text, ""),
         )
 
 
@@ -139,6 +163,17 @@ def _closed(schema: dict[str, Any]) -> dict[str, Any]:
 
 def _data_url(image: Image) -> Any:
     return base64_json(image, f"data:{image.media_type};base64,")
+
+
+def _text_in(parts: Iterable[dict[str, Any]]) -> str:
+    return "".join(part["text"] for part in parts if part["type"] == "text")
+
+
+def _cost_usd(usage: dict[str, Any]) -> float | None:
+    costs: list[Any] = [usage.get("cost")]
+    if usage.get("is_byok"):  # With the user's own upstream key, `cost` is only OpenRouter's fee.
+        costs.append((usage.get("cost_details") or {}).get("upstream_inference_cost"))
+    return sum(costs) if all(isinstance(cost, int | float) and 0 <= cost < math.inf for cost in costs) else None
 
 
 def _usage(usage: dict[str, Any], input_name: str, output_name: str) -> Usage | None:

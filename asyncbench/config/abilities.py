@@ -3,11 +3,11 @@
 import math
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from asyncbench.config.options import Options
 
-Protocol = Literal["openai-chat", "openai-responses", "anthropic", "gemini", "transformers", "python"]
+Protocol = Literal["openai-chat", "openai-responses", "anthropic", "gemini", "ollama", "transformers", "python"]
 
 
 class ImageRule(Options):
@@ -45,15 +45,21 @@ class ImageRule(Options):
 class Abilities(Options):
     protocol: Protocol | None = None
     """Where it differs from the service's."""
+    path: str = "{path}"
+    """What follows the address. `{path}` is the protocol's own, and `{model}` takes the name out of the body."""
     temperature: Literal["yes", "no", "without_reasoning", "on_request"] = "yes"
     efforts: list[str] | None = None
     """Lowest first. None: unknown, so an effort is sent only on request."""
+    reasoning_off: dict[str, Any] = {}
+    """Fields that are sent in place of the effort `none`, or of no effort."""
     max_tokens: int = Field(default=1024, ge=1)
     """The default cap, where no reasoning effort is sent."""
     cap_parameter: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
     top_logprobs: int = Field(default=20, ge=0)
-    prefill: Literal["no", "plain", "continue_final_message"] = "no"
-    """How it is told to continue a reply: by a last message of its own, or by that with vLLM's flag."""
+    prefill: Literal["no", "plain", "echoed", "continue_final_message"] = "no"
+    """How it continues a reply: from a last message of its own, which it may echo, or from that with vLLM's flag."""
+    explicit_cache: bool = False
+    """Whether it has OpenAI's cache breakpoints. Without them, such a model bills every prompt as a cache write."""
     structured_output: bool = False
     """Whether it can be held to a JSON schema. If not, the prompt alone asks."""
     extra_body: dict[str, Any] = {}
@@ -63,3 +69,11 @@ class Abilities(Options):
     max_image_bytes: int | None = None
     images: dict[str, ImageRule] = {}
     """By --image-detail, with `default` for none. Empty where the rule is unknown."""
+
+    @field_validator("images", mode="before")
+    @classmethod
+    def _follow_names(cls, images: Any) -> Any:
+        """In a file, `auto = "high"` gives one detail the rule of another."""
+        if not isinstance(images, dict):
+            return images
+        return {detail: images.get(rule, rule) if isinstance(rule, str) else rule for detail, rule in images.items()}

@@ -2,9 +2,10 @@
 
 import os
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
+from asyncbench.config.keys import Key
 from asyncbench.config.providers import Provider
 from asyncbench.core.errors import SetupError
 
@@ -16,14 +17,14 @@ _SHORTEST_SECRET = 8
 @dataclass(frozen=True, kw_only=True)
 class Endpoint:
     address: str = field(repr=False)
-    key: str | None = field(repr=False)
+    key: Key = field(repr=False)
 
     @property
     def base_url(self) -> str:
         parts = urlsplit(self.address)
         return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl().rstrip("/")
 
-    @property
+    @cached_property
     def login(self) -> tuple[str, str] | None:
         parts = urlsplit(self.address)
         return (unquote(parts.username), unquote(parts.password or "")) if parts.username else None
@@ -37,17 +38,21 @@ class Endpoint:
         return self.masked(masked_address(self.address))
 
     def masked(self, text: str) -> str:
-        for secret in self._secrets:
+        for secret in _spellings(*self.key.used, *self._secrets):
             text = text.replace(secret, MASK)
         return text
 
     @cached_property
-    def _secrets(self) -> list[str]:
+    def _secrets(self) -> list[str | None]:
         parts = urlsplit(self.address)
-        found = [self.key, parts.password or parts.username]
-        found += [value for name, value in self.query.items() if not _is_public(name)]
-        spellings = {spell(secret) for secret in found if secret for spell in (str, quote, unquote)}
-        return sorted((text for text in spellings if len(text) >= _SHORTEST_SECRET), key=len, reverse=True)
+        private = [value for name, value in self.query.items() if not _is_public(name)]
+        return [parts.password or parts.username, *private]
+
+
+@lru_cache(maxsize=16)
+def _spellings(*secrets: str | None) -> list[str]:
+    spellings = {spell(secret) for secret in secrets if secret for spell in (str, quote, unquote)}
+    return sorted((text for text in spellings if len(text) >= _SHORTEST_SECRET), key=len, reverse=True)
 
 
 def masked_address(address: str) -> str:
@@ -64,14 +69,7 @@ def address_from_environment(provider: Provider) -> str | None:
 def find_endpoints(provider: Provider, base_urls: list[str]) -> list[Endpoint]:
     if not provider.is_served:
         return []
-    key = provider.key
-    if key is None and provider.key_required:
-        raise SetupError(
-            f"No key for {provider.name}. Set {' or '.join(provider.key_variables)} in the environment. "
-            "To try asyncbench with no key, use --provider transformers."
-        )
-    if key and not (key.isascii() and key.isprintable()):
-        raise SetupError(f"{provider.key_variables[0]} holds characters that no key has. Copy the key again.")
+    key = Key(provider)
     default = address_from_environment(provider) or provider.base_url
     if not base_urls and not default:
         variable = f" or set {provider.base_url_variable}" if provider.base_url_variable else ""

@@ -2,12 +2,28 @@
 
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
+from pydantic import Field, model_validator
+
+from asyncbench.config.options import Options
 from asyncbench.core.messages import Usage
 
 BATCH_SHARE = 0.5
 # Long prompts are dearer from thresholds that are all multiples of this.
 _TIER_TOKENS = 4000
+
+
+class PriceList(Options):
+    id: str
+    """The provider's in genai-prices, or `free`."""
+    factor: float = Field(default=1, gt=0)
+    """For a deployment that costs more or less than the list says."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_id(cls, given: Any) -> Any:
+        return {"id": given} if isinstance(given, str) else given
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -39,23 +55,23 @@ class Rates:
         return (BATCH_SHARE if batch else 1) * (input_tokens * dearest + output_tokens * self.output)
 
 
-def list_rates(prices: str | None, model: str, input_tokens: int) -> Rates | None:
+def list_rates(prices: PriceList | None, model: str, input_tokens: int) -> Rates | None:
     """The published price, for a prompt of this length. None where it is unknown."""
     if prices is None:
         return None
-    if prices == "free":
+    if prices.id == "free":
         return Rates.per_million((0, 0))
-    return _list_rates(prices, model, max(1, -(-input_tokens // _TIER_TOKENS)) * _TIER_TOKENS)
+    return _list_rates(prices.id, prices.factor, model, max(1, -(-input_tokens // _TIER_TOKENS)) * _TIER_TOKENS)
 
 
 @lru_cache(maxsize=1024)
-def _list_rates(prices: str, model: str, tokens: int) -> Rates | None:
+def _list_rates(list_id: str, factor: float, model: str, tokens: int) -> Rates | None:
     """Asking genai-prices about each reply would add a fifth to its CPU time, so the rates are read off once."""
     import genai_prices
 
     def total_usd(**counts: int) -> float:
         usage = genai_prices.Usage(input_tokens=tokens, **counts)
-        return float(genai_prices.calc_price(usage, model, provider_id=prices).total_price)
+        return factor * float(genai_prices.calc_price(usage, model, provider_id=list_id).total_price)
 
     try:
         plain_usd = total_usd()

@@ -13,12 +13,15 @@ from pydantic import Field
 
 from asyncbench.config.abilities import Abilities, Protocol
 from asyncbench.config.options import Options, validated
+from asyncbench.config.prices import PriceList
 from asyncbench.config.resources import PROVIDERS
 from asyncbench.core.errors import SetupError
 
 
 class _ModelEntry(Abilities):
     match: list[str]
+    like: str | None = None
+    """The shipped provider that describes these models, for a cloud that resells them."""
 
 
 class Provider(Options):
@@ -29,11 +32,14 @@ class Provider(Options):
     base_path: str = ""
     """Added to an address that has no path."""
     key_variables: list[str] = []
+    key_command: list[str] = []
+    """Prints a key. It is run where no variable holds one, and again when the key is refused."""
     key_required: bool = True
     key_header: str | None = None
     default_model: str | None = None
-    prices: str | None = None
-    """The provider's id in genai-prices, or `free`."""
+    prices: PriceList | None = None
+    sdk: bool = True
+    """Whether OpenAI's protocols go through its SDK. Without it, a request takes less CPU."""
     names_its_model: bool = False
     """The server answers to any name, so only it can say which model it has loaded. `Adapter.open` asks it."""
     batch: bool = False
@@ -57,15 +63,20 @@ class Provider(Options):
         return next(filter(None, (os.environ.get(name, "").strip() for name in self.key_variables)), None)
 
     def abilities_of(self, model: str) -> Abilities:
-        bases = [self]
-        if self.models_like:
-            bases.insert(0, _read(PROVIDERS / f"{self.models_like}.toml"))
-        layers: list[Abilities] = [base.abilities for base in bases]
-        for base in bases:
-            layers += [entry for entry in base.models if any(fnmatchcase(model, p) for p in entry.match)]
-        stated = {name: getattr(layer, name) for layer in layers for name in layer.model_fields_set - {"match"}}
+        layers = self._layers(model)
+        stated = {name: getattr(layer, name) for layer in layers for name in layer.model_fields_set - {"match", "like"}}
         extra_body = reduce(merged, (layer.extra_body for layer in layers), self.extra_body)
         return Abilities(**{"protocol": self.protocol} | stated | {"extra_body": extra_body})
+
+    def _layers(self, model: str) -> list[Abilities]:
+        """What is said of the model, from the most general to the most particular."""
+        bases = [_shipped(self.models_like), self] if self.models_like else [self]
+        layers: list[Abilities] = [base.abilities for base in bases]
+        for entry in (e for base in bases for e in base.models if any(fnmatchcase(model, p) for p in e.match)):
+            if entry.like:  # A cloud may put the maker's name first, as in `us.anthropic.claude-haiku-5-5`.
+                layers.append(_shipped(entry.like).abilities_of(model.rpartition(f"{entry.like}.")[2]))
+            layers.append(entry)
+        return layers
 
 
 def request_extras(provider: Provider, model: str) -> dict[str, Any]:
@@ -111,6 +122,10 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise SetupError(
             f"{path} is not valid TOML: {error}. Text needs plain quotes, and a Windows path needs 'single' ones."
         ) from None
+
+
+def _shipped(name: str) -> Provider:
+    return _read(PROVIDERS / f"{name}.toml")
 
 
 def _read(path: Path) -> Provider:

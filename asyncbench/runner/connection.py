@@ -13,14 +13,14 @@ def make_adapter(setup: Setup, clock: Clock) -> tuple[Adapter, list[str]]:
     """The adapter, not yet open, and its addresses as they may be shown and stored."""
     endpoints = find_endpoints(setup.provider, setup.options.base_url)
     key_needs_header = setup.provider.protocol != "gemini" and not setup.provider.key_header
-    if key_needs_header and any(endpoint.login and endpoint.key for endpoint in endpoints):
+    if key_needs_header and any(endpoint.login and endpoint.key.value for endpoint in endpoints):
         setup.notes.append("Warning: the login in --base-url takes the Authorization header, so the key is not sent.")
     adapter = _served(setup, endpoints, clock) if endpoints else _local(setup)
     return adapter, [endpoint.shown for endpoint in endpoints]
 
 
 def _served(setup: Setup, endpoints: list[Endpoint], clock: Clock) -> Adapter:
-    from asyncbench.adapters.http import Connection
+    from asyncbench.adapters.clients import Connection
     from asyncbench.adapters.replicas import Replicas
 
     adapters = [

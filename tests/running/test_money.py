@@ -149,7 +149,7 @@ def test_plan_needs_no_key_and_bounds_the_bill(cli, server, home, monkeypatch, p
     ("provider", "more", "tokens"),
     [
         ("openai", [], 14_100),
-        ("openai", ["--image-detail", "high"], 3000),
+        ("openai", ["--model", "gpt-5.6-sol", "--image-detail", "high"], 3000),
         ("openai", ["--model", "gpt-4o"], 765),
         ("anthropic", [], 4784),
         ("anthropic", ["--model", "claude-haiku-4-5"], 1568),

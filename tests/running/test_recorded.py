@@ -64,6 +64,7 @@ DETAILS = {
     "azure-responses-headers": ("limits", Limits(requests=50, tokens=50_000)),
     "gemini-429-per-minute": ("limits", Limits(tokens=1_000_000)),
     "gemini-logprobs": ("token_probs", pytest.approx({"Hello": 1, '"': 0}, abs=1e-4)),
+    "ollama-reasoning-schema": ("text", '{ "city": "Paris", "country": "France" }'),
     "openai-429-rate-limit": ("retry_after_s", 26.604),
     "openai-chat-logprobs": ("token_probs", pytest.approx({"2": 1, "\\(": 0}, abs=1e-4)),
     "openai-chat-ratelimit-headers": ("limits", Limits(requests=30_000, tokens=150_000_000)),
@@ -75,6 +76,9 @@ DOCUMENTED = [
     (429, {"error": {"details": {"error_code": "enforced_spend_limit_reached"}}}, ("quota", "no_credit")),
     (400, {"error": {"details": {"error_code": "organization_on_hold"}}}, ("quota", "no_credit")),
     (429, {"error": {"message": "Quota exceeded for metric: requests, limit: 0"}}, ("quota", "daily_quota")),
+    (429, {"error": {"message": "Your project has exceeded its monthly spending cap."}}, ("quota", "no_credit")),
+    (429, {"error": {"message": "Your prepayment credits are depleted."}}, ("quota", "no_credit")),
+    (400, {"code": "invalid-argument", "error": "Incorrect API key provided"}, ("setup", "bad_key")),
     (402, {"error": {"metadata": {"limit_source": "openrouter_in_flight_budget"}}}, ("passing", "rate_limit")),
     (403, {"error": {"message": "Your input was flagged"}}, ("refusal", 0, 0)),
     (403, {"error": {"message": "Key limit exceeded"}}, ("quota", "no_credit")),
@@ -83,6 +87,7 @@ DOCUMENTED = [
     (400, {"error": {"code": "invalid_value", "message": "The data is no valid image"}}, ("lasting", "bad_image")),
     (422, {"detail": "Unexpected fields"}, ("setup", "bad_parameter")),
     (413, "Entity too big", ("lasting", "too_large")),
+    (400, {"error": {"message": "The image needs 30,276 patches, over the limit of 30,000"}}, ("lasting", "bad_image")),
     (200, {"error": "busy"}, ("passing", "server_error")),
     (
         200,
@@ -119,7 +124,7 @@ def test_a_recorded_response_is_sorted_rightly(server, reference_data, name):
     recorded = recording(reference_data, name)
     body = json.dumps(recorded["body"])
     server.answer = lambda _: web.Response(text=body, status=recorded["status"], headers=recorded["headers"])
-    provider = "openai-compatible" if "compat" in name else name.partition("-")[0]
+    provider = "openai-compatible" if "compat" in name or "ollama" in name else name.partition("-")[0]
     outcome = ask(server, provider, model="gpt-5.5-pro" if "responses" in name else "m")
     assert sorted_as(outcome) == EXPECTED[name]
     assert len(server.asked) == 1  # The SDK's own retries are off.

@@ -13,6 +13,10 @@ from asyncbench.runner.requests import RequestMaker
 from tests.harness import KEY, PROMPT, arguments, records, write_photos, write_table
 from tests.server import Said, brightness
 
+UNCACHED = {"prompt_cache_options": {"mode": "explicit"}}
+NO_REASONING = {"temperature": 0, "reasoning_effort": "none", "max_completion_tokens": 512}
+SERVED = {"temperature": 0, "max_tokens": 1024}
+
 
 def settings_of(asked):
     return {name: value for name, value in asked.body.items() if name not in ("messages", "input", "contents", "model")}
@@ -21,9 +25,15 @@ def settings_of(asked):
 @pytest.mark.parametrize(
     ("provider", "more", "sent"),
     [
-        ("openai", [], {"temperature": 0, "reasoning_effort": "none", "max_completion_tokens": 512}),
-        ("openai", ["--model", "gpt-6.3-astra"], {"reasoning_effort": "low", "max_completion_tokens": 2048}),
-        ("openai", ["--reasoning-effort", "high"], {"reasoning_effort": "high", "max_completion_tokens": 8192}),
+        ("openai", [], UNCACHED | NO_REASONING),
+        ("openai", ["--model", "gpt-6.1-terra"], UNCACHED | NO_REASONING),
+        ("openai", ["--model", "gpt-5.5"], NO_REASONING),
+        ("openai", ["--model", "gpt-6.3-astra"], UNCACHED | {"reasoning_effort": "low", "max_completion_tokens": 2048}),
+        (
+            "openai",
+            ["--reasoning-effort", "high"],
+            UNCACHED | {"reasoning_effort": "high", "max_completion_tokens": 8192},
+        ),
         ("openai", ["--model", "gpt-4o"], {"temperature": 0, "max_completion_tokens": 512}),
         (
             "openai",
@@ -31,18 +41,32 @@ def settings_of(asked):
             {"reasoning": {"effort": "medium"}, "max_output_tokens": 8192, "store": False},
         ),
         ("azure", ["--model", "prod"], {"max_completion_tokens": 1024}),
-        ("anthropic", [], {"max_tokens": 2048, "output_config": {"effort": "low"}}),
+        ("anthropic", [], {"max_tokens": 512, "thinking": {"type": "disabled"}}),
+        ("anthropic", ["--reasoning-effort", "low"], {"max_tokens": 2048, "output_config": {"effort": "low"}}),
+        (
+            "gemini",
+            ["--model", "gemini-4-neon", "--reasoning-effort", "xhigh"],
+            {"generationConfig": {"maxOutputTokens": 8192, "thinkingConfig": {"thinkingLevel": "XHIGH"}}},
+        ),
         ("anthropic", ["--model", "claude-haiku-4-5"], {"max_tokens": 512}),
         ("gemini", [], {"generationConfig": {"maxOutputTokens": 2048, "thinkingConfig": {"thinkingLevel": "MINIMAL"}}}),
         ("openrouter", [], {"provider": {"require_parameters": True}, "reasoning_effort": "none", "max_tokens": 512}),
-        ("ollama", [], {"temperature": 0, "max_tokens": 1024}),
+        ("vllm", [], SERVED | {"chat_template_kwargs": {"enable_thinking": False}}),
+        ("sglang", ["--reasoning-effort", "low"], SERVED | {"reasoning_effort": "low", "max_tokens": 2048}),
+        ("vllm", ["--model", "mistralai/Pixtral-12B"], SERVED),
+        (
+            "ollama",
+            [],
+            {"options": {"temperature": 0, "num_predict": 1024}}
+            | dict.fromkeys(("think", "stream", "truncate", "shift"), False),
+        ),
     ],
 )
 def test_only_what_a_model_accepts_is_sent_and_the_run_records_it(cli, server, photos, provider, more, sent):
     result = cli("run", *arguments(photos, server, "--limit", 1, "--json", *more, provider=provider)).json
     assert settings_of(server.asked[0]) == sent
     assert (server.asked[0].prompt, result["counts"]["scored"]) == (PROMPT, 1)
-    assert result["settings"]["temperature"] == sent.get("temperature")
+    assert result["settings"]["temperature"] == sent.get("options", sent).get("temperature")
 
 
 def test_azure_is_reached_at_its_own_path_with_its_own_header(cli, server, photos):
@@ -58,6 +82,9 @@ def test_azure_is_reached_at_its_own_path_with_its_own_header(cli, server, photo
         ("openai", ["--temperature", 1, "--reasoning-effort", "low"], "--reasoning-effort none"),
         ("openai", ["--model", "gpt-6.3-astra", "--reasoning-effort", "none"], "Choose from low"),
         ("openai", ["--model", "gpt-6.3-astra", "--rating", "tokens"], "--rating tokens"),
+        ("openai", ["--model", "gpt-5.1", "--reasoning-effort", "xhigh"], "Choose from none, low, medium, high."),
+        ("anthropic", ["--model", "claude-opus-4-6", "--reasoning-effort", "xhigh"], "high, max."),
+        ("openai", ["--model", "gpt-5.2", "--image-detail", "original"], "Choose from auto, high, low."),
         ("anthropic", ["--rating", "tokens"], "--rating text"),
         ("openai", ["--rating", "tokens", "--levels", "unipercept"], "transformers"),
         ("openai", ["--rating", "tokens", "--repeats", 2], "--repeats"),

@@ -6,7 +6,7 @@ import io
 import PIL.Image
 
 from asyncbench.adapters import http_adapter
-from asyncbench.adapters.http import Connection
+from asyncbench.adapters.clients import Connection
 from asyncbench.config.endpoints import find_endpoints
 from asyncbench.config.providers import find_provider, user_folder
 from asyncbench.config.spec import RunSpec

@@ -31,7 +31,7 @@ class AnthropicBatches(BatchApi):
     def line(self, request_id: str, request: Request) -> dict[str, Any]:
         return {"custom_id": request_id, "params": self.adapter.body(request)}
 
-    async def create(self, name: str, spool: Path, upload: str | None) -> str:
+    async def _create(self, name: str, spool: Path, upload: str | None) -> str:
         wrapping = b'{"requests":[', b"]}"
         return str((await self.send(_PATH, streamed(spool, *wrapping), length_of(spool, *wrapping)))["id"])
 

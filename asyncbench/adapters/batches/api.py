@@ -4,14 +4,15 @@ import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import aiofiles
 import httpx2
 
-from asyncbench.adapters.http import HttpAdapter, decoded
+from asyncbench.adapters.http import HttpAdapter
+from asyncbench.adapters.wire import decoded
 from asyncbench.core.errors import AsyncbenchError
 from asyncbench.core.messages import TRANSIENT, Failure, Reply, Request
 
@@ -43,9 +44,12 @@ class BatchApi(ABC):
     max_requests: int
     max_bytes: int
     names_its_jobs = True
+    full_queue_causes: tuple[str, ...] = ("queue_full",)
 
     def __init__(self, adapter: HttpAdapter) -> None:
         self.adapter = adapter
+        self.client = adapter.client
+        self._largest_queued_bytes = 0
 
     @abstractmethod
     def line(self, request_id: str, request: Request) -> dict[str, Any]: ...
@@ -54,9 +58,22 @@ class BatchApi(ABC):
         """Send the lines ahead, where the service wants that. It buys nothing."""
         return None
 
-    @abstractmethod
     async def create(self, name: str, spool: Path, upload: str | None) -> str:
-        """Buy the job, and return its id."""
+        """Buy the job, and return its id. If the service's queue has no room for it, the next is half its size."""
+        size_bytes = spool.stat().st_size
+        try:
+            job_id = await self._create(name, spool, upload)
+        except BatchError as error:
+            if error.failure.cause not in self.full_queue_causes:
+                raise
+            # A size that the queue has taken before only has to wait its turn.
+            self.max_bytes = max(size_bytes // 2, self._largest_queued_bytes)
+            raise BatchError(replace(error.failure, cause="rate_limit")) from None
+        self._largest_queued_bytes = max(self._largest_queued_bytes, size_bytes)
+        return job_id
+
+    @abstractmethod
+    async def _create(self, name: str, spool: Path, upload: str | None) -> str: ...
 
     @abstractmethod
     def candidates(self, name: str, requests: int, since: float) -> AsyncIterator[str]:
@@ -80,18 +97,20 @@ class BatchApi(ABC):
 
     async def succeeded(self, call: Awaitable[httpx2.Response]) -> httpx2.Response:
         async with asyncio.timeout(_CALL_TIMEOUT_S):
+            key = self.adapter.endpoint.key.value
             response = await call
             if not response.is_success:
                 body = decoded(await response.aread())
-                raise BatchError(self.adapter.error(response.status_code, response.headers, body))
+                failure = self.adapter.error(response.status_code, response.headers, body)
+                raise BatchError(await self.adapter.after_renewing(failure, key))
         return response
 
     async def fetch(self, path: str, **params: str) -> Any:
         async with asyncio.timeout(_STALL_S):
-            return decoded(await (await self.succeeded(self.adapter.get(path, params))).aread())
+            return decoded(await (await self.succeeded(self.client.get(path, params))).aread())
 
     async def send(self, path: str, content: Any, headers: dict[str, str] | None = None) -> Any:
-        return decoded((await self.succeeded(self.adapter.post(path, content, headers))).content)
+        return decoded((await self.succeeded(self.client.post(path, content, headers))).content)
 
     async def pages(self, path: str, cursor_name: str) -> AsyncIterator[dict[str, Any]]:
         """The entries of a listing in OpenAI's and Anthropic's shape, newest first."""
@@ -106,7 +125,7 @@ class BatchApi(ABC):
 
     async def download(self, path: str, **params: str) -> AsyncIterator[dict[str, Any]]:
         """The objects of a JSONL file. Only a newline ends one: a reply may hold U+2028."""
-        response = await self.succeeded(self.adapter.get(path, params))
+        response = await self.succeeded(self.client.get(path, params))
         try:
             rest, chunks = b"", response.aiter_bytes()
             while chunk := await asyncio.wait_for(anext(chunks, b""), _STALL_S):

@@ -19,6 +19,7 @@ _STATUSES = {3: 400, 5: 404, 7: 403, 8: 429, 9: 400, 16: 401}
 class GeminiBatches(BatchApi):
     max_requests = 50_000  # No limit is published, so this is the lowest of the other services'.
     max_bytes = 1_000_000_000
+    full_queue_causes = ("rate_limit",)  # A job over the limit on queued tokens gets a plain 429.
     adapter: GeminiAdapter
 
     def line(self, request_id: str, request: Request) -> dict[str, Any]:
@@ -35,14 +36,14 @@ class GeminiBatches(BatchApi):
             "X-Goog-Upload-Header-Content-Type": "application/jsonl",
         }
         about = orjson.dumps({"file": {"displayName": spool.name}})
-        started = await self.succeeded(self.adapter.post("/upload/v1beta/files", about, start))
+        started = await self.succeeded(self.client.post("/upload/v1beta/files", about, start))
         # Only the path is taken: the key goes only to the address that it was given for.
         path = httpx2.URL(started.headers["x-goog-upload-url"]).raw_path.decode()
         finish = {"X-Goog-Upload-Command": "upload, finalize", "X-Goog-Upload-Offset": "0"}
-        target = str(self.adapter.http.base_url.join(path))
+        target = str(httpx2.URL(self.client.base_url).join(path))
         return str((await self.send(target, streamed(spool), finish | length_of(spool)))["file"]["name"])
 
-    async def create(self, name: str, spool: Path, upload: str | None) -> str:
+    async def _create(self, name: str, spool: Path, upload: str | None) -> str:
         source: dict[str, Any] = {"fileName": upload}
         if upload is None:
             lines = map(orjson.loads, spool.read_bytes().split(b"\n"))

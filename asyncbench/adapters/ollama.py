@@ -1,0 +1,62 @@
+"""Ollama's own chat protocol. Its OpenAI route can't be kept from dropping the messages that overflow the context."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from asyncbench.adapters.clients import Client
+from asyncbench.adapters.http import HttpAdapter
+from asyncbench.adapters.wire import answer_probs, base64_json, count, stated
+from asyncbench.core.images import Image
+from asyncbench.core.messages import Failure, Reply, Request, Usage
+
+
+class OllamaAdapter(HttpAdapter):
+    def connect(self) -> Client:
+        return Client(self.connection, "/api/chat", version="/v1")
+
+    async def served_models(self, path: str = "/v1/models") -> set[str]:
+        return await super().served_models(path)
+
+    def error(self, status: int, headers: Mapping[str, str], body: Any) -> Failure:
+        failure = super().error(status, headers, body)
+        if failure.cause != "too_large":
+            return failure
+        return replace(failure, message=f"{failure.message}. Start Ollama with a larger OLLAMA_CONTEXT_LENGTH")
+
+    def write(self, request: Request) -> dict[str, Any]:
+        # A message has no order among its text and images, so each part is one. Ollama joins them again.
+        parts: list[tuple[str, str | Image | None]] = [
+            ("system", request.system),
+            *((message.role, part) for message in request.messages for part in message.parts),
+            ("assistant", request.prefill),
+        ]
+        return stated(
+            model=self.model_in_body,
+            messages=[_message(role, part) for role, part in parts if part],
+            options=stated(num_predict=self.spec.max_tokens, temperature=self.spec.temperature),
+            think=self.effort,
+            format=request.schema,
+            logprobs=True if request.levels else None,
+            top_logprobs=self.abilities.top_logprobs if request.levels else None,
+            stream=False,
+            truncate=False,
+            shift=False,
+        )
+
+    def read(self, body: dict[str, Any]) -> Reply:
+        if not body["done"]:
+            raise ValueError("the model stopped partway")
+        text, reasoning = body["message"]["content"], body["message"].get("thinking", "")
+        return Reply(
+            text=text,
+            reasoning=reasoning,
+            finish="length" if body.get("done_reason") == "length" else "stop",
+            model=body.get("model"),
+            usage=Usage(input_tokens=count(body, "prompt_eval_count"), output_tokens=count(body, "eval_count")),
+            token_probs=answer_probs(body.get("logprobs"), text, reasoning),
+        )
+
+
+def _message(role: str, part: str | Image) -> dict[str, Any]:
+    return {"role": role, "content": part} if isinstance(part, str) else {"role": role, "images": [base64_json(part)]}

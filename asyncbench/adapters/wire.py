@@ -1,0 +1,70 @@
+"""Pieces of JSON that the protocols write and read alike."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import orjson
+import pybase64
+
+from asyncbench.core.images import Image
+from asyncbench.core.messages import Request
+
+# A shorter text is under 512 tokens, which no service caches.
+_SHORTEST_CACHED = 512
+# What may come before an answer: a thought, tags such as <answer> and <|begin_of_box|>, Markdown, quotes, brackets.
+_MARKUP = re.compile(
+    r"""(?:\s*<think>.*?(?:</think>|$)|</?\|?[a-z_]{2,20}\|?>|\\boxed|[\s*_`#>"'“‘(\[{<$])*""", re.DOTALL
+)
+
+
+def decoded(content: bytes | str) -> Any:
+    """JSON where it is, else text."""
+    try:
+        return json.loads(content)  # orjson refuses the -Infinity that servers give as a logprob.
+    except (ValueError, RecursionError):
+        return content if isinstance(content, str) else content.decode(errors="replace")
+
+
+def base64_json(image: Image, prefix: str = "") -> orjson.Fragment:
+    """A ready JSON string: base64 needs no escaping, so orjson is spared a scan of it."""
+    return orjson.Fragment(b"".join((b'"', prefix.encode(), pybase64.b64encode(image.data), b'"')))
+
+
+def stated(**parameters: Any) -> dict[str, Any]:
+    return {name: value for name, value in parameters.items() if value is not None}
+
+
+def count(source: Mapping[str, Any] | None, name: str) -> int:
+    """A token count. One that is missing is 0."""
+    tokens = int(source.get(name) or 0) if source else 0
+    if not 0 <= tokens < 2**40:
+        raise ValueError(name)
+    return tokens
+
+
+def has_long_system(request: Request) -> bool:
+    return len(request.system or "") >= _SHORTEST_CACHED
+
+
+def answer_probs(tokens: list[dict[str, Any]] | None, text: str, reasoning: str) -> dict[str, float] | None:
+    """The candidates at the first token that is not markup, from OpenAI's shape of logprobs."""
+    if not tokens:
+        return None
+    written = "".join(token["token"] for token in tokens)
+    # Servers that give the reasoning apart still list its tokens.
+    start = written.rfind(text.strip()) if reasoning else 0
+    if start < 0:
+        return {}
+    markup = _MARKUP.match(written, start)
+    left = markup.end() if markup else start
+    probs: dict[str, float] = {}
+    for token in tokens:
+        if (left := left - len(token["token"])) < 0:
+            for candidate in token.get("top_logprobs") or [token]:
+                spelling = candidate["token"].encode(errors="replace").decode()
+                probs[spelling] = probs.get(spelling, 0) + math.exp(min(0, candidate["logprob"]))
+            break
+    return probs
