@@ -162,15 +162,15 @@ def _more_ratings(estimates: GroupEstimates, reducible: Floats, rated: Ints, ite
         pair = [order[0], rival]
         if (estimates.difference(*pair).low or 0) > 0:
             continue
-        gap, freedom = estimates.values[order[0]] - estimates.values[rival], estimates.freedom[pair].min()
+        gap, clusters = estimates.values[order[0]] - estimates.values[rival], estimates.freedom[pair].min() + 1
         falling = difference_variance(reducible, *pair)
         fixed = difference_variance(estimates.covariance, *pair) - falling
         most = float((items[pair] / rated[pair]).min())
         enough = (
             factor
             for factor in np.geomspace(1, most, 100)[1:]
-            if freedom
-            and gap**2 > critical_t((freedom + 1) * factor - 1, ALPHA) ** 2 * max(fixed + falling / factor, 0)
+            if clusters > 1
+            and gap**2 > critical_t(clusters * factor - 1, ALPHA) ** 2 * max(fixed + falling / factor, 0)
         )
         if (factor := next(enough, None)) is None:
             return None

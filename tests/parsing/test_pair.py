@@ -9,7 +9,8 @@ READABLE = {
         "A, because B is blurred.", "A. The light is softer than in B.", '{"winner": "A", "why": "B is dull"}',
         "The first image is more beautiful than the second.", "I prefer the former.", "Image A (the first image)",
         "The second image has lower quality.", "Image 1 is clearly the better one.", "第一张更好。", "A wins.",
-        "B is better lit, but A is better overall.", "<answer>Image 1</answer>", "B? No, wait, A.",
+        "B is better lit, but A is better overall.", "<answer>Image 1</answer>", "B? No, wait, A.", "A > B",
+        "BETTER IMAGE: 1",
     ],
     "B": [
         "B", "b", "B)", "Option B", "the second", "2nd image", "Right", "The right one is better.", "Image 2",
@@ -21,6 +22,7 @@ READABLE = {
         "In terms of colour, A is better. Overall, B is better.", "The quality of image 2 is higher.",
         "A is better. Wait, actually B is better.", r"\boxed{\text{B}}", "图B", "Image B is superior to Image A.",
         "Colour: A is better\nLight: A is better\nWinner: B", "The answer is B because A is dull.",
+        "Image B is more aesthetically pleasing.", "The one that is more beautiful is B.", "B\nA: dull\nB: vivid",
     ],
 }  # fmt: skip
 
@@ -39,6 +41,7 @@ UNREADABLE = {
         "The lighting in A is better.", "A is better than B in colour.", "If it were sharp, A would be better.",
         "I don't think A is better.", "First, look at the light.", "The dog on the left is better.",
         "I would not choose A.", "Whether A or B is better depends on taste.", "A second image would be better.",
+        "A - blurred. B - sharp.",
     ],
 }  # fmt: skip
 
@@ -70,7 +73,9 @@ def test_a_comparison_counts_where_it_is_the_one_asked_for(reply, prompt, letter
     assert parse_pair(reply, prompt=prompt).value == letter
 
 
-@pytest.mark.parametrize("reply", ["A", "Answer: A", "Image 1", "A is better", "Answer: A or", "They differ.\nA"])
+@pytest.mark.parametrize(
+    "reply", ["A", "Answer: A", "Image 1", "A is better", "Answer: A or", "They differ.\nA", "Image A\nA dog runs"]
+)
 def test_a_cut_reply_is_truncated(reply):
     assert parse_pair(reply, truncated=True).reason == "truncated"
 

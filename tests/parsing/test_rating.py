@@ -26,6 +26,7 @@ READABLE = {
         ("medium 5,577", 5.577), ("high 7", 7), ("7.2 high", 7.2), ("(7.2, 'high')", 7.2),
         ("medium5.577", 5.577), ("Label: high\nScore: 7.2", 7.2), ("Label: high, Score: 7.2", 7.2),
         ("| high | 7.2 |", 7.2), ("unexpected twist 6.512", 6.512), ("2 cats in hats, medium 6.1", 6.1),
+        ("Visual pun: medium 6.5", 6.5), ("Great shot - 8/10", 8), ("Based on the light and colour: 7", 7),
         ("Visual pun\n\nlow 4.2", 4.2), ("absurd situation high 7.100\nThe dog wears 2 hats.", 7.1),
         ("(6.5, 8.0] → 'high' 7.1", 7.1), ("(0.0, 3.5] -> very low 2.4", 2.4), ("high (6.5-8.0): 7.1", 7.1),
         ("Step 1: visual pun\nStep 2: medium\nStep 3: 6.125", 6.125), ("1. high\n2. 7.25", 7.25),
@@ -174,6 +175,7 @@ def test_a_cut_reply_counts_where_its_answer_is_whole(reply):
         "People: 3", '{"people": 3}', "- **Dogs**: 3", "Lighting: 3/10", "Sharpness score: 3", "Sharpness: 3",
         '{"colour_score": 3}', "Lighting quality: 3", "Noise = 3", "Faces (3)", "| Contrast | 3 |", "人数：3",
         "A fine shot.\nComposition rating: 3", "I would rate the lighting a 3.", "The colour gets a score of 3.",
+        "The sharpness of the image is 3.", "It has a contrast score of 3.",
     ],
 )  # fmt: skip
 def test_a_lone_field_or_a_parts_score_is_not_the_rating(reply):

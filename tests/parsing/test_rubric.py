@@ -71,6 +71,7 @@ def test_scores_before_the_cut_stand(reply):
         ('{"reason": "Score: 45"}', "no_answer"), ("1e1", "no_answer"), ("145", "off_scale"), ("-1", "off_scale"),
         ('"7/10"', "other_scale"), ('{"score": 7, "max": 10}', "other_scale"), ('"40-50"', "conflict"),
         ("[40, 50]", "conflict"), ('40, "Colour Harmony": 50', "conflict"), ("4,5", "conflict"),
+        ('"2, maybe 3 reds"', "no_answer"),
     ],
 )  # fmt: skip
 def test_one_bad_attribute_is_unreadable_alone(harmony, reason):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 
 from asyncbench.core.evidence import Verdict
 from asyncbench.tasks.parsing.claims import CORRECTION, Claim, Rank, Rule, is_meant, settle
@@ -17,6 +17,7 @@ _VERB = r"(?:is|was|has|looks|seems|appears|feels|shows|would|wins|beats|because
 _ENDS_NAME = rf"(?= ?(?:[^\w '-]|$)|'(?!s)| [-–—]| {_VERB})"
 
 
+@cache
 def _naming(letter: str, digit: str, word: str, ordinals: str, side: str, chinese: str) -> re.Pattern[str]:
     # Before any other word, a capital A is the article.
     alone = rf"(?-i:{letter.upper()})(?![\w-]|'[a-z]|\.[a-z]\.)" + (_ENDS_NAME if letter == "a" else "")
@@ -24,16 +25,16 @@ def _naming(letter: str, digit: str, word: str, ordinals: str, side: str, chines
     return pattern(
         rf"(?i)\b(?:the )?(?:(?:{_IMAGE}|one) on the {side}|(?<!\ba ){place} (?:{_IMAGE}|one))\b(?: \({letter}\))?"
         rf"|\b{_IMAGE}[ _]?(?:#?{digit}(?!\w|\.\d)|\({letter}\)|(?-i:{letter.upper()})\b)"
-        rf"|\b{_IMAGE}[ _]?(?:{letter}|{word}){_ENDS_NAME}"
+        rf"|\b{_IMAGE}[ _]?(?:{letter}|{word}){_ENDS_NAME}|(?<=image: ){digit}(?=\.?$)"
         rf"|\bthe {place}{_ENDS_NAME}|(?:^|(?<=[:\"'>{{\[(])|(?<=: ))(?:{place}|{letter})(?=[.!]?$|[\"'<}}\])]| is\b)"
         rf"|(?:图片?|画像)[{letter}{digit}]|第[{chinese[0]}{digit}][张幅个](?:图片?)?|{chinese[1]}[边图]"
         rf"|(?<![\w'-]){alone}"
     )
 
 
-_NAMINGS = {
-    "①": _naming("a", "1", "one", "first|1st|former", "left", "一左"),
-    "②": _naming("b", "2", "two", "second|2nd|latter", "right", "二右"),
+_NAMES = {
+    "①": ("a", "1", "one", "first|1st|former", "left", "一左"),
+    "②": ("b", "2", "two", "second|2nd|latter", "right", "二右"),
 }
 _RESTATED = pattern(r"([①②])(?: ?\(\1\)|,? \1(?=[,.]|$))|[(\[\"']([①②])[)\]\"'](?![\]:])")
 _JOINED = pattern(r"(?:①(?:,? \(?(?:and|n?or|vs\.?) (?:maybe |perhaps )?| ?[/&和或] ?)②|② ?(?:and|n?or|/) ?①(?! is))")
@@ -58,6 +59,7 @@ _FORMS = {
         rf"\bi(?:'d|'ll| would| will)?(?: have to)? "
         rf"(?:choose|select|pick|prefer|favou?r|go with|vote for|say){_CHOSEN}",
         r"(?<![a-z] )(?P<image>[①②]) (?:wins|beats [①②])(?! (?:on|in|for|at)\b)",
+        r"^(?P<image>[①②]) ?> ?[①②](?=[.!]?$)",
         r"(?P<image>[①②])更[好美佳](?![的地])",
         r"\b(?:it's|it is|this is|call it) (?P<tie>a (?:tie|draw|toss-up))",
     ],
@@ -75,10 +77,11 @@ _FORMS = {
         rf"\bneither (?:{_IMAGE} |one |{_BOTH} )?is\b",
     ],
 }
-_RULES = [(rule, pattern(form)) for rule, forms in _FORMS.items() for form in forms]
 
 _OPENING = Rule("opening", Rank.LABELLED)
 _OPENS = pattern(r"\A[(\[\"']?([①②])(?=[)\]\"']?(?:$|[.!。](?: |$)|\) | [-–—(]|,? (?:because|since|as|it)\b))")
+# In a reply that was cut, this may head a description whose second half is lost.
+_HEADS_FIRST = pattern(rf"(?i)(?:{_IMAGE} \w{{1,3}}|(?:first|left) {_IMAGE})(?:\n| [-–—(])")
 _HEADS_ENTRY = pattern(r"(?:^(?:- )?|[.;] )([①②])(?:[:)]| [-–—(]|\.?\n(?!\Z)|\. )")
 
 _COMPARED = Rule("compared", Rank.STATED, disputes=True)
@@ -95,7 +98,10 @@ _COMPARISONS = [
         rf"{_DEGREE}(?P<what>[a-z①② -]{{0,80}}?)"
         r"(?= ?(?:[^a-z①② -]|$)| - | (?:because|since|as|due|thanks|with|but|and|while|whereas|to me|here)\b)"
     ),
-    pattern(rf"\b(?:the|an?) (?:{_IMAGE} with |one with )?{_DEGREE}(?P<what>[a-z -]{{0,40}}?) is{_CHOSEN}"),
+    pattern(
+        rf"\b(?:the|an?) (?:(?:{_IMAGE}|one) (?:with|that is|that looks) )?{_DEGREE}"
+        rf"(?P<what>[a-z -]{{0,40}}?) is{_CHOSEN}"
+    ),
 ]
 _SUMS_UP = pattern(r"\b(?:overall|on balance|in conclusion|all in all|therefore)\b[^.\n;]{0,30}\Z")
 _LIMITED = pattern(r"\b(?:in terms of|for|regarding|as for) ([a-z ]{1,30}), \Z|^(?:- )?([a-z ]{1,30}): \Z")
@@ -110,29 +116,37 @@ def parse_pair(reply: str, *, truncated: bool = False, prompt: str = "") -> Verd
     """
     if not truncated and (bare := reply.strip().removesuffix(".")) in ("A", "B"):
         return Verdict(value=bare, rule="bare")
-    text = _with_signs(plain_text(reply, truncated=truncated))
-    claims = [*_opening(text), *_cued(text, truncated), *_compared(text, prompt)]
+    plain = plain_text(reply, truncated=truncated)
+    text = _with_signs(plain)
+    claims = [*_cued(text, truncated), *_compared(text, prompt)]
+    if not (truncated and _HEADS_FIRST.match(plain)):
+        claims += _opening(text)
     return settle(text, claims, is_cut=partial(_is_cut, text) if truncated else None)
 
 
+@cache
+def _rules() -> list[tuple[Rule, re.Pattern[str]]]:
+    """Compiled on first use, because that is slow and most runs never need them."""
+    return [(rule, pattern(form)) for rule, forms in _FORMS.items() for form in forms]
+
+
 def _with_signs(text: str) -> str:
-    for sign, naming in _NAMINGS.items():
-        text = naming.sub(sign, text)
+    for sign, names in _NAMES.items():
+        text = _naming(*names).sub(sign, text)
     return _JOINED.sub(_BOTH, _RESTATED.sub(lambda match: match[1] or match[2], text.lower()))
 
 
 def _opening(text: str) -> Iterator[Claim]:
-    # A reply that describes the images in turn also opens with one.
-    if (opens := _OPENS.match(text)) and set(_HEADS_ENTRY.findall(text)) <= {opens[1]} and not _is_list(text):
+    if not (opens := _OPENS.match(text)) or text.strip(".\n") in ("①\n②", "②\n①"):
+        return
+    # A reply that describes the images in turn also opens with one, and then only the other is left to describe.
+    later = set(_HEADS_ENTRY.findall(text, opens.end()))
+    if not later or opens[1] in later:
         yield Claim(*opens.span(1), _OPENING, _LETTERS[opens[1]])
 
 
-def _is_list(text: str) -> bool:
-    return text.strip(".\n") in ("①\n②", "②\n①")
-
-
 def _cued(text: str, truncated: bool) -> Iterator[Claim]:
-    for rule, form in _RULES:
+    for rule, form in _rules():
         if truncated and rule.name == "last_line":
             continue
         for match in form.finditer(text):

@@ -15,7 +15,7 @@ from asyncbench.tasks.parsing.rating_rules import ALTERNATIVE, DENOMINATOR, LEVE
 
 _SCORE_WORD = "score|rating|value|grade|points"
 _REASON_WORD = "reason(?:s|ing)?|explanations?|justifications?|rationales?|comments?|analysis|description|why"
-_KEY = re.compile(rf"(?P<name>.*?)(?:(?P<score>{_SCORE_WORD})|(?P<reason>{_REASON_WORD}))?")
+_KEY = re.compile(rf"(?P<name>.*?)(?:(?P<score>(?:final)?(?:{_SCORE_WORD}))|(?P<reason>{_REASON_WORD}))?")
 _NAMING_KEY = re.compile(r"(?:attribute|criterion|criteria|aspect|dimension|category|metric|quality|label)?(?:name)?")
 _TOP_KEY = re.compile(r"max(?:imum)?(?:score)?|outof")
 _NO_SCORES_KEY = re.compile(r"confidence|weight|example|^m(?:ax|in)")
@@ -24,6 +24,7 @@ _AMOUNT = rf"{NUMBER}(?:,\d{{1,3}})?+{UNIT}(?:{DENOMINATOR}{NUMBER}{UNIT}| ?%)?+
 # Only a number that is a phrase by itself: "3 dogs play" begins a reason.
 _SCORE = (
     rf"[\"'\[(]{{0,2}}(?:{LEVEL}[ ,(-]{{1,3}}?)?{ROUGHLY}(?P<score>{_AMOUNT}(?:{ALTERNATIVE}{_AMOUNT})?)"
+    r"(?!,? \(?(?:or|maybe|perhaps) \d)"
     r"(?=[\])\"'}]{0,2} ?(?:$|[.,;:!](?!\d)|[|<(。]|[-–—](?: |$))| (?:because|since|as|for|overall|(?-i:[A-Z][a-z]))\b"
     r"| \w{1,30} ?[:=])"
 )
