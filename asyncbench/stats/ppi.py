@@ -166,13 +166,11 @@ def _more_ratings(estimates: GroupEstimates, reducible: Floats, rated: Ints, ite
         falling = difference_variance(reducible, *pair)
         fixed = difference_variance(estimates.covariance, *pair) - falling
         most = float((items[pair] / rated[pair]).min())
-        enough = (
-            factor
-            for factor in np.geomspace(1, most, 100)[1:]
-            if clusters > 1
-            and gap**2 > critical_t(clusters * factor - 1, ALPHA) ** 2 * max(fixed + falling / factor, 0)
-        )
-        if (factor := next(enough, None)) is None:
+        for factor in np.geomspace(1, most, 100)[1:]:
+            variance = max(fixed + falling / factor, 0)
+            if clusters > 1 and gap > critical_t(clusters * factor - 1, ALPHA) * math.sqrt(variance):
+                break
+        else:
             return None
         wanted[pair] = np.maximum(wanted[pair], [math.ceil(count * factor - 1e-9) for count in rated[pair]])
     return int((wanted - rated).sum()) if (wanted <= items).all() else None

@@ -15,6 +15,7 @@ MARKERS = [
     ("analysis", "assistantfinal", ""),
     ("<|START_THINKING|>", "<|END_THINKING|><|START_RESPONSE|>", "<|END_RESPONSE|>"),
     ("<|begin_of_thought|>", "<|end_of_thought|><|begin_of_solution|>", "<|end_of_solution|>"),
+    ("<|think|>", "<|end|><|begin|>assistant<|content|>", "<|end|>"),
     ("<|inner_prefix|>", "<|inner_suffix|>", ""),
     ("Here is my thought process:\n", "Here is my response:\n", ""),
     ("Here are my reasoning steps:\n", "[BEGIN FINAL RESPONSE]\n", "\n[END FINAL RESPONSE]"),
