@@ -19,6 +19,7 @@ lint: $(VENV)/installed-dev
 	$(BIN)/lint-imports
 
 docs: $(VENV)/installed-dev
+	$(BIN)/python -m tests.keywords
 	$(BIN)/python -m tests.cli_reference
 	$(BIN)/python -m tests.promises.surface
 

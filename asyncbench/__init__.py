@@ -4,9 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from asyncbench.adapters.function import Request
     from asyncbench.api.asking import resume, run, study
     from asyncbench.api.preparing import list_benchmarks, list_providers, plan, tune
-    from asyncbench.api.reading import compare, export, score, status
+    from asyncbench.api.reading import compare, export, score, show, status
     from asyncbench.core.errors import AsyncbenchError, SetupError
     from asyncbench.core.evidence import Verdict
     from asyncbench.core.results import Comparison, Plan, Result
@@ -16,6 +17,7 @@ __all__ = [
     "AsyncbenchError",
     "Comparison",
     "Plan",
+    "Request",
     "Result",
     "SetupError",
     "Verdict",
@@ -29,6 +31,7 @@ __all__ = [
     "resume",
     "run",
     "score",
+    "show",
     "status",
     "study",
     "tune",
@@ -40,6 +43,7 @@ _MODULES = (
     "core.evidence",
     "tasks.parsing",
     "core.results",
+    "adapters.function",
     "api.reading",
     "api.asking",
     "api.preparing",

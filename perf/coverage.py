@@ -9,9 +9,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from asyncbench.scoring.item_scores import Sheet, tabulate
 from asyncbench.scoring.metrics import estimate, measure, metrics_of
 from asyncbench.scoring.outcomes import judge
+from asyncbench.scoring.tabulation import Sheet, tabulate
 from perf.replays import evidences, q_bench
 
 METRICS = ("srcc", "plcc", "krcc", "rating_score", "plcc_logistic", "mae", "mse", "accuracy")

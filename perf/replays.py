@@ -35,7 +35,7 @@ def evidences(
     """Each model with every item answered. Letters make questions, and numbers ratings."""
     labels = [None] * len(truths) if clusters is None else [str(cluster) for cluster in clusters]
     items = [
-        Item(key=str(row), image="", truth=truth, cluster=label)
+        Item(key=str(row), truth=truth, cluster=label)
         for row, (truth, label) in enumerate(zip(truths.tolist(), labels, strict=True))
     ]
     metric = "accuracy" if isinstance(items[0].truth, str) else "srcc"

@@ -5,6 +5,7 @@ import random
 import time
 
 from asyncbench.core.evidence import Answer, Evidence
+from asyncbench.core.images import ImageRef
 from asyncbench.core.items import Benchmark, Item, Subset
 from asyncbench.scoring.summary import summarise
 from perf.replays import reference_data
@@ -28,7 +29,7 @@ def one_subset(count: int) -> tuple[list[Item], dict[str, Subset]]:
 
 
 def _item(key: str, subset: str, truth: float, cluster: str | None) -> Item:
-    return Item(key=key, image=key, subset=subset, scale=(0, 100), truth=truth, cluster=cluster)
+    return Item(key=key, images=(ImageRef(key),), subset=subset, scale=(0, 100), truth=truth, cluster=cluster)
 
 
 def timed(items: list[Item], subsets: dict[str, Subset]) -> float:

@@ -1,33 +1,41 @@
 """The commands that come before a run: plan, tune, and the lists of what there is."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
+from asyncbench.api.arguments import Frame, data_of, keywords_of, split_function
+from asyncbench.api.keywords import RunKeywords, TuneKeywords
 from asyncbench.config.options import RunOptions, StudyOptions, TuneOptions
 from asyncbench.config.providers import find_provider, provider_files
 from asyncbench.core.results import Plan, Tuned
 from asyncbench.datasets import catalogue
 from asyncbench.runner.budget import Budget, budget_for
 from asyncbench.runner.planning import plan_run, plan_study
-from asyncbench.runner.setup import Setup, propose, set_up
+from asyncbench.runner.proposal import propose
+from asyncbench.runner.setup import Setup, set_up
 from asyncbench.runner.study import set_up_study
 from asyncbench.runner.study_file import read_study
+from asyncbench.tables import Table
 
 
-def plan(benchmark: str | Path = "starter", **options: Any) -> Plan:
+@keywords_of(RunOptions)
+def plan(benchmark: str | Path | Frame = "starter", **options: Unpack[RunKeywords]) -> Plan:
     """Check the data and the images, and price what is left to ask. Takes `run`'s arguments, or a study file."""
-    if Path(benchmark).suffix.lower() != ".toml":
-        setup = set_up(propose(benchmark, RunOptions.checked(options)))
+    data = data_of(benchmark)
+    if isinstance(data, Table) or Path(data).suffix.lower() != ".toml":
+        values, function = split_function(options)
+        setup = set_up(propose(data, RunOptions.checked(values), function=function))
         return plan_run(setup, room_usd=_room_usd(budget_for(setup.run), [setup]))
-    study = read_study(Path(benchmark), StudyOptions.checked(options))
+    study = read_study(Path(data), StudyOptions.checked(options))
     setups = set_up_study(study)
     room_usd = _room_usd(Budget.of_study(study.folder, study.manifest.budget, [s.run for s in setups]), setups)
-    name, folder = Path(benchmark).stem, str(study.folder.path)
+    name, folder = Path(data).stem, str(study.folder.path)
     return plan_study(name, folder, setups, room_usd=room_usd, until_decided=study.manifest.until_decided)
 
 
-def tune(benchmark: str | Path, **options: Any) -> Tuned:
-    """Fine-tune a local model with LoRA. Keywords are the flags of `asyncbench tune`."""
+@keywords_of(TuneOptions)
+def tune(benchmark: str | Path, **options: Unpack[TuneKeywords]) -> Tuned:
+    """Fine-tune a local model with LoRA."""
     from asyncbench import tuning
 
     return tuning.tune(str(benchmark), TuneOptions.checked(options))

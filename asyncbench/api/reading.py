@@ -1,68 +1,81 @@
-"""The commands that only read: score, compare, status and export. None needs a key or the network."""
+"""The commands that only read: score, compare, show, status and export. None needs a key or the network."""
 
-from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
+from asyncbench.api.arguments import Run, Source, evidences_of, folder_of, holding, keywords_of, opened, read_run
+from asyncbench.api.keywords import CompareKeywords, ExportKeywords, ScoreKeywords, ShowKeywords
 from asyncbench.config.options import (
     CompareOptions,
     ExportOptions,
     Parser,
-    PredictionOptions,
     ReportOptions,
     ScoreOptions,
     ScoringOptions,
-    flag,
+    ShowOptions,
 )
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Evidence
 from asyncbench.core.items import Notice
 from asyncbench.core.messages import PERMANENT
-from asyncbench.core.results import Comparison, Exported, Result, RunList, RunStatus, ScoredColumns
+from asyncbench.core.results import Comparison, Exported, Result, RunList, RunStatus, ScoredColumns, Shown
 from asyncbench.scoring.summary import summarise
 from asyncbench.store.folder import RUNS, RunFolder, StudyFolder, runs_in
 from asyncbench.store.stored import StoredRun, resume_command
 
 
-def score(source: str | Path, **options: Any) -> Result | ScoredColumns | Comparison:
+@keywords_of(ScoreOptions)
+def score(source: Source, **options: Unpack[ScoreKeywords]) -> Result | ScoredColumns | Comparison:
     """Score a run again, or a table of predictions or replies that were made elsewhere.
 
     A table with several prediction columns gives a result for each, and a study gives its comparison.
     """
-    path, checked = Path(source), ScoreOptions.checked(options)
-    if StudyFolder(path).exists():
-        return compare(path, **options)
-    _check_table_options([path], checked)
-    if path.is_file():
-        evidences = _evidences(path, checked)
-        results = [summarise(evidence, by=checked.by, parser=checked.parser) for evidence in evidences]
-    else:
-        run = _read_run(RunFolder(path), checked)
+    checked = ScoreOptions.checked(options)
+    (found,) = opened([source], checked)
+    if isinstance(found, Comparison) or (isinstance(found, Path) and StudyFolder(found).exists()):
+        return compare(found, **options)
+    if isinstance(found, Path) and not found.is_file():
+        run = read_run(RunFolder(found), checked)
         evidences = [run.evidence()]
         results = [result_of(run, checked, evidences[0])]
+    else:
+        evidences = evidences_of([found], checked)
+        results = [holding(summarise(each, by=checked.by, parser=checked.parser), [each]) for each in evidences]
+    if isinstance(found, Result):
+        state = {name: getattr(found, name) for name in ("stopped", "resume_command", "budget_usd")}
+        results = [results[0].model_copy(update=state)]
     _write_reports(evidences, results, None, checked, parser=checked.parser)
     return results[0] if len(results) == 1 else ScoredColumns(columns={result.name: result for result in results})
 
 
-def compare(*sources: str | Path | Sequence[str | Path], **options: Any) -> Comparison:
+@keywords_of(CompareOptions)
+def compare(*sources: Source | Sequence[Source], **options: Unpack[CompareKeywords]) -> Comparison:
     """Rank runs, a study's runs, or tables of predictions, with paired intervals."""
     checked = CompareOptions.checked(options)
-    paths = [Path(p) for source in sources for p in ([source] if isinstance(source, str | Path) else source)]
-    if not paths:
+    found = opened(sources, checked)
+    if not found:
         raise SetupError("Name the runs, the study or the tables to compare.")
-    _check_table_options(paths, checked)
     choices: dict[str, Any] = checked.model_dump(include={"parser", "by", "metric", "tolerance"}, exclude_none=True)
-    if len(paths) == 1 and (study := StudyFolder(paths[0])).exists():
-        return compare_study(study, [_read_run(run, checked) for run in study.runs()], checked, **choices)
-    evidences = _named_apart([evidence for path in paths for evidence in _evidences(path, checked)])
-    return _compared(evidences, checked, **choices)
+    only = Path(found[0].study) if isinstance(found[0], Comparison) and found[0].study else found[0]
+    if len(found) == 1 and isinstance(only, Path) and (study := StudyFolder(only)).exists():
+        return compare_study(study, [read_run(run, checked) for run in study.runs()], checked, **choices)
+    from asyncbench.studies.comparability import with_tables_aligned
+
+    return _compared(with_tables_aligned(evidences_of(found, checked)), checked, **choices)
 
 
-def status(run: str | Path | None = None) -> Result | Comparison | RunList:
+@keywords_of(ShowOptions)
+def show(run: Run, item: str | None = None, **options: Unpack[ShowKeywords]) -> Shown:
+    """What was sent and what came back, with the verdict and the truth. `item` is a key or part of an image's name."""
+    from asyncbench.scoring.inspection import shown
+
+    return shown(_one_run(run, "Show"), item, ShowOptions.checked(options))
+
+
+def status(run: Run | None = None) -> Result | Comparison | RunList:
     """One run or study as it stands, or a list of the runs in a folder (by default `runs`)."""
-    path = RUNS if run is None else Path(run)
+    path = RUNS if run is None else folder_of(run)
     if StudyFolder(path).exists():
         return compare(path)
     folders = [
@@ -80,21 +93,28 @@ def status(run: str | Path | None = None) -> Result | Comparison | RunList:
     return RunList(runs=rows, warnings=warnings)
 
 
-def export(run: str | Path, to: str | Path, **options: Any) -> Exported:
+@keywords_of(ExportOptions)
+def export(run: Run, to: str | Path, **options: Unpack[ExportKeywords]) -> Exported:
     """Write a row an item: the input's columns, then prediction, status, reply and cost."""
     from asyncbench.reports.export import export as write
 
-    checked = ExportOptions.checked(options | {"to": to})
-    if (study := StudyFolder(Path(run))).exists():
-        raise SetupError(f"{run} is a study. Export one of its runs, such as {study.runs()[0].path}.")
-    evidence = StoredRun.read(RunFolder(Path(run))).evidence()
-    return write(evidence, checked.to, calibrate=checked.calibrate, parser=checked.parser)
+    checked = ExportOptions.checked({**options, "to": to})
+    return write(_one_run(run, "Export"), checked.to, calibrate=checked.calibrate, parser=checked.parser)
+
+
+def _one_run(run: Run, verb: str) -> Evidence:
+    if isinstance(run, Result) and run._evidences:
+        return run._evidences[0]
+    if (study := StudyFolder(folder_of(run))).exists():
+        raise SetupError(f"{study.path} is a study. {verb} one of its runs, such as {study.runs()[0].path}.")
+    return StoredRun.read(RunFolder(study.path)).evidence()
 
 
 def result_of(run: StoredRun, options: ScoringOptions, evidence: Evidence | None = None) -> Result:
-    result = summarise(evidence or run.evidence(), by=options.by, parser=options.parser)
+    evidence = evidence or run.evidence()
+    result = summarise(evidence, by=options.by, parser=options.parser)
     state = _state(run, complete=result.complete)
-    return result.model_copy(update=state | {"budget_usd": run.budget_usd})
+    return holding(result.model_copy(update=state | {"budget_usd": run.budget_usd}), [evidence])
 
 
 def compare_study(
@@ -145,7 +165,7 @@ def _compared(
     if _wants_files(reports):
         results = [summarise(evidence, by=by, parser=parser) for evidence in evidences]
         _write_reports(evidences, results, comparison, reports, parser=parser)
-    return comparison
+    return holding(comparison, evidences)
 
 
 def _write_reports(
@@ -164,46 +184,6 @@ def _write_reports(
 
 def _wants_files(reports: ReportOptions) -> bool:
     return any(getattr(reports, name) for name in ReportOptions.model_fields)
-
-
-def _read_run(folder: RunFolder, options: ScoreOptions) -> StoredRun:
-    run = StoredRun.read(folder, price=options.price)
-    if options.images:
-        run.manifest = run.manifest.model_copy(update={"image_root": str(options.images)})
-    return run
-
-
-def _evidences(path: Path, options: ScoreOptions) -> list[Evidence]:
-    if path.is_file():
-        from asyncbench.datasets import load_predictions
-
-        return [replace(e, image_root=options.images or e.image_root) for e in load_predictions(path, options)]
-    folders = study.runs() if (study := StudyFolder(path)).exists() else [RunFolder(path)]
-    return [_read_run(folder, options).evidence() for folder in folders]
-
-
-def _check_table_options(paths: list[Path], options: ScoreOptions) -> None:
-    if missing := next((path for path in paths if not path.exists()), None):
-        raise SetupError(f"There is no run or table at {missing}. `asyncbench status` lists the runs.")
-    given = options.model_fields_set & PredictionOptions.model_fields.keys()
-    if given and not any(path.is_file() for path in paths):
-        raise SetupError(f"{flag(min(given))} is for scoring a table. A run keeps the data options that it was given.")
-
-
-def _named_apart(evidences: list[Evidence]) -> list[Evidence]:
-    """Two runs of one model go by their folders, and two tables' columns by their files."""
-
-    def longer_name(evidence: Evidence, *, whole_path: bool) -> str:
-        path = Path(evidence.source)
-        place = str(path) if whole_path else path.name
-        return place if path.is_dir() else f"{place}: {evidence.name}"
-
-    names = Counter(evidence.name for evidence in evidences)
-    whole_path = len({longer_name(e, whole_path=False) for e in evidences}) < len(evidences)
-    evidences = [replace(e, name=longer_name(e, whole_path=whole_path)) if names[e.name] > 1 else e for e in evidences]
-    if len({evidence.name for evidence in evidences}) < len(evidences):
-        raise SetupError("The same run or table is named twice.")
-    return evidences
 
 
 def _state(run: StoredRun, *, complete: bool) -> dict[str, Any]:

@@ -14,14 +14,21 @@ from asyncbench.config.options import (
     ResumeOptions,
     RunOptions,
     ScoreOptions,
+    ShowOptions,
     StudyOptions,
     TuneOptions,
 )
+from asyncbench.core.results import Result
+
+_FEW_ITEMS = 5
+"""A run of so few is a trial, whose replies the user wants to read."""
 
 Json = Annotated[bool, Parameter(help="Print the result as one JSON object.", group=GROUPS["Output"])]
 Benchmark = Annotated[
     str,
-    Parameter(help="starter, cogip, unipercept-vr, unipercept-vqa, or the path of a table or a folder of images."),
+    Parameter(
+        help="starter, cogip, unipercept-vr, unipercept-vqa, a table, a folder of images, or hf://datasets/OWNER/NAME."
+    ),
 ]
 
 app = App(
@@ -42,8 +49,22 @@ def run(benchmark: Benchmark = "starter", /, *, json: Json = False, **flags: Any
     """Ask one model about every image, and score it. The same command again resumes."""
     from asyncbench.api.asking import run_in
     from asyncbench.cli.signals import drive
+    from asyncbench.runner.context import Context
 
-    return drive(lambda context: run_in(context, benchmark, RunOptions.checked(flags)), as_json=json)
+    results: list[Result] = []
+
+    async def carry_out(context: Context) -> Result:
+        results.append(await run_in(context, benchmark, RunOptions.checked(flags)))
+        return results[0]
+
+    code = drive(carry_out, as_json=json)
+    if (
+        results
+        and not json
+        and len({item.part_of or item.key for item in results[0]._evidences[0].items}) <= _FEW_ITEMS
+    ):
+        show(asyncbench.show(results[0], parser=flags.get("parser", "robust")), as_json=False)
+    return code
 
 
 @app.command(sort_key=1)
@@ -74,6 +95,13 @@ def status(run: Path | None = None, /, *, json: Json = False) -> None:
 def score(run_or_file: Path, /, *, json: Json = False, **flags: Any) -> None:
     """Score a run again, offline, or a table of predictions or replies made elsewhere."""
     show(asyncbench.score(run_or_file, **flags), as_json=json)
+
+
+@app.command(name="show", sort_key=4.5)
+@flags_of(ShowOptions)
+def show_items(run: Path, item: str | None = None, /, *, json: Json = False, **flags: Any) -> None:
+    """Print what was sent and what came back. ITEM is a key, or part of an image's name."""
+    show(asyncbench.show(run, item, **flags), as_json=json)
 
 
 @app.command(sort_key=5)

@@ -17,7 +17,7 @@ _OWNERS: dict[str, tuple[type[options.Options], ...]] = {
     "Asking": (options.PromptOptions, options.AskingOptions, options.LocalOptions),
     "Pace": (options.PaceOptions,),
     "Money": (options.MoneyOptions,),
-    "Output": (options.RunOptions, options.CompareOptions, options.ExportOptions),
+    "Output": (options.RunOptions, options.CompareOptions, options.ExportOptions, options.ShowOptions),
     "Training": (options.TuneOptions,),
 }
 GROUPS = {title: Group(title, sort_key=place) for place, title in enumerate(_OWNERS)}

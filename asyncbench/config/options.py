@@ -1,6 +1,7 @@
 """Every option, once. The flags, the Python keywords and a study file's keys are all these fields."""
 
 import json
+from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
@@ -33,6 +34,34 @@ def _ascending(scale: tuple[float, float]) -> tuple[float, float]:
     return scale
 
 
+def _as_column(value: Any) -> Any:
+    return str(value) if type(value) is int else value
+
+
+def _as_columns(value: Any) -> Any:
+    return [_as_column(name) for name in (value if isinstance(value, list | tuple) else [value])]
+
+
+def _as_words(value: Any) -> Any:
+    return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
+
+
+def _known_levels(levels: str) -> str:
+    words = [word.strip() for word in levels.split(",")]
+    if levels not in ("words", "digits", "unipercept") and not 1 < len({w.lower() for w in words if w}) == len(words):
+        raise ValueError("give 'words', 'digits', 'unipercept', or two or more different words, such as poor,good")
+    return ",".join(words)
+
+
+def _distinct_attributes(attributes: list[str]) -> list[str]:
+    names = {attribute.partition("=")[0].strip().casefold() for attribute in attributes}
+    if "" in names or len(names) < len(attributes):
+        raise ValueError("give each attribute a name of its own")
+    return attributes
+
+
+Column = Annotated[str, BeforeValidator(_as_column)]
+Columns = Annotated[list[str], BeforeValidator(_as_columns)]
 Names = Annotated[list[str], BeforeValidator(_as_list)]
 Location = Annotated[str, BeforeValidator(_as_text)]
 Range = Annotated[tuple[float, float], AfterValidator(_ascending)]
@@ -45,15 +74,19 @@ class Options(BaseModel):
     )
 
     @classmethod
-    def checked(cls, values: dict[str, Any]) -> Self:
-        return validated(cls, values)
+    def checked(cls, values: Mapping[str, Any]) -> Self:
+        return validated(cls, dict(values))
 
 
 class TableOptions(Options):
-    image_column: str | None = None
-    """The table's column of image paths (default: image)."""
-    truth_column: str | None = None
+    image_column: Columns | None = None
+    """The table's column of images (default: image). Repeat it for items with several images."""
+    truth_column: Column | None = None
     """The column of human ratings or right answers (default: score, or answer for questions)."""
+    options_column: Column | None = None
+    """The column that holds a question's list of options (default: options, choices or candidates)."""
+    answers_from: Literal[0, 1] | None = None
+    """Whether answers that are options' positions count from 0 or from 1, where the file leaves that open."""
     subset_column: str | None = None
     """The column whose values are scored apart."""
     cluster_column: str | None = None
@@ -66,34 +99,48 @@ class TableOptions(Options):
     """The table's decimal mark, where its numbers leave that open."""
     sheet: str | None = None
     """The sheet of a workbook that has several."""
+    no_header: bool = False
+    """The table's first row is data. Name each column by its position, from 1."""
     seed: int = Field(default=0, ge=0)
     """Decides the sample, the order of asking, the shots and the starter's images."""
 
 
 class DataOptions(TableOptions):
     data: Location | None = None
-    """Where the benchmark's files are: a folder, a file, or hf://datasets/OWNER/NAME."""
+    """Where the benchmark's files are: a folder, a file, or hf://datasets/OWNER/NAME (default: its authors')."""
     images: Path | None = None
     """The folder that image paths start from."""
-    split: Literal["test", "train"] | None = None
-    """Which of CogIP-Bench's splits to use (default: test; for tune, train)."""
+    split: Literal["test", "train"] | str | None = None
+    """Which split of CogIP-Bench or of a Hub data set to use (default: test; for tune, train)."""
     subset: Names = []
     """Use this subset or domain only. Repeatable."""
     limit: int | None = Field(default=None, ge=1)
     """A seeded sample of this many items a subset. A larger limit holds the smaller."""
     skip_missing: bool = False
     """Leave out the rows whose image is not there."""
+    pair: tuple[Column, Column] | None = None
+    """COLUMN_A COLUMN_B: ask which of each row's two images is better, in both orders."""
+    draw_pairs: int | None = Field(default=None, ge=1, le=1_000_000)
+    """Ask about this many pairs a subset, drawn from a table that gives each image a score."""
 
 
 class PromptOptions(Options):
+    attribute: Annotated[Names, AfterValidator(_distinct_attributes)] = []
+    """NAME or NAME=COLUMN: rate this quality, in our wording, against that column. Repeat it for a rubric."""
+    reasons: bool = False
+    """Ask for a sentence of reasons before each attribute's score."""
     prompt: str | None = None
     """The text sent with each image. It may use {column}."""
     prompt_file: Path | None = None
     """A file that holds the prompt."""
+    system: str | None = Field(default=None, min_length=1)
+    """A system prompt."""
+    prefill: str | None = Field(default=None, min_length=1)
+    """The start of the model's reply, which it continues."""
     rating: Literal["text", "tokens"] = "text"
-    """Read ratings from the reply's text, or from the probabilities of level tokens."""
-    levels: LevelKind | None = None
-    """The level tokens of a token rating (default: words)."""
+    """Read the reply's text, or the probabilities of level tokens, as a local model does with --attribute."""
+    levels: Annotated[LevelKind, BeforeValidator(_as_words), AfterValidator(_known_levels)] | None = None
+    """The level tokens of a token rating (default: words), or your own words, lowest first: poor,good."""
     shots: int = Field(default=0, ge=0, le=100)
     """Show this many worked examples before each item."""
 
@@ -104,6 +151,18 @@ class LoadOptions(PromptOptions, DataOptions):
     @property
     def level_kind(self) -> LevelKind | None:
         return (self.levels or "words") if self.rating == "tokens" else None
+
+    @property
+    def attributes(self) -> dict[str, str | None]:
+        """Each one's name, with the column that it names."""
+        parts = (attribute.partition("=") for attribute in self.attribute)
+        return {name.strip(): column.strip() or None for name, _, column in parts}
+
+    def for_local_model(self) -> Self:
+        """Token probabilities cost a local model nothing, and read its opinion better than its text does."""
+        if "rating" in self.model_fields_set or not self.attribute or self.reasons:
+            return self
+        return self.model_copy(update={"rating": "tokens"})
 
 
 class LocalOptions(Options):
@@ -136,7 +195,7 @@ class ModelOptions(Options):
     provider: str | None = None
     """The service; `asyncbench providers` lists them."""
     model: Location | None = None
-    """The model's name, or a local model's folder (default: the provider's)."""
+    """The model's name, a local model's folder, or FILE.py:FUNCTION (default: the provider's)."""
     base_url: Names = []
     """The service's address. Repeat it to spread a run over replicas."""
     scheduler: str | None = None
@@ -186,6 +245,8 @@ class RunOptions(ScoringOptions, MoneyOptions, PaceOptions, LocalOptions, Asking
 class ResumeOptions(ScoringOptions, MoneyOptions, PaceOptions):
     """What may change when a run carries on. All else stays as it was."""
 
+    model: Location | None = None
+    """FILE.py:FUNCTION, for a run of a Python function: a run's folder never decides what code is run."""
     base_url: Names = []
     """The service's address, if it has changed. Repeatable."""
     scheduler: str | None = None
@@ -216,6 +277,10 @@ class ReportOptions(Options):
     """Write a booktabs table to this file."""
     csv: Path | None = None
     """Write a CSV table to this file."""
+    figures: Path | None = None
+    """Write each chart to this folder, as PDF and PNG."""
+    methods: Path | None = None
+    """Write a paragraph for a paper's methods section to this file."""
 
 
 class ScoreOptions(ReportOptions, ScoringOptions, PredictionOptions):
@@ -246,6 +311,15 @@ class ExportOptions(Options):
     """The file to write: .csv, .xlsx, .jsonl or .parquet."""
     calibrate: bool = False
     """Add each prediction mapped to the human scale."""
+    parser: Parser = "robust"
+    """Read replies by our rules, or by the benchmark authors' own."""
+
+
+class ShowOptions(Options):
+    status: Literal["scored", "unparsed", "refused", "truncated", "failed", "pending"] | None = None
+    """Show the items that ended so."""
+    worst: int | None = Field(default=None, ge=1)
+    """Show this many of the items on which the model is furthest from the truth."""
     parser: Parser = "robust"
     """Read replies by our rules, or by the benchmark authors' own."""
 

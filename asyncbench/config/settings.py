@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from asyncbench.config.abilities import Abilities
-from asyncbench.config.options import RunOptions, flag, processor_settings
+from asyncbench.config.options import LoadOptions, RunOptions, flag, processor_settings
 from asyncbench.config.providers import Provider
 from asyncbench.config.spec import RunSpec
 from asyncbench.core.errors import SetupError
@@ -27,6 +27,10 @@ def model_name(provider: Provider, options: RunOptions) -> str:
 def resolve_spec(benchmark: str, prompt: str | None, provider: Provider, options: RunOptions) -> RunSpec:
     model = model_name(provider, options)
     abilities = provider.abilities_of(model)
+    if options.prefill and abilities.prefill == "no":
+        raise _cannot(model, "--prefill", "Its service can't continue a reply. Leave it out.")
+    if options.reasons and (options.level_kind or not options.attribute):
+        raise SetupError("--reasons is for an --attribute that is rated by text. Add one, or leave it out.")
     effort = _effort(model, abilities, options.reasoning_effort)
     reasons = effort not in (None, "none")
     if options.level_kind:
@@ -51,11 +55,28 @@ def resolve_spec(benchmark: str, prompt: str | None, provider: Provider, options
         max_image_side=options.max_image_side,
         processor_option=processor_settings(options.processor_option),
         dtype=options.dtype,
+        system=options.system,
+        prefill=options.prefill,
+        prefilled=abilities.prefill != "no" and suits_our_prefill(options, prompt),
+        attributes=tuple(options.attributes),
+        reasons=options.reasons,
+        pair=bool(options.pair or options.draw_pairs),
     )
+
+
+def suits_our_prefill(options: LoadOptions, prompt: str | None) -> bool:
+    """Whether the question is in our words, and its answer is one of some level words."""
+    is_ours = not prompt or bool(options.attribute and "{attribute}" not in prompt)
+    by_words = options.level_kind not in (None, "digits", "unipercept")
+    return is_ours and by_words and not (options.prefill or options.pair or options.draw_pairs)
 
 
 def check_fit(provider: Provider, options: RunOptions) -> None:
     """Refuse the options that mean nothing for this service, or together."""
+    if options.level_kind and options.repeats > 1:
+        raise SetupError(
+            "A token rating is already the mean of all repeats. Leave out --repeats, or use --rating text."
+        )
     unfit: tuple[str, ...]
     if provider.protocol == "transformers":
         unfit, meant_for = ("base_url", "tpm"), "servers"
@@ -100,8 +121,6 @@ def _check_token_rating(model: str, abilities: Abilities, options: RunOptions, e
         raise _cannot(model, "--rating tokens while it reasons", _without_reasoning(abilities))
     if options.level_kind == "unipercept" and abilities.protocol != "transformers":
         raise SetupError("--levels unipercept needs 101 probabilities, which only --provider transformers gives.")
-    if options.repeats > 1:
-        raise SetupError("A token rating is already the mean of all repeats. Leave out --repeats.")
 
 
 def _default_cap(abilities: Abilities, options: RunOptions, effort: str | None) -> int:

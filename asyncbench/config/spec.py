@@ -30,24 +30,41 @@ class RunSpec(BaseModel):
     max_image_side: int | None = None
     processor_option: dict[str, Any] = {}
     dtype: str | None = None
+    system: str | None = None
+    prefill: str | None = None
+    """The user's own."""
+    prefilled: bool = False
+    """Whether our wording for a token rating starts the reply for the model."""
+    attributes: tuple[str, ...] = ()
+    reasons: bool = False
+    pair: bool = False
+    code: str | None = None
+    """A hash of the function that is the model."""
+
+    @property
+    def stated(self) -> bytes:
+        # Defaults are left out, so that a setting added in a later release moves no run's folder.
+        return orjson.dumps(self.model_dump(exclude_defaults=True), option=orjson.OPT_SORT_KEYS)
 
     @property
     def digest(self) -> str:
-        # Defaults are left out, so that a setting added in a later release moves no run's folder.
-        stated = orjson.dumps(self.model_dump(exclude_defaults=True), option=orjson.OPT_SORT_KEYS)
-        return hashlib.sha256(stated).hexdigest()[:6]
+        return hashlib.sha256(self.stated).hexdigest()[:6]
+
+    @property
+    def way_of_asking(self) -> str:
+        return "text" if not self.levels else "prefilled tokens" if self.prefilled or self.prefill else "tokens"
 
     def changes_from(self, earlier: "RunSpec") -> list[str]:
         before = earlier.model_dump()
         return [
-            f"{name} was {_shown(before[name])}, now {_shown(value)}"
+            "the function was edited" if name == "code" else f"{name} was {_shown(before[name])}, now {_shown(value)}"
             for name, value in self.model_dump().items()
             if value != before[name]
         ]
 
 
 def _shown(value: Any) -> str:
-    if value is None or value == {}:
+    if value is None or value in ({}, ()):
         return "not set"
     if isinstance(value, float):
         return f"{value:g}"

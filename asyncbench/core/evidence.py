@@ -1,5 +1,6 @@
 """All that the scorer needs, whether it comes from a run or from a table of predictions."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -28,21 +29,33 @@ class Answer:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Asking:
+    """How a run puts its items to the model."""
+
+    levels: LevelKind | None = None
+    """Set where answers are read from token probabilities."""
+    rotate_options: bool = False
+    reasons: bool = False
+    system: str | None = None
+    shots: tuple[Item, ...] = ()
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Evidence:
     name: str
     """What a comparison calls the model."""
     source: str
     """The run's folder, or the table's path."""
+    origin: str = ""
+    """What a run was made of: a benchmark's name, or the path of its table."""
     benchmark: Benchmark
     items: list[Item]
     answers: dict[str, list[Answer]]
-    """By item key, in order of repeat and rotation. Only items that have all their replies."""
+    """By item key, in order of repeat and variant. Only items that have all their replies."""
     failures: dict[str, Failure] = field(default_factory=dict)
     """By item key, for items that are not in `answers`. An item in neither is pending."""
     repeats: int = 1
-    rotate_options: bool = False
-    levels: LevelKind | None = None
-    """Set where ratings are read from token probabilities."""
+    asking: Asking = Asking()
     settings: dict[str, Any] = field(default_factory=dict)
     """The provider, the model and the asking settings, by their flags' names, as they were sent."""
     seed: int = 0
@@ -52,6 +65,8 @@ class Evidence:
     unconfirmed_usd: float | None = 0.0
     notices: tuple[Notice, ...] = ()
     image_root: Path | None = None
+    memory: object = None
+    """Keeps alive the images that are in no file."""
     sequential: bool = False
     """How much was asked depended on the replies, so comparisons must allow for repeated looks."""
 
@@ -75,10 +90,11 @@ class Outcome:
     item: Item
     status: Status
     prediction: float | str | None = None
-    """The mean of the readable ratings, or the majority's letter in rotation 0. None for a tie."""
+    """The mean of the readable ratings, or the majority's letter in variant 0. None where the votes are level."""
+    answers: Sequence[Answer] = ()
     verdicts: tuple[Verdict, ...] = ()
     """One for each of the item's answers. A letter is the one that was shown."""
     correct: float | None = None
-    """For an answered question with a truth: the share of its rotations that were answered rightly."""
+    """For an answered question with a truth: the share of its variants that were answered rightly."""
     reason: str | None = None
     """Why an item that has replies has no prediction: their commonest reason, or `conflict` for a tie."""

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
+
+from asyncbench.core.images import ImageRef
 
 Scale = tuple[float, float]
 Options = dict[str, str]
@@ -18,24 +20,39 @@ class Notice:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Item:
-    """One image, to be rated (`scale`) or asked about (`options`)."""
+    """One row of a benchmark: its images, what is asked about them, and what people said."""
 
     key: str
     """Unique, and the same after rows are added or reordered, or the folder moves."""
-    image: str
-    """A path with forward slashes, from the dataset's image root."""
+    images: tuple[ImageRef, ...] = ()
+    task: str = "rating"
+    """The name of its kind of question."""
     prompt: str = ""
-    """The whole text that the model sees."""
+    """The whole text that the model sees. Where there are several images, `<image 2>` marks the second's place."""
+    prefill: str | None = None
     subset: str = "all"
     scale: Scale | None = None
     options: Options | None = None
     truth: float | str | None = None
+    truths: dict[str, float | None] | None = None
+    """By attribute, where several are asked for."""
+    part_of: str | None = None
+    """The key of the row, where this item is one attribute of it."""
     cluster: str | None = None
     """Items that share one are not independent."""
     fields: dict[str, Any] = field(default_factory=dict)
-    """The input's own columns, as JSON values."""
+    """The input's own columns, as JSON values. An image that a cell holds stands there by its name."""
     image_hash: str | None = None
-    """Set where the file was seen to differ from one that a stored reply was about."""
+    """Set where the images were seen to differ from those that a stored reply was about, and for a shot."""
+
+    @property
+    def image(self) -> str:
+        """What people call its image, or its images."""
+        return self.images[0].name if len(self.images) == 1 else " + ".join(ref.name for ref in self.images)
+
+    @property
+    def has_truth(self) -> bool:
+        return None not in self.truths.values() if self.truths else self.truth is not None
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -51,6 +68,8 @@ class Subset:
     domain: str | None = None
     truth_scale: Scale | None = None
     """None where truth and reply can't be subtracted. Else it maps linearly onto the reply's scale."""
+    nominal_scale: Scale | None = None
+    """With no `truth_scale`, this puts a truth on the reply's scale for a shot or for tuning. No metric uses it."""
     bands: tuple[Band, ...] = ()
     """Ascending, on the reply's scale."""
     whole_truths: bool = False
@@ -71,6 +90,12 @@ class Benchmark:
     breakdowns: tuple[str, ...] = ()
     """Fields that scores are always broken down by."""
     notices: tuple[Notice, ...] = ()
+    paper_rule: Literal["first_decimal", "first_number"] = "first_decimal"
+    """How `--parser paper` reads a rating."""
+    paper_metrics: tuple[str, ...] = ("srcc", "plcc")
+    """What its authors' tables give for a subset of ratings."""
+    revision: str | None = None
+    """The commit of the Hub repository that it came from."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -81,17 +106,17 @@ class Dataset:
     image_root: Path
     shots: list[Item] = field(default_factory=list)
     """Worked examples. An item is shown those of its own subset."""
+    left_out: list[Item] = field(default_factory=list)
+    """The rows that `--limit` did not draw."""
+    memory: object = None
+    """Keeps alive the images that are in no file."""
 
 
-def rotated_letters(options: Options, rotation: int) -> dict[str, str]:
-    """For each letter shown in a rotation, the letter that its option has in the data."""
-    letters = list(options)
-    return {letter: letters[(place + rotation) % len(letters)] for place, letter in enumerate(letters)}
+def rescaled(value: float, source: Scale, target: Scale) -> float:
+    if source == target:
+        return value
+    return target[0] + (value - source[0]) * (target[1] - target[0]) / (source[1] - source[0])
 
 
-def rotated_options(options: Options, rotation: int) -> Options:
-    return {shown: options[own] for shown, own in rotated_letters(options, rotation).items()}
-
-
-def rotation_count(item: Item, *, rotate: bool) -> int:
-    return len(item.options) if rotate and item.options else 1
+def scale_text(scale: Scale) -> str:
+    return f"{scale[0]:g} to {scale[1]:g}"

@@ -24,7 +24,7 @@ _TOKENS: dict[str, tuple[str, ...]] = {
 def level_values(kind: LevelKind, scale: Scale) -> dict[str, float]:
     """Each level's token, lowest first, with its place on the scale."""
     low, high = scale
-    tokens = _TOKENS.get(kind) or tuple(kind.split(","))
+    tokens = _TOKENS.get(kind) or tuple(word.strip() for word in kind.split(","))
     if kind == "digits" and low >= 0 and low + 2 <= high <= 9 and low % 1 == high % 1 == 0:
         tokens = tuple(str(digit) for digit in range(int(low), int(high) + 1))
     return {token: low + (high - low) * place / (len(tokens) - 1) for place, token in enumerate(tokens)}

@@ -24,7 +24,7 @@ def spread_order(items: list[Item], seed: int) -> list[Item]:
 
 def _across_clusters(items: list[Item], seed: int) -> list[Item]:
     """Space each cluster's items evenly from a random start: every item is as likely to come early."""
-    places = [_draw(seed, item.key) for item in items]
+    places = [_draw(seed, item.part_of or item.key) for item in items]
     clusters: dict[str, list[int]] = defaultdict(list)
     for row, item in enumerate(items):
         if item.cluster is not None:

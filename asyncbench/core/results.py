@@ -1,13 +1,20 @@
 """What the commands return. `--json` prints these, key for key."""
 
+from collections.abc import Sequence
+from importlib import import_module
 from importlib.metadata import version
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
 
+from asyncbench.core.evidence import Evidence
 from asyncbench.core.items import Notice, Scale
 
-PARSER_VERSION = 1
+if TYPE_CHECKING:
+    import pandas
+
+PARSER_VERSION = 2
 """Raised with any change that makes some reply read differently."""
 
 
@@ -21,6 +28,34 @@ class Printable(BaseModel):
 
     def __getitem__(self, key: str) -> Any:
         return self.model_dump(mode="json", include={key})[key]
+
+
+class Tabular(Printable):
+    """A whole command's result. It shows itself as tables, and the reports are imported only when it does."""
+
+    _evidences: Sequence[Evidence] = PrivateAttr(default=())
+    """What it was scored from, so that it can stand for that in a later call."""
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and vars(other) == vars(self)
+
+    def __repr__(self) -> str:
+        return str(_notebook().as_text(self))
+
+    def __str__(self) -> str:
+        return repr(self)
+
+    def _repr_html_(self) -> str:
+        return str(_notebook().as_html(self))
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """A result gives the rows and columns of `export`. A comparison, a ranking or a list gives a row an entry."""
+        frame: pandas.DataFrame = _notebook().as_frame(self)
+        return frame
+
+
+def _notebook() -> ModuleType:
+    return import_module("asyncbench.reports.notebook")
 
 
 class Versions(Printable):
@@ -79,7 +114,7 @@ class Scores(Printable):
     partial: bool = False
 
 
-class Result(Printable):
+class Result(Tabular):
     """From `run`, `resume`, `score` and `status RUN`."""
 
     run: str
@@ -142,7 +177,7 @@ class Pair(Printable):
     items: int
 
 
-class Comparison(Printable):
+class Comparison(Tabular):
     """From `compare` and `study`, best model first."""
 
     metric: str
@@ -163,10 +198,51 @@ class Comparison(Printable):
     resume_command: str | None = None
 
 
-class ScoredColumns(Printable):
+class ScoredColumns(Tabular):
     """From `score FILE` with several prediction columns."""
 
     columns: dict[str, Result]
+
+
+class Said(Printable):
+    """One message of a request. The role `prefill` is the start of the reply, which the model continues."""
+
+    role: str
+    text: str
+
+
+class ShownReply(Printable):
+    repeat: int
+    variant: str
+    request: list[Said]
+    text: str | None
+    """None where no reply has come."""
+    reasoning: str | None = None
+    finish: str | None = None
+    token_probs: dict[str, float] | None = None
+    value: float | str | None = None
+    rule: str | None = None
+    reason: str | None = None
+
+
+class ShownItem(Printable):
+    key: str
+    images: list[str]
+    subset: str
+    status: str
+    prediction: float | str | None
+    truth: float | str | None
+    error: str | None
+    replies: list[ShownReply]
+
+
+class Shown(Tabular):
+    """From `show`."""
+
+    run: str
+    items: list[ShownItem]
+    more: int = 0
+    """How many other items fit."""
 
 
 class CostRange(Printable):
@@ -180,7 +256,7 @@ class BatchPlan(Printable):
     one_wave_budget_usd: float | None
 
 
-class Plan(Printable):
+class Plan(Tabular):
     """From `plan`: what is left to ask."""
 
     name: str
@@ -192,6 +268,8 @@ class Plan(Printable):
     cost_usd: CostRange
     batch: BatchPlan | None = None
     time_s: float | None = None
+    request: list[Said] = []
+    """The first one, whole."""
     models: list["Plan"] = []
     warnings: list[Notice] = []
 
@@ -211,7 +289,7 @@ class RunStatus(Printable):
     resume_command: str | None
 
 
-class RunList(Printable):
+class RunList(Tabular):
     """From `status` with no run."""
 
     runs: list[RunStatus]
@@ -228,14 +306,14 @@ class Calibration(Printable):
     """Of always answering the truths' mean."""
 
 
-class Exported(Printable):
+class Exported(Tabular):
     file: str
     rows: int
     calibration: dict[str, Calibration] = {}
     warnings: list[Notice] = []
 
 
-class Tuned(Printable):
+class Tuned(Tabular):
     model: str
     """The folder to pass as `--model`."""
     base_model: str

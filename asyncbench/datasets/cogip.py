@@ -1,24 +1,28 @@
-"""CogIP-Bench (Chen et al. 2025), from any of its three layouts."""
+"""CogIP-Bench (Chen et al. 2025), from the Hub's Parquet files or any of its three layouts in JSON."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from asyncbench.config.options import LoadOptions
 from asyncbench.core.errors import SetupError
-from asyncbench.core.items import Band, Benchmark, Item, Notice, Scale, Subset
+from asyncbench.core.images import ImageRef
+from asyncbench.core.items import Band, Benchmark, Item, Notice, Scale, Subset, rescaled, scale_text
+from asyncbench.datasets import hub
+from asyncbench.datasets.columns import row_images
 from asyncbench.datasets.data_files import data_path, json_files
 from asyncbench.datasets.image_files import likeliest_root, normalised
-from asyncbench.datasets.prompting import aspect_prompt, own_prompt, without_image_marker
-from asyncbench.datasets.source import Source, chosen_subsets, numbered_repeats, rescaled, scale_text
-from asyncbench.tables import Table, cell_text, folded, number_column, read_json, read_table, table_of_records
+from asyncbench.datasets.source import Source, chosen_subsets, clusters_by_image, numbered_repeats
+from asyncbench.tables import Table, cell_text, folded, number_column, quoted, read_json, read_table, table_of_records
+from asyncbench.tasks.wording import Wording, without_image_marker
 
 TITLE = "CogIP-Bench"
+HUB = "hf://datasets/foolen/CogIP-Bench"
 ORIGIN = (
-    "The prompts and scores are in github.com/Follen-cry/MLLM_Cognition_Alignment, and the authors "
-    "publish the images on the Hugging Face Hub (probably as hf://datasets/foolen/CogIP-Bench)."
+    f"With no --data, it is downloaded from {HUB}. "
+    "The prompts and scores alone are also in github.com/Follen-cry/MLLM_Cognition_Alignment."
 )
 
 
@@ -47,21 +51,32 @@ SUBSETS = {
     name: Subset(truth_scale=scale, bands=_BANDS[name], whole_truths=name == "Emotional_Valence")
     for name, scale in _SCALES.items()
 }
+_STEMS = {
+    "esthetic": "Aesthetics",
+    "fun": "Funniness",
+    "humo": "Funniness",
+    "valence": "Emotional_Valence",
+    "emotion": "Emotional_Valence",
+    "memor": "Memorability",
+}
 _HUB_SCALE = (1.0, 10.0)
 _TRAINING_FILES = ("metadata_train.jsonl", "original_cognition.json", "cognition_training.json")
 
 
-def load(options: LoadOptions) -> Source:
-    data = data_path(options.data, title=TITLE, origin=ORIGIN)
-    files = _split_files(data, options.split)
+def load(wording: Wording, revision: str | None) -> Source:
+    options = wording.options
+    if options.split not in (None, "test", "train"):
+        raise SetupError(f"{TITLE} has no split {options.split!r}. Give --split test or --split train.")
+    data, files, revision = _located(options.data or HUB, options.split, revision, as_files=bool(options.images))
     if not files:
         raise SetupError(
             f"{data} has no files of CogIP-Bench's {options.split or 'test'} split. Those of test are "
-            "metadata_test.jsonl or <Subset>_messages.json; those of train (--split train) are "
-            f"{' or '.join(_TRAINING_FILES)}. {ORIGIN}"
+            "test-*.parquet, metadata_test.jsonl or <Subset>_messages.json; those of train (--split train) are "
+            f"train-*.parquet, {' or '.join(_TRAINING_FILES)}. {ORIGIN}"
         )
     chosen = chosen_subsets(SUBSETS, options.subset)
-    items = _items(files, chosen, options)
+    home = data if data.is_dir() else data.parent
+    items = _items(files, chosen, wording, home)
     truth_scales = _truth_scales(items)
     absent = ", ".join(name for name in chosen if name not in truth_scales)
     if not items or (absent and options.subset):
@@ -76,7 +91,7 @@ def load(options: LoadOptions) -> Source:
 
     bases = [options.images.resolve()] if options.images else [data, *files[0].parents[:3]]
     candidates = [folder for base in bases for folder in (base, base / "images")]
-    root = likeliest_root(candidates, [item.image for item in items])
+    root = likeliest_root(candidates, [item.image for item in items]) if items[0].images[0].is_file else home
     benchmark = Benchmark(
         name="cogip",
         title=TITLE,
@@ -87,13 +102,35 @@ def load(options: LoadOptions) -> Source:
         },
         columns=("image", "subset", "score"),
         notices=tuple(notices),
+        paper_metrics=("mse", "mae", "srcc"),
+        revision=revision,
     )
+    training: list[Path] = []
+    if options.shots:
+        with suppress(SetupError):  # Without the training split, the shots are taken from the test rows.
+            location = str(home) if revision is None else options.data or HUB
+            training = _located(location, "train", revision, as_files=items[0].images[0].is_file)[1]
     return Source(
         benchmark=benchmark,
         items=items,
         image_root=root or next(base for base in (*bases, data) if base.is_dir()),
-        examples=_examples(data, files, truth_scales, options) if options.shots else [],
+        examples=[] if training == files else _examples(training, truth_scales, wording, home),
     )
+
+
+def _located(
+    location: str, split: str | None, revision: str | None, *, as_files: bool
+) -> tuple[Path, list[Path], str | None]:
+    """The data's folder or file, the split's tables, and the Hub's commit. Only the Parquet files hold the images."""
+    on_hub = hub.is_hub_address(location)
+    if not as_files and (on_hub or any(Path(location).expanduser().glob("**/*.parquet"))):
+        is_file = location.endswith(".parquet")
+        split_name = None if is_file else split or "test"
+        found = hub.locate(location, split=split_name, revision=revision, patterns=["**/*.parquet"], flag="--data")
+        if found.files:
+            return found.root, found.files, found.revision
+    data = data_path(location, title=TITLE, origin=ORIGIN)
+    return data, _split_files(data, split), None
 
 
 def _split_files(data: Path, split: str | None) -> list[Path]:
@@ -110,62 +147,77 @@ def _split_files(data: Path, split: str | None) -> list[Path]:
     return [files[name] for subset in SUBSETS if (name := f"{subset.lower()}_messages.json") in files]
 
 
-def _examples(data: Path, used: list[Path], truth_scales: dict[str, Scale], options: LoadOptions) -> list[Item]:
+def _examples(files: list[Path], truth_scales: dict[str, Scale], wording: Wording, home: Path) -> list[Item]:
     """The training rows, with their truths on the scale that the test rows have."""
-    files = _split_files(data if data.is_dir() else data.parent, "train")
-    if files == used:
-        return []
-    rows = _items(files, list(truth_scales), options)
+    rows = _items(files, list(truth_scales), wording, home)
     scales = _truth_scales(rows)
     return [
-        replace(row, truth=rescaled(row.truth, scales[row.subset], truth_scales[row.subset]))
+        # A training row has the same id as some test row.
+        replace(
+            row,
+            key=row.key if row.images[0].is_file else f"train/{row.key}",
+            truth=rescaled(row.truth, scales[row.subset], truth_scales[row.subset]),
+        )
         for row in rows
         if isinstance(row.truth, float)
     ]
 
 
-def _items(files: list[Path], chosen: list[str], options: LoadOptions) -> list[Item]:
-    own = own_prompt(options)
-    prompts = {
-        name: aspect_prompt(name.replace("_", " ").lower(), _SCALES[name], options, own)
+def _items(files: list[Path], chosen: list[str], wording: Wording, home: Path) -> list[Item]:
+    options = wording.options
+    reworded = {
+        name: wording.benchmark_rating(name.replace("_", " ").lower(), _SCALES[name])
         for name in chosen
-        if own or options.level_kind
+        if wording.own or options.level_kind
     }
-    rows = [row for path in files for row in _rows(_table(path)) if row[0] in chosen]
+    rows = [row for path in files for row in _rows(_table(path), home) if row[0] in chosen]
     # Ids and file names repeat across subsets.
-    names = [f"{subset}/{image.rpartition('/')[2]}" for subset, image, _, _ in rows]
-    return [
-        Item(
-            key=key,
-            image=image,
-            prompt=prompts.get(subset, prompt),
-            subset=subset,
-            scale=_SCALES[subset],
-            truth=truth,
-            fields={"image": name, "subset": subset, "score": truth},
+    names = [f"{subset}/{image.name.rpartition('/')[2]}" for subset, image, _, _ in rows]
+    clusters = clusters_by_image([image.hash or str(place) for place, (_, image, _, _) in enumerate(rows)])
+    items = []
+    for key, name, cluster, row in zip(numbered_repeats(names), names, clusters, rows, strict=True):
+        subset, image, its_prompt, truth = row
+        prompt, prefill = reworded.get(subset, (its_prompt, options.prefill))
+        items.append(
+            Item(
+                key=key,
+                images=(image,),
+                prompt=prompt,
+                prefill=prefill,
+                subset=subset,
+                scale=_SCALES[subset],
+                truth=truth,
+                cluster=cluster,
+                fields={"image": name, "subset": subset, "score": truth},
+            )
         )
-        for key, name, (subset, image, prompt, truth) in zip(numbered_repeats(names), names, rows, strict=True)
-    ]
+    return items
 
 
-def _rows(table: Table) -> Iterator[tuple[str, str, str, float | None]]:
+def _rows(table: Table, home: Path) -> Iterator[tuple[str, ImageRef, str, float | None]]:
     image_column, prompt_column, score_column = (
         table.require(name, "Is it one of CogIP-Bench's files?") for name in ("image", "prompt", "score")
     )
     truths = number_column(table, score_column, decimal=".", remedy="Download the file again.")
-    by_fold = {folded(name): name for name in SUBSETS}
+    dimension_column, id_column = table.find("dimension"), table.find("id")
     prompts = map(cache(without_image_marker), table.texts(prompt_column))
-    for index, (typed, prompt) in enumerate(zip(table.texts(image_column), prompts, strict=True)):
-        image = normalised(typed).removeprefix("images/")
-        subset = by_fold.get(folded(image.rpartition("/")[0].rpartition("/")[2]))
+    images = row_images(table, [image_column], home).refs
+    for index, (row, (image, *_), prompt) in enumerate(zip(table.rows, images, prompts, strict=True)):
+        typed = cell_text(row[image_column])
+        path = normalised(typed).removeprefix("images/")
+        dimension = cell_text(row[dimension_column]) if dimension_column else path.rpartition("/")[0].rpartition("/")[2]
+        subset = next((name for stem, name in _STEMS.items() if stem in folded(dimension)), None)
         if subset is None:
+            what = quoted(dimension) if dimension_column else f"the folder of {quoted(typed)}"
             raise SetupError(
-                f"{table.place(index, image_column)}: the folder of {typed!r} names no subset. "
+                f"{table.place(index, dimension_column or image_column)}: {what} names no subset. "
                 f"It must be one of {', '.join(SUBSETS)}."
             )
         if not prompt:
             raise SetupError(f"{table.place(index, prompt_column)} is empty. Download the file again.")
-        yield subset, image, prompt, truths[index]
+        if not image.is_file:
+            path = f"{subset}/{cell_text(row[id_column])}.jpg" if id_column else f"{subset}/{image.name}"
+        yield subset, replace(image, name=path), prompt, truths[index]
 
 
 def _table(path: Path) -> Table:

@@ -1,112 +1,105 @@
-"""What a table's columns mean, whether it is to be run or holds predictions."""
+"""The columns that every kind of question has: its images, its subsets and its clusters."""
 
-import re
+import os
+from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
-from itertools import takewhile
+from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
-from string import ascii_uppercase
+from typing import Any
 
 from asyncbench.config.options import TableOptions
 from asyncbench.core.errors import SetupError
-from asyncbench.core.items import Notice, Options, Scale
-from asyncbench.datasets.source import clusters_by_image, scale_text
-from asyncbench.tables import Table, cell_text, folded, is_blank, number_column, read_table
-from asyncbench.tasks.option_markers import find_options
+from asyncbench.core.images import ImageRef
+from asyncbench.core.items import Notice
+from asyncbench.datasets.image_files import names_and_paths
+from asyncbench.datasets.source import clusters_by_image, item_key, numbered_repeats
+from asyncbench.tables import Table, cell_text, quoted, read_table
+from asyncbench.tasks.option_columns import option_columns, plain
 
-_LETTER = re.compile(r"\(?([A-Za-z])(?:[.):]\s*(.*))?", re.DOTALL)
+
+@dataclass(frozen=True, slots=True)
+class RowImages:
+    refs: list[tuple[ImageRef, ...]]
+    names: list[str]
+    """For each row, a name that holds when the files move."""
+    notices: list[Notice]
+
+
+def expected_columns(options: TableOptions, *more: str) -> list[str]:
+    truths = [options.truth_column] if options.truth_column else ["score", "answer"]
+    return [*(options.image_column or ["image"]), "question", *more, *truths]
 
 
 def open_table(path: Path, options: TableOptions, *more_columns: str) -> Table:
-    expected = [options.image_column or "image", "question", *more_columns]
-    expected += [options.truth_column] if options.truth_column else ["score", "answer"]
-    return read_table(path, expected=expected, sheet=options.sheet)
+    expected = expected_columns(options, *more_columns)
+    return read_table(path, expected=expected, sheet=options.sheet, header=not options.no_header)
 
 
-def truth_column(table: Table, options: TableOptions, *, questions: bool) -> str | None:
-    if options.truth_column is not None:
-        return table.require(options.truth_column, "Correct --truth-column.")
-    return table.find("answer" if questions else "score")
-
-
-def rating_truths(table: Table, column: str | None, options: TableOptions) -> list[float | None]:
-    if column is None:
-        return [None] * len(table.rows)
-    remedy = "Correct it, or empty the cell to leave the row out of the metrics."
-    truths = number_column(table, column, decimal=options.decimal, remedy=remedy)
-    if scale := options.truth_scale:
-        for index, truth in enumerate(truths):
-            if truth is not None and not scale[0] <= truth <= scale[1]:
-                raise SetupError(
-                    f"{table.place(index, column)}: {truth:g} is off the --truth-scale of "
-                    f"{scale_text(scale)}. Correct one or the other."
-                )
-    return truths
-
-
-def shared_scale(truths: Sequence[float | None], scale: Scale | None) -> tuple[Scale | None, list[Notice]]:
-    """The reply's scale, unless the truths leave it or huddle at its foot, as 1 to 7 does on 0 to 100."""
-    known = [truth for truth in truths if truth is not None]
-    if scale is None or not known:
-        return scale, []
-    low, high = scale
-    if low <= min(known) and low + (high - low) / 10 < max(known) <= high:
-        return scale, []
-    message = (
-        f"The truths run from {scale_text((min(known), max(known)))}, and the replies from "
-        f"{scale_text(scale)}. Correlations don't mind; for MAE and MSE, give --truth-scale LOW HIGH."
+def row_images(table: Table, columns: Sequence[str], root: Path) -> RowImages:
+    """A cell holds a path or an image, or a list of them. Of several columns, a row may leave the last ones empty."""
+    counts = [1] * len(table.rows)
+    cells = [row[columns[0]] for row in table.rows] if columns else [""] * len(table.rows)
+    if len(columns) > 1 or any(isinstance(cell, list) for cell in cells):
+        by_row = [_image_cells(row, columns) for row in table.rows]
+        counts, cells = list(map(len, by_row)), [cell for own in by_row for cell in own]
+    names, paths, notices = names_and_paths(["" if isinstance(c, ImageRef) else cell_text(c) for c in cells], root)
+    held = {(cell.name, cell.hash) for cell in cells if isinstance(cell, ImageRef)}
+    namesakes = Counter(name for name, _ in held)
+    from_root = cache(lambda file: file and Path(os.path.relpath(file, root)).as_posix())
+    refs = []
+    for place, cell in enumerate(cells):
+        if isinstance(cell, ImageRef):
+            names[place] = cell.name if namesakes[cell.name] == 1 else f"{cell.name} ({(cell.hash or '')[:8]})"
+            refs.append(replace(cell, name=names[place], table=from_root(cell.table)))
+        else:
+            refs.append(ImageRef(paths[place]))
+    if len(cells) == len(counts):
+        return RowImages([(ref,) for ref in refs], names, notices)
+    each_ref, each_name = iter(refs), iter(names)
+    return RowImages(
+        [tuple(next(each_ref) for _ in range(count)) for count in counts],
+        [" + ".join(next(each_name) for _ in range(count)) for count in counts],
+        notices,
     )
-    return None, [Notice(code="truth_scale_unknown", message=message)]
 
 
-def option_columns(table: Table) -> dict[str, str]:
-    letters = list(takewhile(table.find, ascii_uppercase))
-    return {letter: table.find(letter) or letter for letter in letters} if len(letters) > 1 else {}
+def _image_cells(row: dict[str, Any], columns: Sequence[str]) -> list[Any]:
+    cells = [part for name in columns for part in (row[name] if isinstance(row[name], list) else [row[name]])]
+    while cells and not cell_text(cells[-1]):
+        cells.pop()
+    return cells or [""]
 
 
-def row_options(table: Table, questions: list[str]) -> list[Options | None]:
-    """From the columns A, B, C..., or else from the question's text. Equal options are one object."""
-    columns = option_columns(table)
-    pool: dict[tuple[str, ...] | str, Options | None] = {}
-    found = []
-    for index, (row, question) in enumerate(zip(table.rows, questions, strict=True)):
-        texts = [cell_text(row[column]) for column in columns.values()]
-        while texts and texts[-1] in ("", "nan", "NA"):
-            texts.pop()
-        if "" in texts or len(texts) == 1:
-            gap = columns[ascii_uppercase[[*texts, ""].index("")]]
-            raise SetupError(f"{table.place(index, gap)} is empty. Give two options or more, with no gap.")
-        if (given := tuple(texts) or question) not in pool:
-            pool[given] = dict(zip(columns, texts, strict=False)) or find_options(question)
-        found.append(pool[given])
-    return found
+def row_fields(table: Table, images: RowImages) -> list[dict[str, Any]]:
+    """The rows as a run's files can hold them, with each image's name in its place."""
+    held = [name for name in table.columns if any(isinstance(row[name], ImageRef | list) for row in table.rows)]
 
-
-def letter_of(answer: str, options: Options) -> str | None:
-    """The option that an answer names by its letter, its text, or both."""
-    if answer in options:
-        return answer
-    by_text = [letter for letter, text in options.items() if _plain(text) == _plain(answer)]
-    if by_text:
-        exact = [letter for letter in by_text if options[letter] == answer] or by_text
-        return exact[0] if len(exact) == 1 else None
-    if (match := _LETTER.fullmatch(answer)) and (letter := match[1].upper()) in options:
-        return letter if not match[2] or _plain(match[2]) == _plain(options[letter]) else None
-    return letter if (letter := _plain(answer).upper()) in options else None
-
-
-def letter_column(table: Table, column: str | None, options: Sequence[Options], remedy: str) -> list[str | None]:
-    if column is None:
-        return [None] * len(table.rows)
-    letters = []
-    for index, (answer, choices) in enumerate(zip(table.texts(column), options, strict=True)):
-        letters.append(letter := letter_of(answer, choices))
-        if letter is None and not is_blank(answer):
-            listed = ", ".join(f"{letter} {text[:30]!r}" for letter, text in choices.items())
-            raise SetupError(
-                f"{table.place(index, column)}: {answer[:60]!r} is not one of the options ({listed}). {remedy}"
+    def named(cell: Any, refs: tuple[ImageRef, ...]) -> Any:
+        if isinstance(cell, list):
+            return [named(part, refs) for part in cell]
+        if isinstance(cell, ImageRef):
+            return next(
+                (ref.name for ref in refs if ref.hash == cell.hash and ref.name.startswith(cell.name)), cell.name
             )
-    return letters
+        return cell
+
+    rows = zip(table.rows, images.refs, strict=True)
+    return [row | {name: named(row[name], refs) for name in held} for row, refs in rows] if held else table.rows
+
+
+def row_keys(table: Table, image_names: list[str], options: TableOptions, *, also: Sequence[str] = ()) -> list[str]:
+    """A row is known by its images and by the cells that are sent with them."""
+    sent = [column for name in ("question", "prompt") if (column := table.find(name))]
+    if table.find("question"):
+        sent += option_columns(table, options)
+    sent += [column for column in also if column not in sent]
+    if not sent:
+        return numbered_repeats(image_names)
+    return numbered_repeats(
+        item_key(name, [text for column in sent if (text := cell_text(row[column]))])
+        for name, row in zip(image_names, table.rows, strict=True)
+    )
 
 
 def row_subsets(table: Table, name: str | None) -> list[str]:
@@ -116,22 +109,33 @@ def row_subsets(table: Table, name: str | None) -> list[str]:
     subsets = [text or "(empty)" for text in table.texts(column)]
     spellings: dict[str, str] = {}
     for subset in dict.fromkeys(subsets):
-        if (first := spellings.setdefault(_plain(subset), subset)) != subset:
+        if (first := spellings.setdefault(plain(subset), subset)) != subset:
             raise SetupError(
-                f"{table.place(subsets.index(subset), column)}: {subset!r} and {first!r} could be one subset "
-                "or two. Spell them alike, or plainly apart."
+                f"{table.place(subsets.index(subset), column)}: {quoted(subset)} and {quoted(first)} could be one "
+                "subset or two. Spell them alike, or plainly apart."
             )
     return subsets
 
 
-def row_clusters(table: Table, name: str | None, image_names: list[str]) -> Sequence[str | None]:
-    if name is None:
-        return clusters_by_image(image_names)
-    texts = table.texts(table.require(name, "Correct --cluster-column."))
-    return [text or image for text, image in zip(texts, image_names, strict=True)]
+def row_clusters(table: Table, name: str | None, images: RowImages) -> Sequence[str | None]:
+    """By the user's column, or else the rows that are joined by a picture that they share."""
+    if name is not None:
+        texts = table.texts(table.require(name, "Correct --cluster-column."))
+        return [text or image for text, image in zip(texts, images.names, strict=True)]
+    if all(len(refs) == 1 for refs in images.refs):
+        return clusters_by_image([ref.hash or name for (ref,), name in zip(images.refs, images.names, strict=True)])
+    pictures = [[ref.hash or ref.name for ref in refs] for refs in images.refs]
+    everywhere = set(pictures[0]).intersection(*pictures)  # One that every row shows is part of the question.
+    leaders: dict[str, str] = {}
 
+    def leader(picture: str) -> str:
+        while (above := leaders.setdefault(picture, picture)) != picture:
+            leaders[picture] = leaders[above]
+            picture = above
+        return picture
 
-@lru_cache(maxsize=4096)
-def _plain(text: str) -> str:
-    """Unlike a column's name, a value keeps its minus sign."""
-    return "-".join(map(folded, text.split("-"))).rstrip(".")
+    own = [[picture for picture in row if picture not in everywhere] or row for row in pictures]
+    for first, *others in own:
+        for other in others:
+            leaders[leader(other)] = leader(first)
+    return clusters_by_image([leader(row[0]) for row in own])

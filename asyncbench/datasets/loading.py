@@ -8,14 +8,19 @@ from typing import Any
 
 from asyncbench.config.options import LoadOptions, TableOptions, flag
 from asyncbench.core.errors import SetupError
+from asyncbench.core.evidence import Asking
 from asyncbench.core.items import Dataset, Item, Notice, Subset
 from asyncbench.datasets import cogip, own_table, starter, unipercept
+from asyncbench.datasets.hub import is_hub_address, is_hub_layout
 from asyncbench.datasets.selection import select
 from asyncbench.datasets.source import Source
-from asyncbench.datasets.targets import ideal_answer
+from asyncbench.tables import Table
+from asyncbench.tasks.script import Script
+from asyncbench.tasks.wording import Wording
 
 _TABLE_OPTIONS = frozenset(TableOptions.model_fields) - {"seed"}
-_PARTICULAR_OPTIONS = _TABLE_OPTIONS | {"data", "images", "split", "skip_missing"}
+_OWN_OPTIONS = _TABLE_OPTIONS | {"images", "skip_missing", "attribute", "reasons", "pair", "draw_pairs"}
+_PARTICULAR_OPTIONS = _OWN_OPTIONS | {"data", "split"}
 _FILE_OPTIONS = frozenset({"data", "images", "skip_missing"})
 
 
@@ -25,7 +30,8 @@ class _BuiltIn:
     description: str
     subsets: dict[str, Subset]
     origin: str
-    load: Callable[[LoadOptions], Source]
+    load: Callable[[Wording, str | None], Source]
+    """Given the Hub revision to read, if the run has recorded one."""
     takes: frozenset[str] = frozenset()
 
 
@@ -82,41 +88,61 @@ def catalogue() -> list[dict[str, Any]]:
     ]
 
 
-def load_dataset(benchmark: str, options: LoadOptions, *, shots: list[Item] | None = None) -> Dataset:
-    """`benchmark` is a built-in name, a table or a folder of images. `shots` are a run's stored ones."""
+def load_dataset(
+    benchmark: str | Table,
+    options: LoadOptions,
+    *,
+    wording: Wording | None = None,
+    shots: list[Item] | None = None,
+    revision: str | None = None,
+) -> Dataset:
+    """`benchmark` is a built-in name, a table, a Hub data set or a folder. The keywords are what a run has stored."""
     if options.levels is not None and options.rating != "tokens":
         raise SetupError("--levels is for token ratings. Add --rating tokens, or leave it out.")
     if options.images is not None and not options.images.is_dir():
         raise SetupError(f"--images {options.images} is not a folder. Correct it.")
-    dataset = select(_source(benchmark, options), options, shots or [])
+    dataset = select(_source(benchmark, wording or Wording(options), revision), options, shots or [])
+    script = Script(dataset.benchmark, asking_of(options, dataset.shots))
     for shot in dataset.shots:  # One that has no answer to show is refused now, not at the first request.
-        if shot.subset in dataset.benchmark.subsets:
-            ideal_answer(shot, dataset.benchmark)
+        if shot.subset in dataset.benchmark.subsets or shot.truths:
+            script.ideal_reply(shot, 0)
     if options.level_kind is None:
         return dataset
-    if all(item.options for item in dataset.items):
+    if not any(script.question(item, 0).levels for item in dataset.items):
         raise SetupError("--rating tokens is for ratings, and these items are all questions. Leave it out.")
     notices = (*dataset.benchmark.notices, _TOKEN_NOTICE)
     return replace(dataset, benchmark=replace(dataset.benchmark, notices=notices))
 
 
-def _source(benchmark: str, options: LoadOptions) -> Source:
+def asking_of(options: LoadOptions, shots: list[Item]) -> Asking:
+    return Asking(levels=options.level_kind, reasons=options.reasons, system=options.system, shots=tuple(shots))
+
+
+def _source(benchmark: str | Table, wording: Wording, revision: str | None) -> Source:
+    options = wording.options
+    if isinstance(benchmark, Table):
+        _refuse_other_options(options, _OWN_OPTIONS - {"sheet", "no_header"}, "a table in memory")
+        return own_table.load_table(benchmark, wording, (options.images or Path()).resolve())
     if built_in := _BUILT_IN.get(benchmark):
         _refuse_other_options(options, built_in.takes, benchmark)
-        return built_in.load(options)
+        return built_in.load(wording, revision)
     path = Path(benchmark).expanduser()
+    if is_hub_address(benchmark) or (benchmark and is_hub_layout(path)):
+        _refuse_other_options(options, _OWN_OPTIONS | {"split"}, "a data set in the Hub's layout")
+        return own_table.load_hub(benchmark, wording, revision)
     if benchmark and path.is_dir():
-        _refuse_other_options(options, frozenset({"scale", "skip_missing"}), "a folder of images")
-        return own_table.load_folder(path, options)
+        takes = frozenset({"scale", "skip_missing", "attribute", "reasons", "draw_pairs"})
+        _refuse_other_options(options, takes, "a folder of images")
+        return own_table.load_folder(path, wording)
     if not path.is_file():
-        near = get_close_matches(benchmark.lower(), _BUILT_IN, n=1)
+        near = get_close_matches(benchmark.lower()[:100], _BUILT_IN, n=1)
         raise SetupError(
             f"{benchmark!r} is neither a benchmark nor a file"
             + (f" (did you mean {near[0]!r}?)" if near else "")
-            + f". Name a table, a folder of images, or one of {', '.join(_BUILT_IN)}."
+            + f". Name a table, a folder of images, hf://datasets/OWNER/NAME, or one of {', '.join(_BUILT_IN)}."
         )
-    _refuse_other_options(options, _TABLE_OPTIONS | {"images", "skip_missing"}, "your own table")
-    return own_table.load_file(path, options)
+    _refuse_other_options(options, _OWN_OPTIONS, "your own table")
+    return own_table.load_file(path, wording)
 
 
 def _refuse_other_options(options: LoadOptions, takes: frozenset[str], what: str) -> None:

@@ -13,21 +13,22 @@ from asyncbench.core.evidence import Answer, Evidence, Status
 from asyncbench.core.items import Benchmark, Item, Notice, Options, Subset
 from asyncbench.core.messages import PERMANENT, Failure, Finish
 from asyncbench.datasets import columns
-from asyncbench.datasets.image_files import names_and_paths
-from asyncbench.datasets.own_table import row_keys
 from asyncbench.tables import Table, is_blank, number_column
+from asyncbench.tasks import truths as truth_columns
+from asyncbench.tasks.option_columns import letter_column, row_options
 
 _FINISHES: dict[str, Finish] = {"refused": "refusal", "truncated": "length"}
 _EXPORTED_FAILURE = Failure(kind=PERMANENT, cause="exported", message="It failed in the exported run.")
 _NOT_A_VALUE = "To have raw replies parsed, name their column with --reply-column."
 
 
-def load_predictions(path: Path, options: PredictionOptions) -> list[Evidence]:
+def load_predictions(source: Path | Table, options: PredictionOptions) -> list[Evidence]:
     """One Evidence for each prediction column, or one for the column of replies."""
     if options.reply_column and options.prediction_column:
         raise SetupError("Give --prediction-column or --reply-column, not both.")
     names = [options.reply_column] if options.reply_column else options.prediction_column or ["prediction"]
-    table = columns.open_table(path, options, *names)
+    table = source if isinstance(source, Table) else columns.open_table(source, options, *names)
+    path = table.path
     remedy = "Name the model's with --prediction-column, or with --reply-column for raw replies."
     answer_columns = list(dict.fromkeys(table.require(name, remedy) for name in names))
     exported = _exported_columns(table)
@@ -55,6 +56,7 @@ def load_predictions(path: Path, options: PredictionOptions) -> list[Evidence]:
             answers={item.key: [answer] for item, answer in zip(items, answers, strict=True)},
             seed=options.seed,
             image_root=root,
+            memory=table.memory,
         )
         if exported and column in (exported["prediction"], exported["reply"], "calibrated"):
             found = _as_exported(found, parts, exported)
@@ -82,44 +84,42 @@ def _ratings_and_questions(table: Table) -> list[Table]:
 def _items(
     table: Table, answer_columns: list[str], root: Path, options: PredictionOptions
 ) -> tuple[Benchmark, list[Item]]:
-    truth_column = columns.truth_column(table, options, questions=table.find("question") is not None)
+    truth_column = truth_columns.truth_column(table, options, "answer" if table.find("question") else "score")
     truth_column = truth_column or table.find("score") or table.find("answer")
-    choices, notices = _choices(table, truth_column, [] if options.reply_column else answer_columns)
+    choices, notices = _choices(table, truth_column, [] if options.reply_column else answer_columns, options)
     truths: Sequence[float | str | None]
     scale, truth_scale = options.scale, options.truth_scale
     if choices:
         scale = truth_scale = None
-        truths = columns.letter_column(table, truth_column, choices, "Give a letter, or an option's text.")
+        truths = letter_column(table, truth_column, choices, "Give a letter, or an option's text.", options)
     else:
         if scale is None and (options.reply_column or truth_scale):
             raise SetupError("Give the scale that the model was asked to rate on, as in: --scale 0 100")
-        truths = ratings = columns.rating_truths(table, truth_column, options)
-        if truth_scale is None:
-            truth_scale, notices = columns.shared_scale(ratings, scale)
+        truths = ratings = truth_columns.rating_truths(table, truth_column, options)
+        truth_scale, notices = truth_columns.truth_scale_of(ratings, scale, options)
     if truth_column is None:
         message = f"{table.path.name} has no column 'score' or 'answer'. Name the truths' with --truth-column."
         notices.append(Notice(code="no_truth_column", message=message))
 
-    image_column = table.find("image")
-    if options.image_column is not None:
-        image_column = table.require(options.image_column, "Correct --image-column.")
-    cells = table.texts(image_column) if image_column else [""] * len(table.rows)
-    names, paths, _ = names_and_paths(cells, root)
-    names = [name or f"row {number}" for number, name in enumerate(names, 1)]
+    named = [table.require(name, "Correct --image-column.") for name in options.image_column or ()]
+    images = columns.row_images(table, named or list(filter(None, [table.find("image")])), root)
+    images.names[:] = [name or f"row {number}" for number, name in enumerate(images.names, 1)]
+    fields = columns.row_fields(table, images)
     subsets = columns.row_subsets(table, options.subset_column)
-    clusters = columns.row_clusters(table, options.cluster_column, names)
+    clusters = columns.row_clusters(table, options.cluster_column, images)
     items = [
         Item(
             key=key,
-            image=paths[index],
+            images=images.refs[index],
+            task="choice" if choices else "rating",
             subset=subsets[index],
             scale=scale,
             options=choices[index] if choices else None,
             truth=truths[index],
             cluster=clusters[index],
-            fields=table.rows[index],
+            fields=fields[index],
         )
-        for index, key in enumerate(row_keys(table, names))
+        for index, key in enumerate(columns.row_keys(table, images.names, options))
     ]
     benchmark = Benchmark(
         name="table",
@@ -133,7 +133,7 @@ def _items(
 
 
 def _choices(
-    table: Table, truth_column: str | None, prediction_columns: list[str]
+    table: Table, truth_column: str | None, prediction_columns: list[str], options: PredictionOptions
 ) -> tuple[list[Options], list[Notice]]:
     """Each row's options, or none at all for a table of ratings."""
     truths = {text.upper() for text in table.texts(truth_column) if not is_blank(text)} if truth_column else set()
@@ -141,7 +141,7 @@ def _choices(
     question_column = table.find("question")
     if question_column is None and not lettered:
         return [], []
-    found = columns.row_options(table, table.texts(question_column) if question_column else [""] * len(table.rows))
+    found = row_options(table, table.texts(question_column) if question_column else [""] * len(table.rows), options)
     if all(found) or not (lettered or any(found)):
         return [choice for choice in found if choice], []
     if not lettered:
@@ -163,7 +163,7 @@ def _answers(table: Table, column: str, items: list[Item], options: PredictionOp
     if items[0].options is None:
         numbers = number_column(table, column, decimal=options.decimal, remedy=_NOT_A_VALUE)
         return [Answer(value=number) for number in numbers]
-    letters = columns.letter_column(table, column, [item.options or {} for item in items], _NOT_A_VALUE)
+    letters = letter_column(table, column, [item.options or {} for item in items], _NOT_A_VALUE, options)
     return [Answer(value=letter) for letter in letters]
 
 

@@ -9,31 +9,57 @@ from itertools import chain, islice, zip_longest
 
 from asyncbench.config.options import LoadOptions
 from asyncbench.core.errors import SetupError
+from asyncbench.core.evidence import Asking
+from asyncbench.core.images import ImageRef
 from asyncbench.core.items import Dataset, Item, Notice
 from asyncbench.datasets.image_files import ImageFinder
 from asyncbench.datasets.source import Source, chosen_subsets
+from asyncbench.tables import quoted
+from asyncbench.tasks.script import Script
 
 
 def select(source: Source, options: LoadOptions, stored_shots: list[Item]) -> Dataset:
     finder = ImageFinder(source.image_root)
     items, notices = _with_images(source, finder, options)
-    shots = _shots(items, source.examples, stored_shots, finder, options)
+    shots = _shots(items, source, stored_shots, finder, options)
     if shots:
-        shown = {shot.image for shot in shots}
-        kept = [item for item in items if item.image not in shown]
+        shown = set(map(_pictures, shots))
+        kept = [item for item in items if _pictures(item) not in shown]
         if not kept:
             raise SetupError(f"--shots {options.shots} leaves no row to ask about. Give fewer.")
         if len(kept) < len(items):
             message = f"{len(items) - len(kept):,} rows are set aside, as their images are shown as examples."
             notices.append(Notice(code="rows_set_aside", message=message))
         items = kept
+    left_out = []
     if options.limit is not None:
         rank = _seeded_rank("sample", options.seed)
         groups = _by_subset(items).values()
         sample = {item.key for group in groups for item in nsmallest(options.limit, group, key=rank)}
+        left_out = [item for item in items if item.key not in sample]
         items = [item for item in items if item.key in sample]
-    benchmark = replace(source.benchmark, notices=(*source.benchmark.notices, *notices))
-    return Dataset(benchmark=benchmark, items=items, image_root=source.image_root, shots=shots)
+    return Dataset(
+        benchmark=replace(source.benchmark, notices=(*source.benchmark.notices, *notices)),
+        items=items,
+        image_root=source.image_root,
+        shots=shots,
+        left_out=left_out,
+        memory=source.memory,
+    )
+
+
+def _pictures(item: Item) -> frozenset[str]:
+    return frozenset(ref.hash or ref.name for ref in item.images)
+
+
+def _found(item: Item, finder: ImageFinder) -> Item | tuple[str, list[str]]:
+    """The item with its files' real names; or the first name that fits no one file, with those that it fits."""
+    for place, ref in enumerate(item.images):
+        if ref.is_file and (fits := finder.fits(ref.name)) != [ref.name]:
+            if len(fits) != 1:
+                return ref.name, fits
+            item = replace(item, images=(*item.images[:place], ImageRef(fits[0]), *item.images[place + 1 :]))
+    return item
 
 
 def _with_images(source: Source, finder: ImageFinder, options: LoadOptions) -> tuple[list[Item], list[Notice]]:
@@ -41,27 +67,26 @@ def _with_images(source: Source, finder: ImageFinder, options: LoadOptions) -> t
     place = source.place or (lambda index: source.items[index].subset)
     items, missing = [], []
     for index, item in enumerate(source.items):
-        if item.subset not in subsets:
+        if options.subset and item.subset not in subsets:
             continue
-        fits = finder.fits(item.image)
-        if len(fits) > 1:
-            listed = " and ".join(map(repr, sorted(fits)))
-            raise SetupError(f"{place(index)}: {item.image!r} fits {listed}. Write the file's whole name.")
-        if fits:
-            items.append(item if fits[0] == item.image else replace(item, image=fits[0]))
+        if isinstance(found := _found(item, finder), Item):
+            items.append(found)
+        elif found[1]:
+            listed = " and ".join(map(repr, sorted(found[1])))
+            raise SetupError(f"{place(index)}: {found[0]!r} fits {listed}. Write the file's whole name.")
         else:
-            missing.append(index)
+            missing.append((index, found[0]))
     if not missing:
         return items, []
 
-    first = source.items[missing[0]].image
+    index, first = missing[0]
     counted = f"{len(missing):,} of {len(missing) + len(items):,} rows"
     if items and options.skip_missing:
-        message = f"{counted} are left out, as their images are not there. The first is {first[:200]!r}."
+        message = f"{counted} are left out, as their images are not there. The first is {quoted(first, 200)}."
         return items, [Notice(code="skipped_rows", message=message)]
     nearest = ", ".join(map(repr, finder.nearest(first)))
     raise SetupError(
-        f"{place(missing[0])}: there is no image {first[:200]!r} in {finder.root}. "
+        f"{place(index)}: there is no image {quoted(first, 200)} in {finder.root}. "
         + (f"The nearest files are {nearest}. " if nearest else "")
         + f"{counted} have no image. Correct the names, or give their folder with --images"
         + (", or leave those rows out with --skip-missing." if items else ".")
@@ -69,23 +94,24 @@ def _with_images(source: Source, finder: ImageFinder, options: LoadOptions) -> t
 
 
 def _shots(
-    items: list[Item], examples: list[Item], stored: list[Item], finder: ImageFinder, options: LoadOptions
+    items: list[Item], source: Source, stored: list[Item], finder: ImageFinder, options: LoadOptions
 ) -> list[Item]:
     """A run keeps its stored shots. Only a subset that has none yet is given some."""
     if not options.shots and not stored:
         return []
-    examples = [replace(row, image=fits[0]) for row in examples if len(fits := finder.fits(row.image)) == 1]
-    images = {row.key: row.image for row in chain(examples, items)}
-    shots = [replace(shot, image=images.get(shot.key, shot.image)) for shot in stored]
-    if lost := next((shot.image for shot in shots if not finder.fits(shot.image)), None):
+    examples = [found for row in source.examples if isinstance(found := _found(row, finder), Item)]
+    images = {row.key: row.images for row in chain(examples, items)}
+    shots = [replace(shot, images=images.get(shot.key, shot.images)) for shot in stored]
+    if lost := next((shot.image for shot in shots if not isinstance(_found(shot, finder), Item)), None):
         raise SetupError(f"The run shows {lost!r} as an example, but it is not in {finder.root}. Put it back.")
     spare, served = _by_subset(examples), {shot.subset for shot in shots}
+    script = Script(source.benchmark, Asking())
     for subset, rows in _by_subset(items).items():
         if subset in served or not options.shots:
             continue
-        pool = [row for row in spare[subset] if row.truth is not None]
+        pool = [row for row in spare[subset] if script.task(row).can_be_example(row)]
         if len(pool) < options.shots:
-            pool = [row for row in rows if row.truth is not None]
+            pool = [row for row in rows if script.task(row).can_be_example(row)]
             if len(pool) < options.shots or len(rows) == options.shots:
                 raise SetupError(
                     f"--shots {options.shots} needs that many rows with a truth, and one more to ask about. "

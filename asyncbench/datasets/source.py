@@ -7,7 +7,7 @@ from hashlib import blake2b
 from pathlib import Path
 
 from asyncbench.core.errors import SetupError
-from asyncbench.core.items import Benchmark, Item, Scale, Subset
+from asyncbench.core.items import Benchmark, Item, Subset
 from asyncbench.tables import folded
 
 
@@ -22,6 +22,7 @@ class Source:
     """Rows that shots may come from, and that are no items."""
     place: Callable[[int], str] | None = None
     """Where the file names the image of the item at an index."""
+    memory: object = None
 
 
 def chosen_subsets(subsets: dict[str, Subset], wanted: Sequence[str]) -> list[str]:
@@ -55,13 +56,3 @@ def numbered_repeats(keys: Iterable[str]) -> list[str]:
 
 def clusters_by_image(names: list[str]) -> Sequence[str | None]:
     return names if len(set(names)) < len(names) else [None] * len(names)
-
-
-def rescaled(value: float, source: Scale, target: Scale) -> float:
-    if source == target:
-        return value
-    return target[0] + (value - source[0]) * (target[1] - target[0]) / (source[1] - source[0])
-
-
-def scale_text(scale: Scale) -> str:
-    return f"{scale[0]:g} to {scale[1]:g}"

@@ -1,20 +1,20 @@
 """A small benchmark that needs no download: the product draws its images, and so knows their truths."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from random import Random
-from tempfile import NamedTemporaryFile
 
 from PIL import Image, ImageChops, ImageDraw, ImageFilter
 from platformdirs import user_cache_path
 
-from asyncbench.config.options import LoadOptions
 from asyncbench.core.errors import SetupError
+from asyncbench.core.files import replaced
+from asyncbench.core.images import ImageRef
 from asyncbench.core.items import Benchmark, Item, Notice, Subset
-from asyncbench.datasets.prompting import aspect_prompt, own_prompt, question_template
 from asyncbench.datasets.source import Source, chosen_subsets, item_key
+from asyncbench.tables import table_of_records
 from asyncbench.tasks.option_markers import with_options
+from asyncbench.tasks.wording import Wording
 
 TITLE = "Starter"
 _ASPECTS = {"sharpness": "sharpness", "noise": "amount of noise", "density": "density of the dots"}
@@ -42,9 +42,10 @@ _NOTICE = Notice(
 )
 
 
-def load(options: LoadOptions) -> Source:
+def load(wording: Wording, revision: str | None) -> Source:
+    options = wording.options
     root = user_cache_path("asyncbench", appauthor=False).absolute() / "starter"
-    subsets, own = chosen_subsets(SUBSETS, options.subset), own_prompt(options)
+    subsets = chosen_subsets(SUBSETS, options.subset)
 
     def draw(kind: str, count: int) -> list[Item]:
         rows = []
@@ -53,10 +54,10 @@ def load(options: LoadOptions) -> Source:
             for number, place in enumerate(places):
                 name = f"v{_EDITION}-seed{options.seed}/{subset}/{kind}-{number + 1}.png"
                 if subset in _ASPECTS:
-                    prompt = aspect_prompt(_ASPECTS[subset], (0, 100), options, own)
-                    rows.append(_rating(root, name, subset, 100 * (2 * place + 1) // (2 * count), prompt))
+                    asked = wording.benchmark_rating(_ASPECTS[subset], (0, 100))
+                    rows.append(_rating(root, name, subset, 100 * (2 * place + 1) // (2 * count), *asked))
                 else:
-                    rows.append(_question(root, name, place, own if len(subsets) == 1 else None))
+                    rows.append(_question(root, name, place, wording, alone=len(subsets) == 1))
         return rows
 
     benchmark = Benchmark(
@@ -71,7 +72,7 @@ def load(options: LoadOptions) -> Source:
     return Source(benchmark=benchmark, items=draw("item", _ITEMS_A_SUBSET), image_root=root, examples=examples)
 
 
-def _rating(root: Path, name: str, subset: str, truth: int, prompt: str) -> Item:
+def _rating(root: Path, name: str, subset: str, truth: int, prompt: str, prefill: str | None) -> Item:
     share, random = truth / 100, Random(name)
     drawings = {
         "sharpness": lambda: _blurred(_shapes(random), 1 - share),
@@ -82,8 +83,9 @@ def _rating(root: Path, name: str, subset: str, truth: int, prompt: str) -> Item
     fields = {"image": name, "subset": subset, "score": truth, "question": None, "answer": None}
     return Item(
         key=name,
-        image=name,
+        images=(ImageRef(name),),
         prompt=prompt,
+        prefill=prefill,
         subset=subset,
         scale=(0.0, 100.0),
         truth=float(truth),
@@ -91,7 +93,7 @@ def _rating(root: Path, name: str, subset: str, truth: int, prompt: str) -> Item
     )
 
 
-def _question(root: Path, name: str, place: int, own: str | None) -> Item:
+def _question(root: Path, name: str, place: int, wording: Wording, *, alone: bool) -> Item:
     random = Random(name)
     kind, answer = list(_QUESTIONS)[place % len(_QUESTIONS)], "ABCD"[place % 4]
     options = dict(zip("ABCD", random.sample(list(_HALVES), 4), strict=True))
@@ -109,11 +111,14 @@ def _question(root: Path, name: str, place: int, own: str | None) -> Item:
     _keep(root / name, drawing)
     question = with_options(_QUESTIONS[kind], options)
     fields = {"image": name, "subset": "questions", "score": None, "question": question, "answer": answer}
-    prompt = question_template(own, "question", fields, "answer").fill(fields)
+    own = wording.own if alone and wording.own else None
+    prompt = wording.question(own, "question", table_of_records(root, [(1, fields)]), "answer").fill(fields)
     return Item(
         key=item_key(name, [question]),
-        image=name,
+        images=(ImageRef(name),),
+        task="choice",
         prompt=prompt,
+        prefill=wording.options.prefill,
         subset="questions",
         options=options,
         truth=answer,
@@ -158,11 +163,8 @@ def _keep(path: Path, drawing: Callable[[], Image.Image]) -> None:
         return
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with NamedTemporaryFile(dir=path.parent, suffix=".part", delete=False) as file:
-            drawing().save(file, "PNG")
-            file.flush()
-            os.fsync(file.fileno())
-        Path(file.name).replace(path)
+        with replaced(path) as draft:
+            drawing().save(draft, "PNG")
     except OSError as error:
         raise SetupError(
             f"The starter's images can't be written to {path.parent}: {error.strerror}. "

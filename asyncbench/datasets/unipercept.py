@@ -6,21 +6,22 @@ from pathlib import Path
 
 from asyncbench.config.options import LoadOptions
 from asyncbench.core.errors import SetupError
+from asyncbench.core.images import ImageRef
 from asyncbench.core.items import Benchmark, Item, Notice, Scale, Subset
-from asyncbench.datasets.columns import rating_truths
+from asyncbench.datasets import hub
 from asyncbench.datasets.data_files import data_path, json_files
 from asyncbench.datasets.image_files import likeliest_root, normalised
 from asyncbench.datasets.own_table import load_table
-from asyncbench.datasets.prompting import aspect_prompt, own_prompt
 from asyncbench.datasets.source import Source, chosen_subsets, clusters_by_image, numbered_repeats
 from asyncbench.tables import Table, folded, read_table, table_of_records
+from asyncbench.tasks.truths import rating_truths
+from asyncbench.tasks.wording import Wording
 
 
 @dataclass(frozen=True, slots=True)
 class RatingSet:
     domain: str
     nominal_scale: Scale
-    """Puts a truth on 0 to 100 for a shot or a tuning target. No metric uses it."""
     origin: str
     has_references: bool = False
 
@@ -41,22 +42,26 @@ _ASPECTS = {"IAA": "aesthetics", "IQA": "quality", "ISTA": "structure and textur
 _SCALE = (0.0, 100.0)
 
 RATING_TITLE = "UniPercept-Bench, visual rating"
-RATING_SUBSETS = {name: Subset(domain=about.domain) for name, about in RATING_SETS.items()}
+RATING_SUBSETS = {
+    name: Subset(domain=about.domain, nominal_scale=about.nominal_scale) for name, about in RATING_SETS.items()
+}
 RATING_ORIGIN = (
     "The rating files are in github.com/thunderbolt215/UniPercept. Each set's images come from its "
     "publishers, and go in benchmark/VR/<domain>/<set>/image/."
 )
 QUESTION_TITLE = "UniPercept-Bench, visual question answering"
 QUESTION_SUBSETS = {domain: Subset(domain=domain) for domain in _ASPECTS}
-QUESTION_ORIGIN = f"The questions are in {_HUB}/UniPercept-Bench."
+QUESTION_HUB = f"{_HUB}/UniPercept-Bench"
+QUESTION_ORIGIN = f"With no --data, the questions and their images are downloaded from {QUESTION_HUB}."
 
 _QUESTION_WORD = re.compile(r"\b(how|what|which|why)\b", re.IGNORECASE)
 _LEVEL_WORDS = {"low", "medium", "moderate", "high", "bad", "poor", "fair", "average", "good", "excellent"}
 
 
-def load_ratings(options: LoadOptions) -> Source:
+def load_ratings(wording: Wording, revision: str | None) -> Source:
+    options = wording.options
     data = data_path(options.data, title=RATING_TITLE, origin=RATING_ORIGIN)
-    files, own = json_files(data), own_prompt(options)
+    files = json_files(data)
     root = options.images.resolve() if options.images else data if data.is_dir() else data.parent
     chosen = chosen_subsets(RATING_SUBSETS, options.subset)
     items: list[Item] = []
@@ -64,7 +69,7 @@ def load_ratings(options: LoadOptions) -> Source:
     for name in chosen:
         about = RATING_SETS[name]
         if (path := files.get(f"{name.lower()}.json")) is None:
-            missing[name] = f"no {name}.json"
+            missing[name] = f"no {name}.json; its images come from {about.origin}"
             continue
         table = read_table(path, expected=("image", "gt_score"))
         images = [normalised(cell) for cell in table.texts(table.require("image", RATING_ORIGIN))]
@@ -76,8 +81,8 @@ def load_ratings(options: LoadOptions) -> Source:
         if folder is None:
             missing[name] = f"no images in {homes[0] / 'image'}; they come from {about.origin}"
             continue
-        prompt = aspect_prompt(_ASPECTS[about.domain], _SCALE, options, own)
-        items += _rating_items(name, table, images, folder.relative_to(root), prompt, options)
+        asked = wording.benchmark_rating(_ASPECTS[about.domain], _SCALE)
+        items += _rating_items(name, table, images, folder.relative_to(root), asked, options)
     benchmark = Benchmark(
         name="unipercept-vr",
         title=RATING_TITLE,
@@ -85,12 +90,14 @@ def load_ratings(options: LoadOptions) -> Source:
         subsets=RATING_SUBSETS,
         columns=("image", "subset", "score", "cluster"),
         notices=_missing_sets(missing, items, options, data, RATING_ORIGIN),
+        # Its script reads only token probabilities, and its prompt asks for an integer, so the plainest rule stands in.
+        paper_rule="first_number",
     )
     return Source(benchmark=benchmark, items=items, image_root=root)
 
 
 def _rating_items(
-    name: str, table: Table, images: list[str], folder: Path, prompt: str, options: LoadOptions
+    name: str, table: Table, images: list[str], folder: Path, asked: tuple[str, str | None], options: LoadOptions
 ) -> list[Item]:
     truths = rating_truths(table, table.require("gt_score", RATING_ORIGIN), options)
     names = [f"{name}/{image}" for image in images]
@@ -101,8 +108,9 @@ def _rating_items(
     return [
         Item(
             key=key,
-            image=prefix + images[index],
-            prompt=prompt,
+            images=(ImageRef(prefix + images[index]),),
+            prompt=asked[0],
+            prefill=asked[1],
             subset=name,
             scale=_SCALE,
             truth=truths[index],
@@ -118,9 +126,13 @@ def _rating_items(
     ]
 
 
-def load_questions(options: LoadOptions) -> Source:
-    data = data_path(options.data, title=QUESTION_TITLE, origin=QUESTION_ORIGIN)
-    files = json_files(data)
+def load_questions(wording: Wording, revision: str | None) -> Source:
+    options = wording.options
+    location, online = options.data or QUESTION_HUB, None
+    if hub.is_hub_address(location):
+        online = hub.locate(location, revision=revision, patterns=["**/UniPercept-Bench-*.json"], flag="--data")
+    data = online.root if online else data_path(location, title=QUESTION_TITLE, origin=QUESTION_ORIGIN)
+    files = {path.name.lower(): path for path in online.files} if online else json_files(data)
     items: list[Item] = []
     missing = {}
     root = None
@@ -131,13 +143,17 @@ def load_questions(options: LoadOptions) -> Source:
         table = read_table(path, expected=("image", "question", "answer"))
         for name in ("question", "answer"):
             table.require(name, QUESTION_ORIGIN)
-        images = [normalised(cell) for cell in table.texts(table.require("image", QUESTION_ORIGIN))]
+        image_column = table.require("image", QUESTION_ORIGIN)
+        if online and not options.images:
+            root = data
+            _download_images(table, image_column, online)
+        images = [normalised(cell) for cell in table.texts(image_column)]
         homes = [root] if root else [options.images.resolve()] if options.images else path.parents[3::-1]
         if (home := likeliest_root(homes, images)) is None:
             missing[domain] = f"no images, such as {homes[0] / images[0]}"
             continue
         root = home
-        items += (replace(item, subset=domain) for item in load_table(table, options, root).items)
+        items += (replace(item, subset=domain) for item in load_table(table, wording, root).items)
     notices = _missing_sets(missing, items, options, data, QUESTION_ORIGIN)
 
     # The domains' files need not have the same fields.
@@ -167,8 +183,18 @@ def load_questions(options: LoadOptions) -> Source:
         columns=tuple(merged.rows[0]),
         breakdowns=tuple(filter(None, (category, template or "template"))),
         notices=notices,
+        revision=online.revision if online else None,
     )
     return Source(benchmark=benchmark, items=items, image_root=root or data)
+
+
+def _download_images(table: Table, column: str, online: hub.HubData) -> None:
+    """The paths start at the root of the authors' Git repository, in which the Hub's files are one folder."""
+    for row, typed in zip(table.rows, table.texts(column), strict=True):
+        path = normalised(typed)
+        spellings = (path, path.partition("/")[2], f"benchmark/{path}")
+        row[column] = next((name for name in spellings if name in online.repository.names), typed)
+    online.fetch(table.texts(column))
 
 
 def _derived_template(item: Item) -> str:

@@ -10,7 +10,7 @@ from asyncbench.core.items import Notice
 @dataclass(frozen=True, slots=True)
 class Line:
     text: str
-    kind: Literal["heading", "plain", "verdict", "note", "warning", "command"] = "plain"
+    kind: Literal["heading", "plain", "verdict", "note", "warning", "command", "verbatim"] = "plain"
 
 
 @dataclass(frozen=True, slots=True)

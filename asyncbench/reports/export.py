@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -10,58 +11,105 @@ import orjson
 
 from asyncbench.config.options import Parser
 from asyncbench.core.errors import SetupError
-from asyncbench.core.evidence import Answer, Evidence, Outcome
+from asyncbench.core.evidence import Evidence, Outcome
 from asyncbench.core.items import Notice
 from asyncbench.core.results import Calibration, Exported
-from asyncbench.reports.saving import as_text, replacing, write_csv
+from asyncbench.images.store import ImageStore
+from asyncbench.reports.saving import replacing, write_csv
 from asyncbench.scoring.caveats import listed
 from asyncbench.scoring.outcomes import judge
 from asyncbench.studies import calibration
+from asyncbench.tasks.script import Script
 
-_ROWS_IN_GROUP = 20_000
-
-_Columns = dict[str, Callable[[Outcome], Any]]
+_Row = Sequence[Outcome]
+"""One of the user's rows: its outcome, or one for each of its parts."""
+_Read = Callable[[Outcome], Any]
+_Columns = dict[str, Callable[[_Row], Any]]
 
 
 @dataclass(frozen=True)
-class _Rows:
+class Rows:
     """Made afresh for each pass, so that they are never all in memory."""
 
-    outcomes: Sequence[Outcome]
+    rows: Sequence[_Row]
     columns: _Columns
+    own: int
+    """How many of the columns are the user's."""
+    calibration: dict[str, Calibration]
+    warnings: list[Notice]
+
+    @property
+    def header(self) -> list[str]:
+        return list(self.columns)
 
     def __iter__(self) -> Iterator[list[Any]]:
         readers = self.columns.values()
-        return ([read(outcome) for read in readers] for outcome in self.outcomes)
+        return ([read(row) for read in readers] for row in self.rows)
 
 
 def export(evidence: Evidence, to: Path, *, calibrate: bool = False, parser: Parser = "robust") -> Exported:
     suffix = to.suffix.lower()
     if suffix not in (".csv", ".xlsx", ".jsonl", ".parquet"):
         raise SetupError(f"Cannot export to {to}: end the name with .csv, .xlsx, .jsonl or .parquet.")
-    outcomes = judge(evidence, parser=parser)
-    added = _result_columns(evidence)
-    errors: dict[str, Calibration] = {}
-    if calibrate:
-        added["calibrated"], errors = _calibrated(outcomes, evidence.seed)
-    own = _own_columns(evidence)
-    columns, warnings = _joined(own, added | _further_columns(evidence))
-
-    if calibrate:
-        warnings += _calibration_gaps(outcomes, errors)
-    header, rows = list(columns), _Rows(outcomes, columns)
+    rows = table_of(evidence, calibrate=calibrate, parser=parser)
+    warnings = rows.warnings
     with replacing(to, sources=[evidence.source]) as draft:
         if suffix == ".xlsx":
             from asyncbench.reports.workbook import write_workbook
 
-            warnings += write_workbook(draft, header, rows, typed=len(own), decimal=_decimal_mark(evidence))
+            warnings += write_workbook(draft, rows.header, rows, typed=rows.own, decimal=_decimal_mark(evidence))
+        elif suffix == ".parquet":
+            from asyncbench.reports.parquet import write_parquet
+
+            refs = [row[0].item.images for row in rows.rows]
+            warnings += write_parquet(draft, rows.header, rows, refs, ImageStore(evidence.image_root or ""))
         else:
-            {".csv": write_csv, ".jsonl": _write_jsonl, ".parquet": _write_parquet}[suffix](draft, header, rows)
-    return Exported(file=str(to), rows=len(outcomes), calibration=errors, warnings=warnings)
+            (write_csv if suffix == ".csv" else _write_jsonl)(draft, rows.header, rows)
+    return Exported(file=str(to), rows=len(rows.rows), calibration=rows.calibration, warnings=warnings)
 
 
-def _own_columns(evidence: Evidence) -> _Columns:
-    def field(name: str) -> Callable[[Outcome], Any]:
+def table_of(evidence: Evidence, *, calibrate: bool = False, parser: Parser = "robust") -> Rows:
+    outcomes = judge(evidence, parser=parser)
+    script = Script(evidence.benchmark, evidence.asking)
+    rows = [list(parts) for _, parts in groupby(outcomes, key=lambda each: each.item.part_of or each.item.key)]
+    added = _each_part(rows, {"prediction": lambda each: each.prediction, "status": lambda each: each.status})
+    replies = list(_reply_columns(script, outcomes).items())
+    # By text, the parts of a row share one reply.
+    spread = _each_part if evidence.asking.levels else _first_part
+    added |= spread(rows, dict(replies[:1])) | {"cost_usd": _cost_usd}
+    errors: dict[str, Calibration] = {}
+    if calibrate:
+        calibrated, errors = _calibrated(outcomes, evidence.seed)
+        added |= _each_part(rows, {"calibrated": calibrated})
+    for task in script.tasks_of(evidence.items):
+        added |= _each_part(rows, task.export_columns())
+    added |= spread(rows, dict(replies[1:]))
+    if evidence.failures:
+        added |= _first_part(rows, {"error": partial(_error, evidence)})
+    own = _first_part(rows, _own_columns(evidence))
+    columns, warnings = _joined(own, added)
+    return Rows(rows, columns, len(own), errors, warnings + (_calibration_gaps(outcomes, errors) if calibrate else []))
+
+
+def _first_part(rows: Sequence[_Row], readers: dict[str, _Read]) -> _Columns:
+    return {name: partial(_read_part, read, 0) for name, read in readers.items()}
+
+
+def _each_part(rows: Sequence[_Row], readers: dict[str, _Read]) -> _Columns:
+    suffixes = [f"_{each.item.subset}" if each.item.part_of else "" for each in rows[0]] if rows else [""]
+    return {
+        name + suffix: partial(_read_part, read, place)
+        for name, read in readers.items()
+        for place, suffix in enumerate(suffixes)
+    }
+
+
+def _read_part(read: _Read, place: int, row: _Row) -> Any:
+    return read(row[place])
+
+
+def _own_columns(evidence: Evidence) -> dict[str, _Read]:
+    def field(name: str) -> _Read:
         return lambda outcome: outcome.item.fields.get(name)
 
     names = dict.fromkeys(evidence.benchmark.columns)
@@ -75,48 +123,26 @@ def _decimal_mark(evidence: Evidence) -> str:
     return "," if any(str(item.truth).replace(".", ",") in item.fields.values() for item in fractions) else "."
 
 
-def _result_columns(evidence: Evidence) -> _Columns:
-    def cost_usd(outcome: Outcome) -> float | None:
-        costs = [answer.cost_usd for answer in _answers(evidence, outcome)]
-        return None if not costs or None in costs else round(sum(cost or 0.0 for cost in costs), 12)
-
-    return {
-        "prediction": lambda outcome: outcome.prediction,
-        "status": lambda outcome: outcome.status,
-        "reply": _reply(evidence, repeat=0, rotation=0),
-        "cost_usd": cost_usd,
-    }
+def _cost_usd(row: _Row) -> float | None:
+    costs = [answer.cost_usd for outcome in row for answer in outcome.answers]
+    return None if not costs or None in costs else round(sum(cost or 0.0 for cost in costs), 12)
 
 
-def _further_columns(evidence: Evidence) -> _Columns:
-    """A column for each reply after the first, and one for failures, where the run has any."""
+def _error(evidence: Evidence, outcome: Outcome) -> str | None:
+    failure = evidence.failures.get(outcome.item.key)
+    return f"{failure.cause}: {failure.message}" if failure else None
 
-    def error(outcome: Outcome) -> str | None:
-        failure = evidence.failures.get(outcome.item.key)
-        return f"{failure.cause}: {failure.message}" if failure else None
 
-    columns: _Columns = {}
-    asked = {(answer.repeat, answer.variant) for answers in evidence.answers.values() for answer in answers}
-    for repeat, rotation in sorted(asked - {(0, 0)}):
-        name = "reply" + f"_repeat{repeat + 1}" * bool(repeat) + f"_rotation{rotation}" * bool(rotation)
-        columns[name] = _reply(evidence, repeat=repeat, rotation=rotation)
-    if evidence.failures:
-        columns["error"] = error
+def _reply_columns(script: Script, outcomes: list[Outcome]) -> dict[str, _Read]:
+    def reply(repeat: int, variant: int, outcome: Outcome) -> str | None:
+        return next((each.text for each in outcome.answers if (each.repeat, each.variant) == (repeat, variant)), None)
+
+    asked = {(answer.repeat, answer.variant): each.item for each in outcomes for answer in each.answers}
+    columns: dict[str, _Read] = {"reply": partial(reply, 0, 0)}
+    for (repeat, variant), item in sorted(asked.items(), key=lambda pair: pair[0]):
+        words = ("reply", f"repeat{repeat + 1}" * bool(repeat), script.task(item).variant_name(item, variant))
+        columns["_".join(filter(None, words))] = partial(reply, repeat, variant)
     return columns
-
-
-def _answers(evidence: Evidence, outcome: Outcome) -> Sequence[Answer]:
-    return evidence.answers.get(outcome.item.key, ())
-
-
-def _reply(evidence: Evidence, *, repeat: int, rotation: int) -> Callable[[Outcome], str | None]:
-    def read(outcome: Outcome) -> str | None:
-        for answer in _answers(evidence, outcome):
-            if answer.repeat == repeat and answer.variant == rotation:
-                return answer.text
-        return None
-
-    return read
 
 
 def _calibrated(outcomes: list[Outcome], seed: int) -> tuple[Callable[[Outcome], float | None], dict[str, Calibration]]:
@@ -126,7 +152,7 @@ def _calibrated(outcomes: list[Outcome], seed: int) -> tuple[Callable[[Outcome],
 
 
 def _calibration_gaps(outcomes: list[Outcome], errors: dict[str, Calibration]) -> list[Notice]:
-    rated = dict.fromkeys(outcome.item.subset for outcome in outcomes if outcome.item.options is None)
+    rated = dict.fromkeys(outcome.item.subset for outcome in outcomes if outcome.item.scale)
     lacking = [subset for subset in rated if subset not in errors]
     message = f"Too few rows have both a truth and a rating, so nothing is calibrated in: {listed(lacking)}."
     return [Notice(code="not_calibrated", message=message)] if lacking else []
@@ -145,38 +171,7 @@ def _joined(own: _Columns, added: _Columns) -> tuple[_Columns, list[Notice]]:
     return columns, warnings
 
 
-def _write_jsonl(path: Path, header: Sequence[str], rows: _Rows) -> None:
+def _write_jsonl(path: Path, header: Sequence[str], rows: Rows) -> None:
     with path.open("wb") as file:
         for row in rows:
             file.write(orjson.dumps(dict(zip(header, row, strict=True))) + b"\n")
-
-
-def _write_parquet(path: Path, header: Sequence[str], rows: _Rows) -> None:
-    import pyarrow
-    import pyarrow.parquet
-
-    kinds = [_parquet_type({_kind(read(o)) for o in rows.outcomes}) for read in rows.columns.values()]
-    schema = pyarrow.schema(zip(header, kinds, strict=True))
-    pending = iter(rows)
-    with pyarrow.parquet.ParquetWriter(path, schema) as writer:
-        while group := list(islice(pending, _ROWS_IN_GROUP)):
-            arrays = [
-                [None if value is None else as_text(value) for value in values] if kind == "string" else values
-                for kind, values in zip(kinds, zip(*group, strict=True), strict=True)
-            ]
-            writer.write_table(pyarrow.table(arrays, schema=schema))
-
-
-def _kind(value: Any) -> type:
-    # Past 2**53 a whole number does not survive among floats.
-    return str if isinstance(value, int) and abs(value) > 2**53 else type(value)
-
-
-def _parquet_type(kinds: set[type]) -> str:
-    """A column has one type, so a mixed one is text."""
-    kinds = kinds - {type(None)}
-    if kinds == {bool}:
-        return "bool"
-    if kinds == {int}:
-        return "int64"
-    return "float64" if kinds <= {int, float} else "string"

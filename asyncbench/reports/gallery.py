@@ -130,7 +130,7 @@ def _card(kind: str, evidence: Evidence, outcome: Outcome, remark: str) -> Card:
 
 def _caption(answer: Answer, verdict: Verdict, evidence: Evidence) -> str:
     caption = f"Reply {answer.repeat + 1}" if evidence.repeats > 1 else "Reply"
-    if evidence.rotate_options:
+    if evidence.asking.rotate_options:
         caption += f", rotation {answer.variant}"
     return f"{caption} (unread: {verdict.reason})" if verdict.value is None else f"{caption} (rule: {verdict.rule})"
 

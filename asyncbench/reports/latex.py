@@ -95,7 +95,7 @@ def _split(columns: Sequence[_Column]) -> Iterator[list[_Column]]:
 
 
 def _subset_columns(entries: Sequence[Entry]) -> list[_Column]:
-    benchmark = entries[0].evidence.benchmark.name
+    benchmark = entries[0].evidence.benchmark
     found = [{(name, mean): scores for name, scores, mean in parts(e.result, overall=False)} for e in entries]
     columns = []
     for name, is_mean in dict.fromkeys(key for own in sorted(found, key=len, reverse=True) for key in own):
@@ -103,12 +103,11 @@ def _subset_columns(entries: Sequence[Entry]) -> list[_Column]:
         some = next(filter(None, scores))
         if "accuracy" in some.metrics:
             columns.append(_Column("", name, ("accuracy",), scores))
-        elif benchmark == "unipercept-vr":
+        elif any(subset.domain for subset in benchmark.subsets.values()):
             domain = name.removesuffix(" mean") if is_mean else some.domain or ""
-            columns.append(_Column(domain, "Avg." if is_mean else name, ("srcc", "plcc"), scores))
+            columns.append(_Column(domain, "Avg." if is_mean else name, benchmark.paper_metrics, scores))
         else:
-            metrics = ("mse", "mae", "srcc") if benchmark == "cogip" else ("srcc", "plcc")
-            columns += [_Column(name, metric_name(each), (each,), scores) for each in metrics]
+            columns += [_Column(name, metric_name(each), (each,), scores) for each in benchmark.paper_metrics]
     return columns
 
 

@@ -1,7 +1,6 @@
-"""Puts a file in its place whole, or not at all."""
+"""Saving a report or an export, never over the data that it came from."""
 
 import csv
-import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,6 +10,7 @@ from typing import Any
 import orjson
 
 from asyncbench.core.errors import SetupError
+from asyncbench.core.files import replaced
 from asyncbench.store.folder import RunFolder
 
 _FORMULA = re.compile(r"\s*[=+\-@]")
@@ -27,13 +27,8 @@ def replacing(path: Path, *, sources: Iterable[str]) -> Iterator[Path]:
         if any(target in _irreplaceable(source) for source in sources):
             raise SetupError(f"Cannot write {path}: it holds what is being scored. Give another name.")
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".{os.urandom(6).hex()}.draft")
-        draft.touch()
-        try:
+        with replaced(target) as draft:
             yield draft
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
     except OSError as error:
         raise SetupError(
             f"Cannot write {path}: {error.strerror or error}. Close it if it is open, or give another path."

@@ -7,6 +7,7 @@ from statistics import fmean
 from asyncbench.core.results import CostRange, Exported, Plan, RunList, RunStatus, Tuned
 from asyncbench.reports.blocks import Block, Line, Row, Table, warning_lines
 from asyncbench.reports.formatting import counted, dollars, duration, number
+from asyncbench.reports.transcripts import request_lines
 
 
 def describe_plan(plan: Plan) -> list[Block]:
@@ -26,6 +27,8 @@ def describe_plan(plan: Plan) -> list[Block]:
     blocks.append(Line(f"Tokens: {plan.input_tokens:,} in, at most {plan.output_tokens_at_most:,} out"))
     for part in plan.models or [plan]:
         blocks += _batch_lines(part, named=bool(plan.models))
+    for part in plan.models or [plan]:
+        blocks += [Line(f"The first request to {part.name}", "heading"), *request_lines(part.request)]
     warnings = dict.fromkeys(notice for part in (plan, *plan.models) for notice in part.warnings)
     return [*blocks, *warning_lines(list(warnings)), Line("Nothing was sent.", "note")]
 

@@ -10,9 +10,9 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from asyncbench.core.results import Comparison, Exported, Plan, Printable, Result, RunList, ScoredColumns, Tuned
+from asyncbench.core.results import Comparison, Exported, Plan, Printable, Result, RunList, ScoredColumns, Shown, Tuned
 from asyncbench.core.text import printable
-from asyncbench.reports import comparison, scores, summaries
+from asyncbench.reports import comparison, scores, summaries, transcripts
 from asyncbench.reports.blocks import Block, Cell, Line, Table
 from asyncbench.reports.formatting import one_line
 
@@ -20,6 +20,7 @@ _DESCRIBERS: dict[type[Printable], Callable[[Any], list[Block]]] = {
     Result: scores.describe_result,
     ScoredColumns: scores.describe_columns,
     Comparison: comparison.describe_comparison,
+    Shown: transcripts.describe_shown,
     Plan: summaries.describe_plan,
     RunList: summaries.describe_runs,
     Exported: summaries.describe_export,
@@ -32,8 +33,12 @@ _NARROWEST_LABEL = 16
 _Column = tuple[Text, list[Text]]
 
 
+def describe(result: Printable) -> list[Block]:
+    return _DESCRIBERS[type(result)](result)
+
+
 def show(result: Printable, console: Console) -> None:
-    blocks = _DESCRIBERS[type(result)](result)
+    blocks = describe(result)
     for place, block in enumerate(blocks):
         if place and _set_apart(blocks[place - 1], block):
             console.print()
@@ -46,14 +51,14 @@ def show(result: Printable, console: Console) -> None:
 def _set_apart(before: Block, block: Block) -> bool:
     if isinstance(before, Table) or isinstance(block, Table) or block.kind == "heading":
         return True
-    return before.kind != "heading" and block.kind not in (before.kind, "command")
+    return before.kind not in ("heading", "verbatim") and block.kind not in (before.kind, "command")
 
 
 def _print_line(line: Line, console: Console) -> None:
     text = printable(line.text)
     if line.kind == "command":
         text = f"  {text}"
-    elif console.is_terminal:
+    elif console.is_terminal and line.kind != "verbatim":
         # Paths and flags stay whole. Off a terminal a message stays on one line, for grep.
         wrapper = TextWrapper(console.width, break_long_words=False, break_on_hyphens=False)
         text = "\n".join(map(wrapper.fill, text.splitlines()))

@@ -1,7 +1,6 @@
 """What the rest of a run will cost, from its images' sizes and the service's token rule."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 from typing import NamedTuple
 
 from asyncbench.config.prices import BATCH_SHARE
@@ -16,6 +15,7 @@ from asyncbench.runner.requests import RequestMaker
 from asyncbench.runner.setup import Setup
 from asyncbench.runner.tokens import InputTokens
 from asyncbench.store.records import Stopped
+from asyncbench.store.stored import Job
 
 # Guesses, until the run has replies of its own to go by.
 _ANSWER_TOKENS = 8
@@ -27,23 +27,46 @@ class _Cost(NamedTuple):
     at_most: float
 
 
-def plan_run(setup: Setup, *, room_usd: float | None, others_usd: float = 0) -> Plan:
-    """`others_usd` is the most that the other runs of a study take from the same budget."""
-    run, spec = setup.run, setup.spec
+class _Left(NamedTuple):
+    """What is left to ask, measured once however often it is priced."""
+
+    requests: list[InputTokens]
+    first: Job | None
+    notices: list[Notice]
+
+
+def plan_run(setup: Setup, *, room_usd: float | None) -> Plan:
+    return _priced(setup, _measured(setup), room_usd)
+
+
+def _measured(setup: Setup) -> _Left:
+    run = setup.run
     maker = RequestMaker(run, setup.abilities)
     requests: list[InputTokens] = []
-    unusable: list[str] = []
-    shrunk = 0
-    jobs = run.jobs(spread_order(run.items, setup.options.seed), retry_failed=setup.options.retry_failed)
+    unusable: dict[str, str] = {}
+    shrunk: set[str] = set()
+    first = None
     out = {slot for slot, attempt in run.ledger.open.items() if attempt.line}
-    for item, its_jobs in groupby((job for job in jobs if job.slot not in out), key=lambda job: job.item):
-        try:
-            size = maker.measure(item)
-        except ImageError as error:
-            unusable.append(f"{item.image}: {error}")
+    for job in run.jobs(spread_order(run.items, setup.options.seed), retry_failed=setup.options.retry_failed):
+        if job.slot in out or job.item.key in unusable:
             continue
-        requests += [maker.tokens(item, size)] * len(list(its_jobs))
-        shrunk += maker.counter.shrinks(*size)
+        try:
+            estimate = maker.estimate(job)
+        except ImageError as error:
+            unusable[job.item.key] = f"{job.item.image}: {error}"
+            continue
+        first = first or job
+        requests.append(estimate.tokens)
+        if estimate.shrunk:
+            shrunk.add(job.item.key)
+    documented = maker.counter.is_documented or setup.spec.code is not None
+    return _Left(requests, first, list(_image_notices(list(unusable.values()), len(shrunk), documented=documented)))
+
+
+def _priced(setup: Setup, left: _Left, room_usd: float | None, others_usd: float = 0) -> Plan:
+    """`others_usd` is the most that the other runs of a study take from the same budget."""
+    run, spec, requests = setup.run, setup.spec, left.requests
+    example = left.first or Job(setup.selected[0], 0, 0)
     output_tokens = _expected_output_tokens(setup)
     costs = _costs(setup, requests, output_tokens)
     batch_costs = costs and [_Cost(c.expected * BATCH_SHARE, c.at_most * BATCH_SHARE) for c in costs]
@@ -58,11 +81,8 @@ def plan_run(setup: Setup, *, room_usd: float | None, others_usd: float = 0) -> 
         cost_usd=cost_usd,
         batch=_batch_plan(setup, batch_costs, room_usd, others_usd) if setup.provider.batch else None,
         time_s=_time_s(setup, requests, output_tokens),
-        warnings=[
-            *run.manifest.benchmark.notices,
-            *_image_notices(unusable, shrunk, documented=maker.counter.is_documented),
-            *money_notices(cost_usd, room_usd),
-        ],
+        request=run.script.transcript(example.item, example.variant),
+        warnings=[*run.manifest.benchmark.notices, *left.notices, *money_notices(cost_usd, room_usd)],
     )
 
 
@@ -91,12 +111,13 @@ def plan_study(name: str, folder: str, setups: list[Setup], *, room_usd: float |
 
 def _plans_sharing(setups: list[Setup], room_usd: float | None) -> list[Plan]:
     """The models go in step, so each has a share of the budget in proportion to what it reserves."""
-    needs_usd = [plan_run(setup, room_usd=None).cost_usd.at_most or 0 for setup in setups]
+    lefts = list(map(_measured, setups))
+    needs_usd = [_priced(setup, left, None).cost_usd.at_most or 0 for setup, left in zip(setups, lefts, strict=True)]
     whole_usd = sum(needs_usd) + sum(setup.run.ledger.committed_usd for setup in setups)
     plans = []
-    for setup, need_usd in zip(setups, needs_usd, strict=True):
+    for setup, left, need_usd in zip(setups, lefts, needs_usd, strict=True):
         share_usd = room_usd * need_usd / sum(needs_usd) if room_usd and need_usd else room_usd
-        plan = plan_run(setup, room_usd=share_usd, others_usd=whole_usd - need_usd - setup.run.ledger.committed_usd)
+        plan = _priced(setup, left, share_usd, whole_usd - need_usd - setup.run.ledger.committed_usd)
         own_warnings = [warning for warning in plan.warnings if warning.code != "over_budget"]
         plans.append(plan.model_copy(update={"warnings": own_warnings}))
     return plans

@@ -1,21 +1,19 @@
 """From a job to the request that the model sees."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from asyncbench.config.abilities import Abilities
 from asyncbench.core.errors import ImageError, SetupError
-from asyncbench.core.images import ImageRef
-from asyncbench.core.items import Item
-from asyncbench.core.levels import level_values
-from asyncbench.core.messages import PERMANENT, TRANSIENT, Failure, FailureKind, Message, Request
+from asyncbench.core.images import Image, ImageRef
+from asyncbench.core.messages import PERMANENT, TRANSIENT, Failure, FailureKind, Request
 from asyncbench.core.text import printable
-from asyncbench.datasets import ideal_answer
 from asyncbench.images.encoding import ImagePolicy
 from asyncbench.images.store import ImageStore
-from asyncbench.runner.tokens import InputTokens, TokenCounter
-from asyncbench.store.records import Seen, prompt_hash
+from asyncbench.runner.image_changes import joint_hash, joint_stamp
+from asyncbench.runner.tokens import InputTokens, Size, TokenCounter
+from asyncbench.store.records import Seen
 from asyncbench.store.stored import Job, StoredRun
-from asyncbench.tasks.option_markers import rotated_prompt
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -37,8 +35,7 @@ class Estimate:
 
 class RequestMaker:
     def __init__(self, run: StoredRun, abilities: Abilities) -> None:
-        manifest = run.manifest
-        spec = manifest.spec
+        spec = run.manifest.spec
         self.counter = TokenCounter(spec, abilities)
         self._policy = ImagePolicy(
             max_side=spec.max_image_side,
@@ -46,11 +43,10 @@ class RequestMaker:
             limit_side=abilities.max_image_side,
             limit_bytes=abilities.max_image_bytes,
         )
-        self._manifest = manifest
-        self.images = ImageStore(manifest.image_root)
-        self._shots: dict[str, tuple[Message, ...]] = {}
-        for item in manifest.shots:
-            self._shots[item.subset] = (*self._shots.get(item.subset, ()), *self._shot(item))
+        self._run = run
+        self._images = ImageStore(run.manifest.image_root)
+        self._shots = {ref: self._shot_image(ref) for shot in run.manifest.shots for ref in shot.images}
+        self._last_measured: dict[ImageRef, Size] = {}
 
     def make(self, job: Job) -> Prepared | Failure:
         prepared = self.try_to_make(job, only_if_quick=False)
@@ -58,49 +54,50 @@ class RequestMaker:
         return prepared
 
     def try_to_make(self, job: Job, *, only_if_quick: bool = True) -> Prepared | Failure | None:
-        """Reads the image and may convert it, so on the event loop it must be `only_if_quick`."""
-        item, levels = job.item, self._manifest.spec.levels
-        ref = ImageRef(item.image)
-        stamp = self.images.stamp(ref)
-        try:
-            if not (
-                image := (self.images.prepare_if_quick if only_if_quick else self.images.prepare)(ref, self._policy)
-            ):
-                return None
-        except ImageError as error:
-            kind: FailureKind = TRANSIENT if error.cause == "image_missing" else PERMANENT
-            return Failure(kind=kind, cause=error.cause, message=printable(f"{item.image}: {error}"))
-        request = Request(
-            messages=(*self._shots.get(item.subset, ()), Message("user", (image, rotated_prompt(item, job.variant)))),
-            levels=tuple(level_values(levels, item.scale)) if levels and item.scale else (),
-        )
+        """Reads the images and may convert them, so on the event loop it must be `only_if_quick`."""
+        refs = job.item.images
+        stamp = joint_stamp(refs, self._images)
+        prepare = self._images.prepare_if_quick if only_if_quick else self._images.prepare
+        own: dict[ImageRef, Image] = {}
+        for ref in refs:
+            try:
+                if not (image := prepare(ref, self._policy)):
+                    return None
+            except ImageError as error:
+                kind: FailureKind = TRANSIENT if error.cause == "image_missing" else PERMANENT
+                return Failure(kind=kind, cause=error.cause, message=printable(f"{ref.name}: {error}"))
+            own[ref] = image
+        request = self._run.script.request(job.item, job.variant, (self._shots | own).__getitem__)
         seen = Seen(
-            prompt_hash=prompt_hash(item.prompt),
-            image_hash=image.source_hash,
+            prompt_hash=self._run.fingerprint(job),
+            image_hash=joint_hash([own[ref].source_hash for ref in refs]),
             image_stamp=stamp,
-            shrunk=self.counter.shrinks(image.width, image.height),
+            shrunk=any(self.counter.shrinks(image.width, image.height) for image in own.values()),
         )
-        return Prepared(request=request, seen=seen, tokens=self.tokens(item, (image.width, image.height)))
+        texts = [part for message in request.messages for part in message.parts if isinstance(part, str)]
+        sizes = [(image.width, image.height) for image in request.images]
+        return Prepared(request=request, seen=seen, tokens=self._tokens(job, texts, sizes))
 
-    def estimate(self, job: Job) -> "Estimate":
-        size = self.measure(job.item)
-        return Estimate(self.tokens(job.item, size), self.counter.shrinks(*size))
+    def estimate(self, job: Job) -> Estimate:
+        """From the images' headers alone. Raises ImageError."""
+        # An item's jobs come one after another.
+        own = {ref: self._last_measured.get(ref) or self._images.measure(ref, self._policy) for ref in job.item.images}
+        self._last_measured = own
+        parts = [part for turn in self._run.script.turns(job.item, job.variant) for part in turn.parts]
+        refs = (part for part in parts if not isinstance(part, str))
+        sizes = [own.get(ref) or (self._shots[ref].width, self._shots[ref].height) for ref in refs]
+        tokens = self._tokens(job, [part for part in parts if isinstance(part, str)], sizes)
+        return Estimate(tokens, any(self.counter.shrinks(*size) for size in own.values()))
 
-    def measure(self, item: Item) -> tuple[int, int]:
-        return self.images.measure(ImageRef(item.image), self._policy)
+    def _tokens(self, job: Job, texts: list[str], sizes: Sequence[Size]) -> InputTokens:
+        script = self._run.script
+        question = script.question(job.item, job.variant)
+        return self.counter.count(
+            [*texts, *filter(None, (script.asking.system, question.prefill, question.schema))], sizes
+        )
 
-    def tokens(self, item: Item, size: tuple[int, int]) -> InputTokens:
-        shots = self._shots.get(item.subset, ())
-        examples = [
-            (q.text + a.text, q.images[0].width, q.images[0].height)
-            for q, a in zip(shots[::2], shots[1::2], strict=True)
-        ]
-        return self.counter.count([*examples, (item.prompt, *size)])
-
-    def _shot(self, item: Item) -> tuple[Message, Message]:
+    def _shot_image(self, ref: ImageRef) -> Image:
         try:
-            image = self.images.prepare(ImageRef(item.image), self._policy)
+            return self._images.prepare(ref, self._policy)
         except ImageError as error:
-            raise SetupError(f"{item.image} is one of the --shots, but {error}. Mend it, or change --seed.") from None
-        answer = ideal_answer(item, self._manifest.benchmark, self._manifest.spec.levels)
-        return Message("user", (image, item.prompt)), Message("assistant", (answer,))
+            raise SetupError(f"{ref.name} is one of the --shots, but {error}. Mend it, or change --seed.") from None

@@ -10,7 +10,7 @@ from asyncbench.config.options import DataOptions, ReportOptions, RunOptions, St
 from asyncbench.config.providers import find_provider, read_toml
 from asyncbench.config.settings import model_name
 from asyncbench.core.errors import SetupError
-from asyncbench.runner.setup import BUILT_IN, Proposal, propose, slug
+from asyncbench.runner.proposal import BUILT_IN, Proposal, propose, slug, source_slug
 from asyncbench.store.folder import RUNS, StudyFolder
 from asyncbench.store.manifest import StudyManifest
 
@@ -39,7 +39,7 @@ def read_study(file: Path, flags: StudyOptions) -> Study:
     whole = validated(_WholeStudy, values | flags.model_dump(exclude_none=True), file=file)
     if not whole.models:
         raise SetupError(f'{file} names no model. Add a [[models]] table with a provider, such as provider = "openai".')
-    folder = StudyFolder(whole.out or RUNS / f"{slug(file.stem)}-{slug(Path(whole.benchmark).stem)}")
+    folder = StudyFolder(whole.out or RUNS / f"{slug(file.stem)}-{source_slug(whole.benchmark)}")
     proposals: dict[str, Proposal] = {}
     for table in whole.models:
         own = _with_paths_from(file.parent, table)
@@ -72,6 +72,6 @@ def _with_paths_from(folder: Path, values: dict[str, Any]) -> dict[str, Any]:
         if not isinstance(value, str) or "://" in value or (key == "benchmark" and value in BUILT_IN):
             continue
         path = folder / Path(value.replace("\\", "/")).expanduser()
-        if key in _PATH_KEYS or (key == "model" and path.is_dir()):
+        if key in _PATH_KEYS or (key == "model" and (path.is_dir() or ".py:" in value)):
             moved[key] = str(path)
     return moved

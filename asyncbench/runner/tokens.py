@@ -15,8 +15,7 @@ _IMAGE_MARGIN = 1.2
 _USUAL_RULE = ImageRule(patch_px=28, tokens_per_patch=1, max_patches=16384)
 _UNDOCUMENTED_AT_MOST = 3400
 
-Turn = tuple[str, int, int]
-"""Some text, and the width and height of the image beside it."""
+Size = tuple[int, int]
 
 
 class InputTokens(NamedTuple):
@@ -31,13 +30,14 @@ class TokenCounter:
         self._rule = rule or _USUAL_RULE
         self._resamples_all = bool(spec.image_detail) and self._rule.is_fixed
 
-    def count(self, turns: Iterable[Turn]) -> InputTokens:
+    def count(self, texts: Iterable[str], sizes: Iterable[Size]) -> InputTokens:
         expected = at_most = 0
-        for text, width, height in turns:
-            image_tokens = self._rule.tokens(width, height)
-            expected += image_tokens + len(text) // _CHARACTERS_A_TOKEN + _TURN_TOKENS
-            at_most += max(math.ceil(image_tokens * _IMAGE_MARGIN), 0 if self.is_documented else _UNDOCUMENTED_AT_MOST)
+        for text in texts:
+            expected += len(text) // _CHARACTERS_A_TOKEN + _TURN_TOKENS
             at_most += len(text.encode()) + _TURN_TOKENS_AT_MOST  # No token is shorter than a byte.
+        for size in sizes:
+            expected += (tokens := self._rule.tokens(*size))
+            at_most += max(math.ceil(tokens * _IMAGE_MARGIN), 0 if self.is_documented else _UNDOCUMENTED_AT_MOST)
         return InputTokens(expected, at_most)
 
     def shrinks(self, width: int, height: int) -> bool:

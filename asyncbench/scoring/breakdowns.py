@@ -9,7 +9,7 @@ import numpy as np
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Outcome
 from asyncbench.core.items import Benchmark, Item
-from asyncbench.scoring.item_scores import ItemScores
+from asyncbench.tasks.item_scores import ItemScores
 
 MOST_VALUES = 200
 _BLANK = "(blank)"

@@ -1,4 +1,4 @@
-"""Warnings about what the scores rest on. Those about the replies themselves are in health.py."""
+"""Warnings about what the scores rest on. Those about the replies themselves are in reply_checks.py."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from asyncbench.core.results import Estimate
-from asyncbench.scoring.item_scores import ItemScores
 from asyncbench.stats import correlation
-from asyncbench.stats.jackknife import ALPHA, Clusters, Floats, Kind, Statistic, average, interval, mean
+from asyncbench.stats.jackknife import ALPHA, Clusters, Floats, Kind, Statistic, average, dyadic_mean, interval, mean
+from asyncbench.tasks.item_scores import ItemScores
 
 POOLED = "accuracy_pooled"
 LOWER_IS_BETTER = ("mae", "mse", "mae_truth_scale", "mse_truth_scale", "repeat_sd")
@@ -76,6 +76,8 @@ def statistic_of(table: ItemScores, metric: str) -> Statistic | None:
     rows = counted(table, metric)
     if not rows.any():
         return None
+    if table.clusters.ndim == 2:
+        return dyadic_mean(table.columns[metric][rows], table.clusters[rows])
     clusters = Clusters(table.clusters[rows])
     if metric not in _CORRELATIONS:
         statistic = mean(table.columns[metric][rows], clusters)

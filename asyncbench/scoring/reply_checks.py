@@ -5,13 +5,15 @@ They are also asked for after the first few dozen replies, so each needs more th
 
 import math
 import re
+import shlex
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from statistics import NormalDist, correlation, fmean
 
 from asyncbench.core.evidence import Evidence, Outcome
-from asyncbench.core.items import Notice, Scale, rotated_letters
+from asyncbench.core.items import Notice, Scale
+from asyncbench.tasks.script import Script
 
 _FALSE_ALARM_RATE = 0.001
 # A model at chance is no better than one below it, so a false alarm there costs little.
@@ -34,6 +36,8 @@ def reply_warnings(evidence: Evidence, outcomes: list[Outcome]) -> list[Notice]:
     answered = [outcome for outcome in outcomes if outcome.verdicts]
     if not answered:
         return []
+    script, asking = Script(evidence.benchmark, evidence.asking), evidence.asking
+    varied = any(answer.variant for answer in answered[0].answers)
     subsets: dict[str, list[Outcome]] = defaultdict(list)
     for outcome in answered:
         subsets[outcome.item.subset].append(outcome)
@@ -49,8 +53,17 @@ def reply_warnings(evidence: Evidence, outcomes: list[Outcome]) -> list[Notice]:
     findings = {
         "high_parse_failure": (
             anywhere(_unreadable),
-            "Read some with `asyncbench export`, then ask for the answer alone with --prompt"
-            + (", or use --rating text." if evidence.levels else ", or try another model."),
+            f"Read some with `{shlex.join(['asyncbench', 'show', evidence.source, '--status', 'unparsed'])}`. "
+            + _better_way(evidence, answered),
+        ),
+        "answer_in_reasoning": (
+            _in_reasoning(answered),
+            "The server takes the whole reply for reasoning. Start it without a reasoning parser (vLLM and SGLang: "
+            "--reasoning-parser; llama.cpp: --reasoning-format none), or switch the model's thinking off.",
+        ),
+        "same_for_all_attributes": (
+            _halo(answered),
+            "It is giving one overall impression. Ask for one --attribute a run, add --reasons, or try another model.",
         ),
         "truncated": (_truncated(answered), "Raise --max-tokens, or lower --reasoning-effort."),
         "constant_answer": (
@@ -58,17 +71,17 @@ def reply_warnings(evidence: Evidence, outcomes: list[Outcome]) -> list[Notice]:
             "Check that the model gets the images. Try another prompt or model, or --rating tokens.",
         ),
         "echoes_example": (
-            None if evidence.levels else anywhere(_echoes),
+            None if asking.levels else anywhere(_echoes),
             "The model may be copying them. Use a --prompt without them, or --rating tokens.",
         ),
         "position_bias": (
-            _position_bias(evidence, answered),
-            "Go by the all-rotations accuracy."
-            if evidence.rotate_options
+            _position_bias(script, answered, varied=varied),
+            f"Go by the accuracy in {'all rotations' if asking.rotate_options else 'both orders'}."
+            if varied
             else "Use --rotate-options to see how much of the accuracy is left.",
         ),
         "below_chance": (
-            anywhere(_below_chance),
+            anywhere(partial(_below_chance, script)),
             "Check for unreadable replies, misplaced truths, or a scale that runs the other way.",
         ),
         "repeats_at_temperature_0": (
@@ -95,6 +108,50 @@ def _unreadable(outcomes: list[Outcome], is_whole: bool) -> str | None:
         return None
     causes = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common(3))
     return f"{reasons.total():,} of {replies:,} replies ({share:.0%}) could not be read ({causes})"
+
+
+def _better_way(evidence: Evidence, outcomes: list[Outcome]) -> str:
+    if evidence.asking.levels:
+        return "Then ask for the answer alone with --prompt, or use --rating text."
+    settings, rated = evidence.settings, [outcome for outcome in outcomes if outcome.item.scale]
+    if not evidence.origin or sum(outcome.prediction is None for outcome in rated) * 2 <= len(outcomes):
+        return "Then ask for the answer alone with --prompt, or try another model."
+    words = [
+        "asyncbench",
+        "run",
+        evidence.origin,
+        "--provider",
+        settings["provider"],
+        "--model",
+        settings["model"],
+    ]
+    if evidence.benchmark.name == "table":
+        words += [word for name in settings.get("attributes") or ["QUALITY"] for word in ("--attribute", name)]
+    return (
+        "A model that won't write a number often rates well by its token probabilities, where its service gives "
+        f"them: {shlex.join([*words, '--rating', 'tokens'])}"
+    )
+
+
+def _in_reasoning(outcomes: list[Outcome]) -> str | None:
+    read = sum(verdict.rule == "in_reasoning" for outcome in outcomes for verdict in outcome.verdicts)
+    unread = sum(verdict.reason == "only_reasoning" for outcome in outcomes for verdict in outcome.verdicts)
+    if not read + unread:
+        return None
+    return f"{read + unread:,} replies have reasoning and no text; {read:,} of them are a bare answer, and were read"
+
+
+def _halo(outcomes: list[Outcome]) -> str | None:
+    """Among the rows whose attributes people rated differently."""
+    rows: dict[str, list[Outcome]] = defaultdict(list)
+    for outcome in outcomes:
+        if outcome.item.part_of and outcome.prediction is not None:
+            rows[outcome.item.part_of].append(outcome)
+    apart = [row for row in rows.values() if len(row) > 1 and {o.item.truth for o in row} != {row[0].item.truth or 0}]
+    alike = sum(len({outcome.prediction for outcome in row}) == 1 for row in apart)
+    if alike < 0.8 * len(apart) or not _is_above(alike, len(apart), _SOUND_FAVOURITE, _BELOW_CHANCE_ALARM_RATE):
+        return None
+    return f"for {alike:,} of {len(apart):,} images, the model gave all the attributes the same score"
 
 
 def _truncated(outcomes: list[Outcome]) -> str | None:
@@ -145,18 +202,20 @@ def _offered_numbers(prompt: str, scale: Scale) -> frozenset[float]:
     return frozenset(numbers - {*scale, 0})
 
 
-def _position_bias(evidence: Evidence, outcomes: list[Outcome]) -> str | None:
+def _position_bias(script: Script, outcomes: list[Outcome], *, varied: bool) -> str | None:
     """Sets how often each letter is chosen against how often it is right, item by item."""
     chosen: dict[str, float] = defaultdict(float)
     excess: dict[str, float] = defaultdict(float)
     squares: dict[str, float] = defaultdict(float)
     count = 0
     for outcome in outcomes:
-        options, truth = outcome.item.options, outcome.item.truth
-        if not options or not (truth or evidence.rotate_options):
+        item, task = outcome.item, script.task(outcome.item)
+        options = task.letters(item, 0)
+        truth = item.truth if item.truth in options else None
+        if not options or not (truth or varied):
             continue
-        pairs = zip(evidence.answers[outcome.item.key], outcome.verdicts, strict=True)
-        read = [(verdict.value, rotated_letters(options, answer.variant)) for answer, verdict in pairs if verdict.rule]
+        pairs = zip(outcome.answers, outcome.verdicts, strict=True)
+        read = [(verdict.value, task.letters(item, answer.variant)) for answer, verdict in pairs if verdict.rule]
         if not read:
             continue
         count += 1
@@ -176,9 +235,11 @@ def _position_bias(evidence: Evidence, outcomes: list[Outcome]) -> str | None:
     return f"the model chose {letter!r} {chosen[letter] / count:.0%} of the time, where {due:.0%} was due"
 
 
-def _below_chance(outcomes: list[Outcome], is_whole: bool) -> str | None:
+def _below_chance(script: Script, outcomes: list[Outcome], is_whole: bool) -> str | None:
     if questions := [
-        (o.correct, 1 / len(o.item.options)) for o in outcomes if o.item.options and o.correct is not None
+        (o.correct, chance)
+        for o in outcomes
+        if o.correct is not None and (chance := script.task(o.item).chance(o.item))
     ]:
         accuracy, chance = map(fmean, zip(*questions, strict=True))
         wrong = round((1 - accuracy) * len(questions))

@@ -13,7 +13,6 @@ from asyncbench.core.messages import PERMANENT
 from asyncbench.core.results import Counts, Estimate, Result, Scores, Spread, Versions
 from asyncbench.scoring.breakdowns import breakdown_fields, split
 from asyncbench.scoring.caveats import failure_warnings, gap_warnings, partial_warning, sample_warnings
-from asyncbench.scoring.item_scores import ItemScores, tabulate
 from asyncbench.scoring.metrics import (
     POOLED,
     Measurement,
@@ -27,6 +26,9 @@ from asyncbench.scoring.metrics import (
 )
 from asyncbench.scoring.outcomes import judge
 from asyncbench.scoring.reply_checks import reply_warnings
+from asyncbench.scoring.tabulation import tabulate
+from asyncbench.tasks.item_scores import ItemScores
+from asyncbench.tasks.script import Script
 
 
 @np.errstate(over="ignore", invalid="ignore")  # What overflows is reported as undefined.
@@ -42,7 +44,8 @@ def summarise(
     fields = breakdown_fields(benchmark, evidence.items, by)
     outcomes = judge(evidence, parser=parser) if outcomes is None else outcomes
     tables = tabulate(evidence, outcomes)
-    scorer = _Scorer(outcomes)
+    script = Script(benchmark, evidence.asking)
+    scorer = _Scorer(script, outcomes)
 
     subsets = {table.name: scorer.scores([table], domain=table.subset.domain) for table in tables}
     lacking = [name for name in benchmark.subsets if name not in subsets]
@@ -69,7 +72,7 @@ def summarise(
     breakdowns = {}
     for field in fields:
         parts, value_count = split(tables, outcomes, field)
-        breakdowns[field] = {label: _Scorer(outcomes).breakdown(own) for label, own in parts.items()}
+        breakdowns[field] = {label: _Scorer(script, outcomes).breakdown(own) for label, own in parts.items()}
         if value_count > len(parts):
             message = (
                 f"'{field}' has {value_count:,} values, and only the {len(parts)} commonest are scored. "
@@ -122,7 +125,8 @@ def parse_failure_rate(counts: Counts) -> float | None:
 class _Scorer:
     """Scores groups of tables, and measures each subset once however many groups it is in."""
 
-    def __init__(self, outcomes: list[Outcome]) -> None:
+    def __init__(self, script: Script, outcomes: list[Outcome]) -> None:
+        self._script = script
         self._outcomes = outcomes
         self._measured: dict[tuple[str, str], Measurement | None] = {}
 
@@ -161,11 +165,8 @@ class _Scorer:
     ) -> Scores:
         outcomes = [self._outcomes[row] for table in tables for row in table.rows.tolist()]
         counts = count(outcomes)
-        chances = [
-            1 / len(outcome.item.options)
-            for outcome in outcomes
-            if outcome.item.options and outcome.correct is not None
-        ]
+        judged = (outcome.item for outcome in outcomes if outcome.correct is not None)
+        chances = [chance for item in judged if (chance := self._script.task(item).chance(item))]
         return Scores(
             counts=counts,
             parse_failure_rate=parse_failure_rate(counts),

@@ -68,6 +68,29 @@ def mean(values: Floats, clusters: Clusters) -> Statistic:
     return jackknife(float(values.mean()), clusters.means_without(values), clusters)
 
 
+def dyadic_mean(values: Floats, ends: Ints) -> Statistic:
+    """The mean of rows that each join two things, such as a pair of images. Rows that share one are not independent.
+
+    The variance is that of Aronow, Samii and Assenova (2015), and never less than independent rows would have.
+    """
+    errors = (values - values.mean()) / len(values)
+    nodes = Clusters(ends.ravel())
+    sums = nodes.sums(np.repeat(errors, 2))
+    # The nodes' squares count each row's own twice.
+    squares, own = float(sums @ sums), float(errors @ errors)
+    effective = min(nodes.rows**2 / float(nodes.sizes @ nodes.sizes), len(values))
+    variance = max(squares - own, own) * effective / max(effective - 3, 1)
+    if squares <= _ROUNDING * own:  # The errors cancel at every node.
+        sums, squares = np.ones(len(sums)), len(sums)
+    return Statistic(
+        value=float(values.mean()),
+        n=len(values),
+        labels=nodes.labels,
+        shifts=sums * math.sqrt(variance / squares),
+        freedom=max(effective - 1, 1) if len(values) > 1 else 0,
+    )
+
+
 def blend(first: Statistic, second: Statistic, weights: tuple[float, float]) -> Statistic:
     """A weighted sum of two statistics of the same rows."""
     return replace(

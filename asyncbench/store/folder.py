@@ -1,28 +1,33 @@
 """The files of a run's or a study's folder."""
 
-import os
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, fields
-from functools import cache
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 import orjson
 from filelock import FileLock, Timeout
 from platformdirs import user_state_path
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel
 
 from asyncbench.core.errors import SetupError, WriteError
+from asyncbench.core.files import replaced
 from asyncbench.core.items import Item
+from asyncbench.store.format_1 import upgraded
+from asyncbench.store.item_lines import items_of, lines_of
 from asyncbench.store.journal import Journal, read_records
 from asyncbench.store.ledger import Ledger
 from asyncbench.store.manifest import FORMAT, Manifest, StudyManifest
 
 RUNS = Path("runs")
-_ITEM_FIELDS = [field.name for field in fields(Item)]
+_REMEDY = "The command that began the run writes it again, and buys nothing twice."
 _Model = TypeVar("_Model", bound=BaseModel)
+
+
+class DamagedError(SetupError):
+    """A manifest can't be read, though the journal beside it may be whole."""
 
 
 @dataclass(frozen=True)
@@ -68,27 +73,20 @@ class _Folder:
                     f"{self.path} is in run format {stored['format']}, and this asyncbench reads up to "
                     f"format {FORMAT}. Upgrade asyncbench to open it."
                 )
-            return model.model_validate(stored)
+            return model.model_validate(upgraded(stored) if stored["format"] == 1 and model is Manifest else stored)
         except (FileNotFoundError, NotADirectoryError):
             raise SetupError(f"There is no run at {self.path}. `asyncbench status` lists the runs.") from None
         except (OSError, ValueError, LookupError, TypeError):
-            raise SetupError(f"{file} is damaged, or is not asyncbench's. Restore it from a copy.") from None
+            raise DamagedError(f"{file} is damaged, or is not asyncbench's. {_REMEDY}") from None
 
     def _replace(self, name: str, lines: Iterable[bytes]) -> None:
-        """A crash leaves the old file or the new one, whole."""
-        draft = self.path / f".{name}.draft"
         try:
-            with draft.open("wb") as file:
+            with replaced(self.path / name) as draft, draft.open("wb") as file:
                 file.writelines(lines)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(self.path / name)
         except OSError as error:
             raise WriteError(
                 f"Cannot write {self.path / name}: {error.strerror}. Free some space, and try again."
             ) from None
-        finally:
-            draft.unlink(missing_ok=True)
 
 
 class RunFolder(_Folder):
@@ -116,22 +114,15 @@ class RunFolder(_Folder):
         self._replace("manifest.json", [manifest.model_dump_json(indent=2).encode(), b"\n"])
 
     def read_items(self) -> list[Item]:
-        file, items, prompt = self.path / "items.jsonl", [], ""
+        file = self.path / "items.jsonl"
         try:
             with file.open("rb") as lines:
-                for line in lines:
-                    item = _item_adapter().validate_json(line)
-                    prompt = item.prompt or prompt
-                    object.__setattr__(item, "prompt", prompt)  # Copying each item would double the time.
-                    items.append(item)
-        except (OSError, ValidationError):
-            raise SetupError(
-                f"{file} is missing or damaged. The command that began the run writes it again, and buys nothing twice."
-            ) from None
-        return items
+                return items_of(lines)
+        except (OSError, ValueError, TypeError, LookupError):
+            raise SetupError(f"{file} is missing, cut short or damaged. {_REMEDY}") from None
 
     def write_items(self, items: list[Item]) -> None:
-        self._replace("items.jsonl", _item_lines(items))
+        self._replace("items.jsonl", lines_of(items))
 
     def read_ledger(self, manifest: Manifest) -> Ledger:
         ledger = Ledger(
@@ -172,18 +163,3 @@ def runs_in(parent: Path) -> list[RunFolder]:
 def _rescue_file(manifest: Manifest) -> Path:
     """For records that the run's own disk would not take."""
     return user_state_path("asyncbench", appauthor=False) / f"rescued-{manifest.id}.jsonl"
-
-
-def _item_lines(items: list[Item]) -> Iterator[bytes]:
-    previous_prompt = ""
-    for item in items:
-        row = {name: value for name in _ITEM_FIELDS if (value := getattr(item, name)) is not None}
-        if item.prompt == previous_prompt:
-            del row["prompt"]
-        previous_prompt = item.prompt
-        yield orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE)
-
-
-@cache
-def _item_adapter() -> TypeAdapter[Item]:
-    return TypeAdapter(Item)

@@ -5,9 +5,10 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from asyncbench.config.spec import RunSpec
+from asyncbench.core.evidence import Asking
 from asyncbench.core.items import Benchmark, Item
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Manifest(BaseModel):
@@ -18,17 +19,34 @@ class Manifest(BaseModel):
     name: str
     spec: RunSpec
     source: str
-    """The benchmark's name, or the table's path."""
+    """The benchmark's name, or the table's path or address. Empty for a table in memory."""
     options: dict[str, Any]
     """Those that were given, by their flags' names."""
     addresses: list[str] = []
     benchmark: Benchmark
     image_root: str
     shots: list[Item] = []
+    wording: dict[str, str] = {}
+    """The shipped prompts that it uses, as they were when it began."""
+    extras: str = ""
+    """A hash of what the provider's file adds to each request."""
+    format_1_contexts: list[str] = []
+    """The contexts in which replies that format 1 stored still count."""
     facts: dict[str, str] = {}
     """A local model's revision, device and precision."""
     sequential: bool = False
     """Whether a study has chosen how much to ask by looking at the replies."""
+
+    @property
+    def asking(self) -> Asking:
+        spec, shots = self.spec, tuple(self.shots)
+        return Asking(
+            levels=spec.levels,
+            rotate_options=spec.rotate_options,
+            reasons=spec.reasons,
+            system=spec.system,
+            shots=shots,
+        )
 
 
 class StudyManifest(BaseModel):

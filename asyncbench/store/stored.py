@@ -11,12 +11,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 from asyncbench.core.evidence import Answer, Evidence
-from asyncbench.core.items import Item, Notice, rotation_count
+from asyncbench.core.items import Item, Notice
 from asyncbench.core.messages import PERMANENT, Failure
+from asyncbench.store.fingerprints import Fingerprints
 from asyncbench.store.folder import RunFolder
 from asyncbench.store.ledger import Ledger, StoredAnswer
 from asyncbench.store.manifest import Manifest
-from asyncbench.store.records import Failed, Slot, Started, prompt_hash
+from asyncbench.store.notices import ledger_notices
+from asyncbench.store.records import Failed, Slot, Started
+from asyncbench.tasks.script import Script, in_parts
 
 
 class Job(NamedTuple):
@@ -35,8 +38,16 @@ class Job(NamedTuple):
 class StoredRun:
     folder: RunFolder
     manifest: Manifest
+    """What is asked, and how, must not change once the run has been made."""
     items: list[Item]
     ledger: Ledger
+    memory: object = None
+    """Keeps alive the images that are in no file."""
+
+    def __post_init__(self) -> None:
+        self.script = Script(self.manifest.benchmark, self.manifest.asking)
+        self.fingerprints = Fingerprints(self.manifest, self.script)
+        self.repeats = int(self.manifest.options.get("repeats", 1))
 
     @classmethod
     def read(cls, folder: RunFolder, *, price: tuple[float, float] | None = None) -> "StoredRun":
@@ -53,46 +64,45 @@ class StoredRun:
         """What is left to ask about these items. An item's jobs stay together, so that a stop wastes few."""
         for item in items:
             answers = self.answers_for(item)
-            if not (missing := [turn for turn in self._turns(item) if turn not in answers]):
-                continue
-            failures = (self._failure_of(Job(item, *turn)) for turn in missing)
-            if retry_failed or not any(failed and failed.kind == PERMANENT for failed in failures):
-                yield from (Job(item, *turn) for turn in missing)
+            missing = [Job(item, *turn) for turn in self._turns(item) if turn not in answers]
+            failures = map(self._failure_of, missing) if self.ledger.failures and not retry_failed else ()
+            if not any(failed and failed.kind == PERMANENT for failed in failures):
+                yield from missing
 
     def fingerprint(self, job: Job) -> str:
-        return prompt_hash(job.item.prompt)
+        variants = self.fingerprints.of(job.item)
+        return variants[min(job.variant, len(variants) - 1)][0]
 
     def wants_probabilities(self, job: Job) -> bool:
-        return bool(self.manifest.spec.levels and job.item.scale)
+        return bool(self.manifest.spec.levels and self.script.question(job.item, 0).levels)
 
     def job_at(self, slot: Slot) -> Job:
         """The row may have left the data since the slot was asked. Its reply is kept all the same."""
         key, repeat, variant = slot
-        return Job(self._items_by_key.get(key) or Item(key=key, image=""), repeat, variant)
+        return Job(self._items_by_key.get(key) or Item(key=key), repeat, variant)
 
     def is_wanted(self, job: Job) -> bool:
         return job.item.key in self._items_by_key and job in self.jobs([job.item])
 
     def answers_for(self, item: Item) -> dict[tuple[int, int], StoredAnswer]:
         """By repeat and variant: the replies to the requests that this item would make today."""
-        prompt = prompt_hash(item.prompt)
+        if not (stored := self.ledger.answers.get(item.key)):
+            return {}
+        variants = self.fingerprints.of(item)
         return {
             (answer.repeat, answer.variant): answer
-            for answer in self.ledger.answers.get(item.key, ())
-            if answer.prompt_hash == prompt and item.image_hash in (None, answer.image_hash)
+            for answer in stored
+            if answer.variant < len(variants)
+            and answer.prompt_hash in variants[answer.variant]
+            and item.image_hash in (None, answer.image_hash)
         }
 
-    def _failure_of(self, job: Job) -> Failed | None:
-        failed = self.ledger.failures.get(job.slot)
-        return failed if failed and failed.gave_up_on == self.fingerprint(job) else None
-
-    @cached_property
-    def _items_by_key(self) -> dict[str, Item]:
-        return {item.key: item for item in self.items}
+    def is_answered(self, item: Item) -> bool:
+        answers = self.answers_for(item)
+        return bool(answers) and all(turn in answers for turn in self._turns(item))
 
     def request_count(self) -> int:
-        rotate = self.manifest.spec.rotate_options
-        return self._repeats * sum(rotation_count(item, rotate=rotate) for item in self.items)
+        return self.repeats * sum(self.script.task(item).variants(item) for item in self.items)
 
     def stopped(self, *, running: bool) -> Notice | None:
         event = self.ledger.last_event
@@ -116,38 +126,45 @@ class StoredRun:
             elif found := [f for turn in turns if turn not in stored and (f := self._failure_of(Job(item, *turn)))]:
                 worst = min(found, key=lambda failed: failed.kind != PERMANENT)
                 failures[item.key] = Failure(kind=worst.kind, cause=worst.cause, message=worst.message)
-        settings = manifest.spec.model_dump(exclude={"benchmark"}) | {"repeats": self._repeats} | manifest.facts
-        return Evidence(
+        spec = manifest.spec
+        settings = spec.model_dump(mode="json", exclude={"benchmark"}) | {"repeats": self.repeats} | manifest.facts
+        whole = Evidence(
             name=manifest.name,
             source=str(self.folder.path),
+            origin=manifest.source,
             benchmark=manifest.benchmark,
             items=items,
             answers=answers,
             failures=failures,
-            repeats=self._repeats,
-            rotate_options=manifest.spec.rotate_options,
-            levels=manifest.spec.levels,
-            settings=settings | {"rating": "tokens" if manifest.spec.levels else "text"},
+            repeats=self.repeats,
+            asking=self.script.asking,
+            settings=settings | {"rating": "tokens" if spec.levels else "text", "asked_by": spec.way_of_asking},
             seed=manifest.options.get("seed", 0),
             requests=ledger.replies,
             cost_usd=ledger.cost_usd,
             unconfirmed_usd=ledger.unconfirmed_usd,
-            notices=tuple(_ledger_notices(ledger, shrunk)),
+            notices=(*ledger_notices(ledger), *_shrinking_notices(shrunk)),
             image_root=Path(manifest.image_root),
+            memory=self.memory,
             sequential=manifest.sequential,
         )
+        return in_parts(whole)
 
-    @property
-    def _repeats(self) -> int:
-        return int(self.manifest.options.get("repeats", 1))
+    def _failure_of(self, job: Job) -> Failed | None:
+        failed = self.ledger.failures.get(job.slot)
+        return failed if failed and failed.gave_up_on in self.fingerprints.of(job.item)[job.variant] else None
 
     def _turns(self, item: Item) -> tuple[tuple[int, int], ...]:
-        return _every_turn(self._repeats, rotation_count(item, rotate=self.manifest.spec.rotate_options))
+        return _every_turn(self.repeats, self.script.task(item).variants(item))
+
+    @cached_property
+    def _items_by_key(self) -> dict[str, Item]:
+        return {item.key: item for item in self.items}
 
 
 @cache
-def _every_turn(repeats: int, rotations: int) -> tuple[tuple[int, int], ...]:
-    return tuple(product(range(repeats), range(rotations)))
+def _every_turn(repeats: int, variants: int) -> tuple[tuple[int, int], ...]:
+    return tuple(product(range(repeats), range(variants)))
 
 
 def resume_command(folder: Path) -> str:
@@ -155,28 +172,10 @@ def resume_command(folder: Path) -> str:
     return join(["asyncbench", "resume", str(folder)])
 
 
-def _ledger_notices(ledger: Ledger, shrunk: int) -> Iterator[Notice]:
-    if lines := ledger.damaged_lines:
-        yield Notice(
-            code="journal_damaged",
-            message=f"{len(lines)} of the journal's lines are damaged, the first being line {lines[0]}. The rest "
-            "are kept. A reply that was lost is asked again on resuming, and its cost counts as unconfirmed.",
-        )
-    if len(ledger.models) > 1:
-        models = ", ".join(f"{model} ({replies})" for model, replies in ledger.models.items())
-        yield Notice(
-            code="model_changed",
-            message=f"More than one model answered: {models}. The scores mix them. Name a dated snapshot in --model.",
-        )
+def _shrinking_notices(shrunk: int) -> Iterator[Notice]:
     if shrunk:
         yield Notice(
             code="images_shrunk",
             message=f"The service shrinks {shrunk} of the images before the model sees them, by its documented "
             "rule. That can hide the blur or noise being rated. See --image-detail.",
-        )
-    if ledger.replies_without_usage and ledger.unconfirmed_usd is not None:
-        yield Notice(
-            code="usage_missing",
-            message=f"{ledger.replies_without_usage} of the replies came with no usage, so their worst case "
-            "is counted as unconfirmed.",
         )

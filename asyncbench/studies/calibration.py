@@ -11,7 +11,6 @@ from asyncbench.core.items import Item
 from asyncbench.core.ordering import spread_order
 from asyncbench.core.results import Calibration
 from asyncbench.scoring.caveats import listed
-from asyncbench.scoring.item_scores import is_question
 from asyncbench.stats.jackknife import Floats, Ints
 
 _FEWEST_TRUTHS = 10
@@ -28,7 +27,7 @@ def calibrate(outcomes: list[Outcome], *, seed: int) -> tuple[list[float | None]
     for row, outcome in enumerate(outcomes):
         if isinstance(outcome.prediction, int | float):
             rated[outcome.item.subset].append(row)
-    if outcomes and all(is_question(outcome.item) for outcome in outcomes):
+    if outcomes and all(outcome.item.task in ("choice", "pair") for outcome in outcomes):
         raise SetupError("--calibrate maps ratings onto the human scale, and these are questions. Leave it out.")
     calibrated: list[float | None] = [None] * len(outcomes)
     errors = {}

@@ -11,7 +11,6 @@ from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Evidence, Outcome
 from asyncbench.core.items import Item, Scale
 from asyncbench.core.ordering import spread_order
-from asyncbench.scoring.item_scores import ItemScores, tabulate
 from asyncbench.scoring.metrics import (
     POOLED,
     counted,
@@ -24,7 +23,9 @@ from asyncbench.scoring.metrics import (
     unit_of,
 )
 from asyncbench.scoring.outcomes import judge
+from asyncbench.scoring.tabulation import tabulate
 from asyncbench.stats.jackknife import Ints, Statistic, average
+from asyncbench.tasks.item_scores import ItemScores
 
 FIRST_LOOK = 64
 _FIRST_LOOK_A_SUBSET = 16
@@ -113,7 +114,7 @@ def chosen_metric(evidences: Sequence[Evidence], asked: str | None) -> str:
     metric = asked.strip().lower() if asked else evidences[0].benchmark.metric
     units: dict[Scale | None, str] = {}
     for evidence in evidences:
-        kinds = {(item.subset, type(item.truth)): item for item in evidence.items}
+        kinds = {(item.subset, item.task): item for item in evidence.items}
         blank = tabulate(evidence, [Outcome(item=item, status="pending") for item in kinds.values()])
         offered = shared_metrics(blank)
         if "accuracy" in offered:

@@ -1,7 +1,9 @@
 """Whether models were given the same data, and asked in the same way."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import combinations
 from typing import Any
 
@@ -12,7 +14,7 @@ from asyncbench.core.items import Item, Notice
 from asyncbench.scoring.caveats import listed
 
 _ADVICE = "Compare runs on the same data."
-_ASKING = [name for name in RunSpec.model_fields if name not in ("provider", "model", "benchmark")]
+_ASKING = [name for name in RunSpec.model_fields if name not in ("provider", "model", "benchmark", "code")]
 
 
 def require_same_data(evidences: Sequence[Evidence]) -> None:
@@ -39,6 +41,46 @@ def require_same_data(evidences: Sequence[Evidence]) -> None:
                     f"{name} and {evidence.name} are on different data: '{item.key}' has {change}. {_ADVICE} "
                     "If the data was corrected, run the older command again to update its run."
                 )
+
+
+def with_tables_aligned(evidences: list[Evidence]) -> list[Evidence]:
+    """A table of baseline predictions takes the subsets, the clusters and any truths that it lacks from a run."""
+    run = next((evidence for evidence in evidences if evidence.settings), None)
+    return [each if each.settings or run is None else _aligned(each, run) for each in evidences]
+
+
+def _aligned(table: Evidence, run: Evidence) -> Evidence:
+    if list(table.benchmark.subsets) != ["all"]:
+        return table
+    names = Counter(item.image for item in run.items)
+    known = {item.image: item for item in run.items if names[item.image] == 1} | {item.key: item for item in run.items}
+    twins = {item.key: twin for item in table.items if (twin := known.get(item.key) or known.get(item.image))}
+    if len({twin.key for twin in twins.values()}) < max(len(twins), 1):
+        return table  # It is about other items, and is refused for that.
+    own = table.benchmark.subsets["all"]
+    subsets = {name: replace(own, domain=subset.domain) for name, subset in run.benchmark.subsets.items()}
+    # A row that the run lacks has no subset to be scored in, unless there is only one.
+    others = [item for item in table.items if item.key not in twins] if list(subsets) == ["all"] else []
+    items = [
+        replace(
+            item,
+            key=twin.key,
+            subset=twin.subset,
+            cluster=item.cluster or twin.cluster,
+            truth=twin.truth if item.truth is None else item.truth,
+        )
+        for item in table.items
+        if (twin := twins.get(item.key))
+    ]
+    keys = {key: twin.key for key, twin in twins.items()}
+    notices = tuple(notice for notice in table.benchmark.notices if notice.code != "no_truth_column")
+    return replace(
+        table,
+        benchmark=replace(table.benchmark, metric=run.benchmark.metric, subsets=subsets, notices=notices),
+        items=items + others,
+        answers={keys.get(key, key): answers for key, answers in table.answers.items()},
+        failures={keys.get(key, key): failure for key, failure in table.failures.items()},
+    )
 
 
 def _change(first: Item, second: Item) -> str | None:
@@ -85,8 +127,8 @@ def _asking(evidence: Evidence) -> dict[str, Any]:
     settings = {name: evidence.settings.get(name) for name in _ASKING}
     return settings | {
         "repeats": evidence.repeats,
-        "rotate_options": evidence.rotate_options,
-        "levels": evidence.levels,
+        "rotate_options": evidence.asking.rotate_options,
+        "levels": evidence.asking.levels,
     }
 
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from asyncbench.config.options import Parser
 from asyncbench.core.evidence import Evidence
-from asyncbench.scoring.item_scores import UNREADABLE, ItemScores
 from asyncbench.scoring.metrics import LOWER_IS_BETTER, kind_of, over_domains, statistic_of
 from asyncbench.scoring.summary import is_complete
 from asyncbench.stats.jackknife import ALPHA, Statistic, average, blend, critical_t
 from asyncbench.studies.candidates import FIRST_LOOK, Candidate, candidates_of, chosen_metric, column_of
+from asyncbench.tasks.item_scores import UNREADABLE, ItemScores
 
 MOST_UNREADABLE = 0.05
 _FIELD_STEP = 4
@@ -133,7 +133,7 @@ def _shared_rows(first: Candidate, second: Candidate) -> list[tuple[ItemScores, 
             )
             pairs.append((ours.take(here), theirs.take(there)))
     # If only one of the two was told of clusters, they hold for both.
-    side = min((0, 1), key=lambda side: sum(len(set(pair[side].clusters.tolist())) for pair in pairs))
+    side = min((0, 1), key=lambda side: sum(len(np.unique(pair[side].clusters)) for pair in pairs))
     return [
         (replace(pair[0], clusters=pair[side].clusters), replace(pair[1], clusters=pair[side].clusters))
         for pair in pairs

@@ -1,5 +1,6 @@
 """Which models a study should go on paying for."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -15,7 +16,7 @@ class Round:
     names: tuple[str, ...]
     """The models to ask. With none, the study is over."""
     size: int
-    """Ask them about this many items, from the start of `spread_order`."""
+    """Ask them about this many rows, from the start of `spread_order`."""
     decided: bool
 
 
@@ -46,5 +47,7 @@ def next_round(
     ahead = [size for size in paired.candidates[0].looks if size > depth]
     if paired.decided or not ahead:
         return Round(names=(), size=depth, decided=paired.decided)
+    items = evidences[0].items
+    rows = len({item.part_of or item.key for item in items})
     behind = tuple(candidate.name for candidate in paired.still_in if candidate.depth == depth)
-    return Round(names=behind, size=ahead[0], decided=False)
+    return Round(names=behind, size=math.ceil(ahead[0] * rows / len(items)), decided=False)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from itertools import pairwise
 
-from asyncbench.core.items import Item, Options, rotated_options
+from asyncbench.core.items import Item, Options
 
 _MARKER = re.compile(r"(?<![A-Za-z0-9(])(?<![A-Z]\.)(?P<open>[(（]?)(?P<letter>[A-Z])(?P<close>\)\.?|[.:）．：、])\s*")
 _SENTENCE_BREAK = re.compile(r"(?<=[.?!])\s+(?=[A-Z])")
@@ -33,17 +33,23 @@ def with_options(question: str, options: Options) -> str:
     return "\n".join([question, *(f"{letter}. {text}" for letter, text in options.items())])
 
 
+def rotated_letters(options: Options, rotation: int) -> dict[str, str]:
+    """For each letter shown in a rotation, the letter that its option has in the data."""
+    letters = list(options)
+    return {letter: letters[(place + rotation) % len(letters)] for place, letter in enumerate(letters)}
+
+
 def rotated_prompt(item: Item, rotation: int) -> str:
     """The item's prompt with the options' texts moved round, and nothing else changed."""
     if not item.options or rotation % len(item.options) == 0:
         return item.prompt
-    shown = rotated_options(item.options, rotation)
+    own = rotated_letters(item.options, rotation)
     markers = list(_MARKER.finditer(item.prompt))
     prompt, limit = item.prompt, len(item.prompt)
     # From the end, so that a stem which quotes an option is left alone and the offsets stay valid.
     for letter, text in reversed(item.options.items()):
         marker = next(m for m in reversed(markers) if m["letter"] == letter and prompt.startswith(text, m.end(), limit))
-        prompt = prompt[: marker.end()] + shown[letter] + prompt[marker.end() + len(text) :]
+        prompt = prompt[: marker.end()] + item.options[own[letter]] + prompt[marker.end() + len(text) :]
         limit = marker.start()
     return prompt
 

@@ -5,7 +5,9 @@ import json
 import xlsxwriter
 
 from asyncbench.config.options import LoadOptions
+from asyncbench.core.evidence import Asking
 from asyncbench.datasets import load_dataset
+from asyncbench.tasks.script import Script
 
 PROMPT = "Rate this from 0 to 10."
 
@@ -39,6 +41,10 @@ def load(benchmark, stored=None, **options):
 
 def rate(path, **options):
     return load(path, **{"prompt": PROMPT} | options)
+
+
+def ideal_answer(item, benchmark, levels=None):
+    return Script(benchmark, Asking(levels=levels)).ideal_reply(item, 0)
 
 
 def keys(dataset):

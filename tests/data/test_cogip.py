@@ -10,8 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from asyncbench.core.errors import SetupError
-from asyncbench.datasets import ideal_answer
-from tests.data.making import keys, load, notices, touch, write
+from tests.data.making import ideal_answer, keys, load, notices, touch, write
 
 ANSWERS = {
     "Aesthetics": ["medium 5.000", "very low 1.250"],
@@ -104,7 +103,7 @@ def test_a_token_rating_names_the_aspect_in_place_of_the_rows_prompt(tmp_path):
 
 
 def test_wrong_data_is_refused_with_where_to_get_it(tmp_path):
-    for data in (None, tmp_path, tmp_path / "absent"):
+    for data in (tmp_path, tmp_path / "absent"):
         with pytest.raises(SetupError, match="MLLM_Cognition_Alignment"):
             load("cogip", data=data)
     with pytest.raises(SetupError, match="no files of CogIP-Bench's test split"):
@@ -147,7 +146,7 @@ def hub(tmp_path):
 def test_a_data_set_is_fetched_from_the_hub(hub, tmp_path):
     # In a process of its own, as huggingface_hub reads its endpoint once, on import.
     script = (
-        "from tests.data.making import load\n"
+        "from tests.data.making import ideal_answer, load\n"
         "print(len(load('cogip', data='hf://datasets/me/cogip').items))\n"
         "load('cogip', data='hf://datasets/me/absent')"
     )

@@ -4,8 +4,7 @@ import unicodedata
 import pytest
 
 from asyncbench.core.errors import SetupError
-from asyncbench.datasets import ideal_answer
-from tests.data.making import PROMPT, keys, load, notices, rate, touch, write
+from tests.data.making import PROMPT, ideal_answer, keys, load, notices, rate, touch, write
 
 
 @pytest.fixture

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from asyncbench.core.items import Item, rotated_options
+from asyncbench.core.images import ImageRef
+from asyncbench.core.items import Item
 from asyncbench.tasks.option_markers import find_options, rotated_prompt, with_options
 
 LEVELS = {"A": "Low", "B": "Medium", "C": "High"}
@@ -25,7 +26,7 @@ FORMS = [
 def test_options_are_found_and_rotated_in_place(form):
     question = form.format(*LEVELS.values())
     assert find_options(question) == LEVELS
-    item = Item(key="k", image="a.png", prompt=question, options=LEVELS)
+    item = Item(key="k", images=(ImageRef("a.png"),), prompt=question, options=LEVELS)
     assert rotated_prompt(item, 0) == question
     assert rotated_prompt(item, 1) == form.format("Medium", "High", "Low")
 
@@ -52,5 +53,9 @@ def test_a_question_without_options_has_none(question):
 )
 def test_options_from_columns_rotate_whatever_their_texts_hold(texts, rotation):
     options = dict(zip("ABCD", texts, strict=False))
-    item = Item(key="k", image="a.png", prompt=with_options("Which?", options) + "\n\nReply.", options=options)
-    assert rotated_prompt(item, rotation) == with_options("Which?", rotated_options(options, rotation)) + "\n\nReply."
+    item = Item(
+        key="k", images=(ImageRef("a.png"),), prompt=with_options("Which?", options) + "\n\nReply.", options=options
+    )
+    texts = list(options.values())
+    shown = {letter: texts[(place + rotation) % len(texts)] for place, letter in enumerate(options)}
+    assert rotated_prompt(item, rotation) == with_options("Which?", shown) + "\n\nReply."

@@ -4,8 +4,7 @@ from collections import Counter
 import pytest
 
 from asyncbench.core.errors import SetupError
-from asyncbench.datasets import ideal_answer
-from tests.data.making import keys, load, notices, touch, write
+from tests.data.making import ideal_answer, keys, load, notices, touch, write
 
 SETS = {
     "IQA/KADID": {"I01_01_01.png": 5, "I01_01_02.png": 2, "I02_01_01.png": 3},
@@ -39,7 +38,7 @@ def test_the_sets_that_are_there_run_and_the_others_are_named(ratings):
     assert len(dataset.benchmark.subsets) == 9
     assert {subset.truth_scale for subset in dataset.benchmark.subsets.values()} == {None}
     assert "Murray" in notices(dataset)["missing_sets"]
-    assert "PIPAL (no PIPAL.json)" in notices(dataset)["missing_sets"]
+    assert "PIPAL (no PIPAL.json; its images come from its publishers, Gu" in notices(dataset)["missing_sets"]
     assert "AVA" not in notices(load("unipercept-vr", data=ratings, subset="iqa"))["missing_sets"]
 
 

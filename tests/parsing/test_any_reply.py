@@ -34,7 +34,7 @@ def test_a_rating_is_on_the_scale_or_has_a_reason():
         verdict = parse_rating(reply, scale, truncated=rng.random() < 0.2)
         assert (verdict.value is None) == (verdict.rule is None) == (verdict.reason is not None), reply
         assert verdict.value is None or low <= verdict.value <= high, reply
-        assert math.isfinite(paper_rating(reply, rng.choice(["cogip", "unipercept-vr"])).value or 0), reply
+        assert math.isfinite(paper_rating(reply, rng.choice(["first_decimal", "first_number"])).value or 0), reply
         read += verdict.value is not None
     assert read > 100
 
@@ -89,7 +89,7 @@ def test_a_megabyte_of_filler_does_not_hide_the_verdict(filler):
     runaway = filler * (1_000_000 // len(filler))
     assert parse_rating(runaway + "\nFinal score: 7", (0, 10)).value == 7
     assert parse_choice(runaway + "\nFinal answer: B", {"A": "Low", "B": "High"}).value == "B"
-    assert paper_rating(runaway, "cogip").value is None
+    assert paper_rating(runaway, "first_decimal").value is None
 
 
 @pytest.mark.timeout(60)

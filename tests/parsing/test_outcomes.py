@@ -37,7 +37,7 @@ def test_an_unreadable_answer_is_wrong_every_time_and_a_failed_one_is_neither():
 
 
 def test_the_same_reply_is_read_once_but_by_each_items_own_scale_and_options():
-    colours = {"options": {"A": "Green", "B": "Red"}}
+    colours = {"task": "choice", "options": {"A": "Green", "B": "Red"}}
     rows = [(rating(), "7")] * 2 + [(rating(scale=(1, 5)), "7"), (question(), "Red"), (colours, "Red")]
     outcomes = judge(run_of(rows))
     assert outcomes[0].verdicts[0] is outcomes[1].verdicts[0]
@@ -47,8 +47,8 @@ def test_the_same_reply_is_read_once_but_by_each_items_own_scale_and_options():
 def test_predictions_made_elsewhere_are_taken_as_they_are():
     assert outcome_of(rating(), Answer(text="3", value=-42.5)).prediction == -42.5
     assert outcome_of({"truth": 1.0}, Answer(value=0.0)).status == "scored"
-    assert outcome_of({"truth": "B"}, Answer(value="B")).correct == 1
-    blank = outcome_of({"truth": "B"}, Answer())
+    assert outcome_of({"task": "choice", "truth": "B"}, Answer(value="B")).correct == 1
+    blank = outcome_of({"task": "choice", "truth": "B"}, Answer())
     assert (blank.status, blank.correct) == ("unparsed", 0)
 
 

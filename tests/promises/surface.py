@@ -3,6 +3,7 @@
 import dataclasses
 import inspect
 from pathlib import Path
+from types import FunctionType
 from typing import get_args
 
 import asyncbench
@@ -14,7 +15,10 @@ from tests.cli_reference import COMMANDS, choices, flags
 FILE = Path(__file__).with_name("surface.txt")
 
 
-def parameters(function):
+def parameters(function, *, shown=True):
+    if not shown:
+        bare = FunctionType(function.__code__, {}, argdefs=function.__defaults__, closure=function.__closure__)
+        bare.__kwdefaults__, function = function.__kwdefaults__, bare
     for place, parameter in enumerate(inspect.signature(function).parameters.values()):
         where = "keyword" if parameter.kind in (parameter.KEYWORD_ONLY, parameter.VAR_KEYWORD) else place
         yield where, parameter.replace(annotation=parameter.empty)
@@ -25,10 +29,12 @@ def python_lines():
         value = getattr(asyncbench, name)
         if inspect.isfunction(value):
             yield f"python {name} is {'awaited' if inspect.iscoroutinefunction(value) else 'called'}"
-            yield from (f"python {name} takes {where}: {parameter}" for where, parameter in parameters(value))
+            own = parameters(value, shown=False)  # Its other keywords are the flags.
+            yield from (f"python {name} takes {where}: {parameter}" for where, parameter in own)
         else:
             yield f"python {name} is a class"
-    yield from (f"python Verdict has {field.name}" for field in dataclasses.fields(asyncbench.Verdict))
+    for kind in (asyncbench.Verdict, asyncbench.Request):
+        yield from (f"python {kind.__name__} has {field.name}" for field in dataclasses.fields(kind))
 
 
 def flag_lines():
@@ -43,7 +49,7 @@ def flag_lines():
 
 
 def json_lines():
-    for model in results.Printable.__subclasses__():
+    for model in (*results.Printable.__subclasses__(), *results.Tabular.__subclasses__()):
         yield from (f"json {model.__name__} has {key}" for key in model.model_fields)
     yield from (f"json Notice has {field.name}" for field in dataclasses.fields(Notice))
     for name, rows in (("providers", asyncbench.list_providers()), ("benchmarks", asyncbench.list_benchmarks())):

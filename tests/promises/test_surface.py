@@ -3,7 +3,7 @@
 import pytest
 
 from asyncbench.config.options import RunOptions
-from asyncbench.runner.setup import propose
+from asyncbench.runner.proposal import propose
 from tests.promises import surface
 
 # Each with a value that is not its default. Changing one of these makes another run.
@@ -24,6 +24,12 @@ IDENTITY = {
     "max_image_side": 512,
     "processor_option": "size=1",
     "dtype": "float16",
+    "system": "Be brief.",
+    "prefill": "Score:",
+    "attribute": "beauty",
+    "reasons": True,
+    "pair": ("left", "right"),
+    "draw_pairs": 5,
 }
 # Changing one of these updates the run.
 OUTSIDE = {
@@ -34,6 +40,9 @@ OUTSIDE = {
     **dict.fromkeys(["budget", "gpu_price"], 2),
     **dict.fromkeys(["skip_missing", "trust_remote_code", "retry_failed", "batch"], True),
     "decimal": ",",
+    "options_column": "x",
+    "answers_from": 1,
+    "no_header": True,
     "parser": "paper",
 }
 
@@ -53,6 +62,7 @@ def test_each_option_declares_whether_it_is_part_of_the_identity():
 @pytest.mark.parametrize(("name", "value"), [*IDENTITY.items(), *OUTSIDE.items()])
 def test_only_the_identity_moves_a_run(home, name, value):
     (home / "prompt.txt").write_text("Rate it.", encoding="utf-8")
-    given = {"provider": "openai", "model": "gpt-6-luna"} | ({"rating": "tokens"} if name == "levels" else {})
+    needs = {"levels": {"rating": "tokens"}, "prefill": {"provider": "vllm"}, "reasons": {"attribute": "beauty"}}
+    given = {"provider": "openai", "model": "gpt-6-luna"} | needs.get(name, {})
     before, after = (propose("cogip", RunOptions.checked(given | change)).spec for change in ({}, {name: value}))
     assert (before.digest != after.digest) == (name in IDENTITY)

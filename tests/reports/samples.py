@@ -7,6 +7,7 @@ import PIL.Image
 
 from asyncbench.config.options import ReportOptions
 from asyncbench.core.evidence import Answer, Evidence
+from asyncbench.core.images import ImageRef
 from asyncbench.core.items import Benchmark, Item, Subset
 from asyncbench.reports.files import write_reports
 from asyncbench.scoring.summary import summarise
@@ -26,7 +27,15 @@ def rated(name, *, noise=1.0, count=60, subsets=("sharp", "bright"), benchmark="
         subset = list(domains)[index % len(domains)]
         fields = {"image": key, "score": truth}
         items.append(
-            Item(key=key, image=key, prompt="Rate it.", subset=subset, scale=SCALE, truth=truth, fields=fields)
+            Item(
+                key=key,
+                images=(ImageRef(key),),
+                prompt="Rate it.",
+                subset=subset,
+                scale=SCALE,
+                truth=truth,
+                fields=fields,
+            )
         )
         rating = min(10, max(0, errors.gauss(truth, noise)))
         answers[key] = [Answer(text=f"{rating:.2f}", cost_usd=cost_usd, latency_s=0.5)]
@@ -54,7 +63,8 @@ def asked(name, *, skill=0.6, count=90):
         items.append(
             Item(
                 key=key,
-                image=key,
+                images=(ImageRef(key),),
+                task="choice",
                 prompt="Which?",
                 subset=subset,
                 options=OPTIONS,

@@ -9,7 +9,7 @@ from python_calamine import CalamineWorkbook
 
 from asyncbench.config.spec import RunSpec
 from asyncbench.core.errors import SetupError
-from asyncbench.core.evidence import Answer
+from asyncbench.core.evidence import Answer, Asking
 from asyncbench.core.messages import Failure
 from asyncbench.reports.export import export
 from asyncbench.store.manifest import Manifest
@@ -128,7 +128,7 @@ def test_repeats_and_rotations_keep_one_row_and_every_reply(tmp_path):
         for repeat in range(2)
         for rotation in range(3)
     ]
-    evidence = replace(evidence, answers={"0.png": answers}, repeats=2, rotate_options=True)
+    evidence = replace(evidence, answers={"0.png": answers}, repeats=2, asking=Asking(rotate_options=True))
     [row] = exported(evidence, tmp_path / "out.jsonl")
     assert (row["prediction"], row["cost_usd"]) == ("A", 1.5)
     assert {name: text for name, text in row.items() if name.startswith("reply")} == {

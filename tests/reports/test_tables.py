@@ -101,7 +101,8 @@ def test_markdown_shows_names_as_text(tmp_path, name):
 def test_latex_for_cogip_has_errors_and_spearman_under_each_subset(tmp_path):
     good = rated("good", benchmark="cogip", noise=0.5)
     poor = replying(rated("poor", benchmark="cogip", noise=3), ["Hmm."] * 6)
-    text = latex(tmp_path, poor, good)
+    cogip = replace(good.benchmark, paper_metrics=("mse", "mae", "srcc"))
+    text = latex(tmp_path, replace(poor, benchmark=cogip), replace(good, benchmark=cogip))
     assert r"\multicolumn{3}{c}{sharp} & \multicolumn{3}{c}{bright}" in text
     assert "Model & MSE & MAE & SRCC & MSE & MAE & SRCC & Overall & Unread" in text
     metrics = summarise(good).subsets["sharp"].metrics

@@ -188,8 +188,8 @@ def test_each_attempt_is_journalled_before_it_is_sent(cli, server, photos):
 def test_a_newer_format_is_refused(cli, server, photos):
     cli("run", *arguments(photos, server, "--limit", 2))
     manifest = Path("run/manifest.json")
-    manifest.write_text(manifest.read_text(encoding="utf-8").replace('"format": 1', '"format": 2'), encoding="utf-8")
+    manifest.write_text(manifest.read_text(encoding="utf-8").replace('"format": 2', '"format": 3'), encoding="utf-8")
     for command in (["score", "run"], ["resume", "run"], ["run", *arguments(photos, server)]):
         refused = cli(*command)
         assert refused.code == 2
-        assert "format 2" in refused.err
+        assert "format 3" in refused.err

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from asyncbench.core.evidence import Answer, Evidence
+from asyncbench.core.evidence import Answer, Asking, Evidence
+from asyncbench.core.images import ImageRef
 from asyncbench.core.items import Benchmark, Item, Subset
 
 OPTIONS = {"A": "Red", "B": "Green", "C": "Blue", "D": "Grey"}
@@ -16,7 +17,9 @@ def ratings(truths, replies, *, subset="all", scale=(0, 100), about=None, **colu
 
 
 def questions(truths, replies, *, subset="all", about=None, **columns):
-    return _evidence(list(truths), replies, subset, about, "accuracy", {"options": OPTIONS}, **columns)
+    return _evidence(
+        list(truths), replies, subset, about, "accuracy", {"task": "choice", "options": OPTIONS}, **columns
+    )
 
 
 def marked(right, **keywords):
@@ -49,7 +52,7 @@ def _evidence(truths, replies, subset, about, metric, kind, *, clusters=None, fi
     items = [
         Item(
             key=f"{subset}/{row}",
-            image=f"{row}.png",
+            images=(ImageRef(f"{row}.png"),),
             subset=subset,
             truth=truth,
             cluster=None if clusters is None else str(clusters[row]),
@@ -65,7 +68,8 @@ def _evidence(truths, replies, subset, about, metric, kind, *, clusters=None, fi
         items=items,
         answers={item.key: _answers(reply) for item, reply in zip(items, replies, strict=True) if reply is not None},
     )
-    return replace(evidence, **changes)
+    asking = Asking(levels=changes.pop("levels", None), rotate_options=changes.pop("rotate_options", False))
+    return replace(evidence, asking=asking, **changes)
 
 
 def _answers(reply):

@@ -6,7 +6,7 @@ from asyncbench.core.ordering import spread_order
 
 
 def items(count, subset="all", cluster=lambda row: None):
-    return [Item(key=f"{subset}/{row}", image="", subset=subset, cluster=cluster(row)) for row in range(count)]
+    return [Item(key=f"{subset}/{row}", subset=subset, cluster=cluster(row)) for row in range(count)]
 
 
 def test_order_depends_on_the_seed_and_not_on_the_input_order():

@@ -1,6 +1,7 @@
 """The benchmark authors' own rules, with their faults, so that a figure can stand beside a published one."""
 
 import math
+from typing import Literal
 
 from asyncbench.core.evidence import Verdict
 from asyncbench.core.items import Options
@@ -10,12 +11,9 @@ _DECIMAL = pattern(r"[+-]?(?<!\d)\d*+\.\d++(?:[Ee][+-]?\d++)?")
 _NUMBER = pattern(r"\d++(?:\.\d++)?")
 
 
-def paper_rating(reply: str, benchmark: str) -> Verdict:
+def paper_rating(reply: str, rule: Literal["first_decimal", "first_number"]) -> Verdict:
     """The value is taken even where it is off the scale."""
-    # UniPercept's script reads only token probabilities. Its prompt asks for an integer, which
-    # CogIP's rule can't read, so the plainest reading stands in.
-    rule, form = ("first_number", _NUMBER) if benchmark == "unipercept-vr" else ("first_decimal", _DECIMAL)
-    match = form.search(reply)
+    match = (_NUMBER if rule == "first_number" else _DECIMAL).search(reply)
     if match and math.isfinite(value := float(match[0])):
         return Verdict(value=value, rule=rule)
     return Verdict(reason="no_answer" if reply.strip() else "empty")

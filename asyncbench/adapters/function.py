@@ -1,0 +1,76 @@
+"""A Python function as a model."""
+
+import asyncio
+import inspect
+import traceback
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import orjson
+from PIL.Image import Image
+
+from asyncbench.core import messages
+from asyncbench.core.messages import PERMANENT, Failure, Reply
+from asyncbench.core.text import printable
+from asyncbench.images.encoding import decode
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """What a function is asked. It returns a number, a reply's text, or a dict of a rubric's scores."""
+
+    images: list[Image]
+    """The item's, upright and in RGB, in the order in which they are shown."""
+    text: str
+    """The prompt."""
+    system: str | None = None
+    shots: tuple[tuple["Request", str], ...] = ()
+    """The worked examples, each with its answer."""
+
+
+class FunctionAdapter:
+    concurrency = 1
+
+    def __init__(self, function: Callable[[Request], Any]) -> None:
+        self._function = function
+
+    async def open(self) -> dict[str, str]:
+        return {}
+
+    async def ask(self, request: messages.Request) -> Reply | Failure:
+        try:
+            # Calling an async function only makes its coroutine, which is then awaited here.
+            answer = await asyncio.to_thread(self._call, request)
+            return _reply(await answer if inspect.isawaitable(answer) else answer)
+        except (Exception, SystemExit) as error:
+            frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename != __file__]
+            place = f" ({Path(frames[-1].filename).name}, line {frames[-1].lineno})" if frames else ""
+            message = printable(f"{type(error).__name__}: {str(error)[:500]}{place}")
+            return Failure(kind=PERMANENT, cause="exception", message=message)
+
+    async def close(self) -> None:
+        pass
+
+    def _call(self, request: messages.Request) -> Any:
+        def asked(message: messages.Message, **more: Any) -> Request:
+            return Request(images=[decode(image.data) for image in message.images], text=message.text, **more)
+
+        *examples, question = request.messages
+        shots = tuple((asked(shot), answer.text) for shot, answer in zip(examples[::2], examples[1::2], strict=True))
+        try:
+            return self._function(asked(question, system=request.system, shots=shots))
+        except StopIteration as error:  # A future can't carry it, and would wait for ever.
+            raise RuntimeError("StopIteration") from error
+
+
+def _reply(answer: Any) -> Reply:
+    if answer is None or isinstance(answer, str):
+        return Reply(text=answer or "", reported_cost_usd=0)
+    if isinstance(answer, Mapping):
+        return Reply(text=orjson.dumps(dict(answer), default=float).decode(), reported_cost_usd=0)
+    if not hasattr(answer, "__float__"):
+        raise TypeError(f"the function returned a {type(answer).__name__}, and not a number or a reply's text")
+    value = float(answer)
+    return Reply(text=repr(value), reported_cost_usd=0)

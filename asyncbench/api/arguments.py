@@ -1,0 +1,145 @@
+"""What the Python functions take: paths, tables in memory, earlier results, and the flags as keywords."""
+
+import inspect
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+from asyncbench.config.options import Options, PredictionOptions, ScoreOptions, flag
+from asyncbench.core.errors import SetupError
+from asyncbench.core.evidence import Evidence
+from asyncbench.core.results import Comparison, Result, Tabular
+from asyncbench.store.folder import RunFolder, StudyFolder
+from asyncbench.store.stored import StoredRun
+from asyncbench.tables import Table, is_frame, table_of_frame
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_Result = TypeVar("_Result", bound=Tabular)
+
+
+class _HasColumns(Protocol):
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+
+Frame = _HasColumns | Sequence[Mapping[str, Any]]
+"""A pandas DataFrame, a `datasets.Dataset`, an Arrow table, or a list of dicts."""
+Run = str | Path | Result | Comparison
+"""A run's or a study's folder, or what a call returned for it."""
+Source = Run | Frame
+Opened = Path | Table | Result | Comparison
+
+
+def keywords_of(model: type[Options]) -> Callable[[_Function], _Function]:
+    """Spell out `**options` for help() and for a notebook's completion, which don't read type hints."""
+
+    def decorate(function: _Function) -> _Function:
+        signature = inspect.signature(function)
+        *own, rest = signature.parameters.values()
+        fields = {name: field for name, field in model.model_fields.items() if name not in signature.parameters}
+        for name, field in fields.items():
+            default = inspect.Parameter.empty if field.is_required() else field.default
+            own.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default))
+        function.__signature__ = signature.replace(parameters=[*own, rest])  # type: ignore[attr-defined]
+        described = "".join(f"\n    {name}: {field.description}" for name, field in fields.items())
+        function.__doc__ = f"{inspect.getdoc(function)}\n\nKeywords:{described}"
+        return function
+
+    return decorate
+
+
+def data_of(benchmark: str | Path | Frame) -> str | Path | Table:
+    if isinstance(benchmark, str | Path):
+        return benchmark
+    if is_frame(benchmark):
+        return table_of_frame(benchmark)
+    if hasattr(benchmark, "__fspath__"):
+        return Path(benchmark.__fspath__())
+    raise SetupError(
+        f"A {type(benchmark).__name__} can't serve as data. Give a name, a path, a DataFrame, one split of a "
+        "datasets.Dataset, an Arrow table, or a list of dicts that is not empty."
+    )
+
+
+def split_function(options: Mapping[str, Any]) -> tuple[dict[str, Any], Callable[..., Any] | None]:
+    """The keywords less a `model` that is a function, and that function."""
+    if callable(model := options.get("model")):
+        return {name: value for name, value in options.items() if name != "model"}, model
+    return dict(options), None
+
+
+def folder_of(run: Run) -> Path:
+    if isinstance(run, Comparison):
+        if run.study is None:
+            raise SetupError("This comparison is of several runs, and not of a study. Give one of the runs.")
+        return Path(run.study)
+    return Path(run.run if isinstance(run, Result) else run)
+
+
+def opened(sources: Iterable[Source | Sequence[Source]], options: Options) -> list[Opened]:
+    """Each source as a path, a table in memory, or a result that still has its items."""
+    found: list[Opened] = []
+    for source in sources:
+        if isinstance(source, list | tuple) and not is_frame(source):
+            found += opened(source, Options())
+        elif isinstance(source, Result | Comparison):
+            found.append(source if source._evidences and not getattr(options, "price", None) else folder_of(source))
+        else:
+            data = data_of(source)  # type: ignore[arg-type]
+            found.append(data if isinstance(data, Table) else Path(data))
+    if missing := next((path for path in found if isinstance(path, Path) and not path.exists()), None):
+        raise SetupError(f"There is no run or table at {missing}. `asyncbench status` lists the runs.")
+    given = options.model_fields_set & PredictionOptions.model_fields.keys()
+    if given and not any(map(is_table, found)):
+        raise SetupError(f"{flag(min(given))} is for scoring a table. A run keeps the data options that it was given.")
+    return found
+
+
+def is_table(source: Opened) -> bool:
+    return isinstance(source, Table) or (isinstance(source, Path) and source.is_file())
+
+
+def read_run(folder: RunFolder, options: ScoreOptions) -> StoredRun:
+    run = StoredRun.read(folder, price=options.price)
+    if options.images:
+        run.manifest = run.manifest.model_copy(update={"image_root": str(options.images)})
+    return run
+
+
+def evidences_of(sources: Iterable[Opened], options: ScoreOptions) -> list[Evidence]:
+    """One for each run, each run of a study, and each column of a table's predictions, under names that differ."""
+    found: list[Evidence] = []
+    for source in sources:
+        if isinstance(source, Result | Comparison):
+            found += source._evidences
+        elif isinstance(source, Table) or source.is_file():
+            from asyncbench.datasets import load_predictions
+
+            found += load_predictions(source, options)
+        else:
+            folders = study.runs() if (study := StudyFolder(source)).exists() else [RunFolder(source)]
+            found += (read_run(folder, options).evidence() for folder in folders)
+    return _named_apart([replace(each, image_root=options.images or each.image_root) for each in found])
+
+
+def holding(result: _Result, evidences: Sequence[Evidence]) -> _Result:
+    result._evidences = evidences
+    return result
+
+
+def _named_apart(evidences: list[Evidence]) -> list[Evidence]:
+    """Two runs of one model go by their folders, and two tables' columns by their files."""
+
+    def longer_name(evidence: Evidence, *, whole_path: bool) -> str:
+        path = Path(evidence.source)
+        place = str(path) if whole_path else path.name
+        return place if path.is_dir() else f"{place}: {evidence.name}"
+
+    names = Counter(evidence.name for evidence in evidences)
+    whole_path = len({longer_name(e, whole_path=False) for e in evidences}) < len(evidences)
+    evidences = [replace(e, name=longer_name(e, whole_path=whole_path)) if names[e.name] > 1 else e for e in evidences]
+    if len({evidence.name for evidence in evidences}) < len(evidences):
+        raise SetupError("The same run or table is named twice.")
+    return evidences

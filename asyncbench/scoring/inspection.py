@@ -1,0 +1,82 @@
+"""Choosing items to look at, and saying what was sent and what came back for each."""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+
+from asyncbench.config.options import ShowOptions
+from asyncbench.core.errors import SetupError
+from asyncbench.core.evidence import Evidence, Outcome
+from asyncbench.core.results import Shown, ShownItem, ShownReply
+from asyncbench.scoring.outcomes import judge
+from asyncbench.tasks.script import Script
+
+_MOST_SHOWN = 20
+_LIKELIEST_TOKENS = 8
+
+
+def shown(evidence: Evidence, wanted: str | None, options: ShowOptions, *, most: int | None = _MOST_SHOWN) -> Shown:
+    """`wanted` is a key, or part of an image's name."""
+    outcomes = everything = judge(evidence, parser=options.parser)
+    if wanted is not None:
+        text = wanted.replace("\\", "/").casefold()
+        exact = [each for each in outcomes if wanted in (each.item.key, each.item.part_of)]
+        outcomes = exact or [each for each in outcomes if text in each.item.image.casefold()]
+        if not outcomes:
+            raise SetupError(
+                f"{evidence.source} has no item {wanted!r}. One of its keys is {everything[0].item.key!r}."
+            )
+    if options.status:
+        outcomes = [each for each in outcomes if each.status == options.status]
+    if options.worst:
+        misses = _misses(everything)
+        if not misses:
+            raise SetupError("--worst needs items that have both a truth and a readable reply, and there are none.")
+        outcomes = sorted((each for each in outcomes if misses.get(each.item.key)), key=lambda o: -misses[o.item.key])
+        outcomes, most = outcomes[: options.worst], None
+    script = Script(evidence.benchmark, evidence.asking)
+    items = [_shown_item(script, evidence, outcome) for outcome in outcomes[:most]]
+    return Shown(run=evidence.source, items=items, more=len(outcomes) - len(items))
+
+
+def _misses(outcomes: list[Outcome]) -> dict[str, float]:
+    """From 0 to 1. Ratings go by their standard scores within a subset, as the truth may be on another scale."""
+    misses = {each.item.key: 1 - each.correct for each in outcomes if each.correct is not None}
+    subsets: dict[str, list[Outcome]] = defaultdict(list)
+    for each in outcomes:
+        if isinstance(each.prediction, float) and isinstance(each.item.truth, float):
+            subsets[each.item.subset].append(each)
+    for rated in subsets.values():
+        both = np.array([(each.prediction, each.item.truth) for each in rated])
+        scores = (both - both.mean(axis=0)) / np.maximum(both.std(axis=0), 1e-12)
+        misses |= zip((each.item.key for each in rated), np.tanh(np.abs(scores[:, 0] - scores[:, 1]) / 4), strict=True)
+    return misses
+
+
+def _shown_item(script: Script, evidence: Evidence, outcome: Outcome) -> ShownItem:
+    item, failure = outcome.item, evidence.failures.get(outcome.item.key)
+    replies = [
+        ShownReply(
+            repeat=answer.repeat,
+            variant=script.task(item).variant_name(item, answer.variant),
+            request=script.transcript(item, answer.variant),
+            text=answer.text,
+            reasoning=answer.reasoning or None,
+            finish=answer.finish,
+            token_probs=answer.token_probs and dict(Counter(answer.token_probs).most_common(_LIKELIEST_TOKENS)),
+            value=verdict.value,
+            rule=verdict.rule,
+            reason=verdict.reason,
+        )
+        for answer, verdict in zip(outcome.answers, outcome.verdicts, strict=True)
+    ]
+    return ShownItem(
+        key=item.key,
+        images=[ref.name for ref in item.images],
+        subset=item.subset,
+        status=outcome.status,
+        prediction=outcome.prediction,
+        truth=item.truth,
+        error=f"{failure.cause}: {failure.message}" if failure else None,
+        replies=replies or [ShownReply(repeat=0, variant="", request=script.transcript(item, 0), text=None)],
+    )

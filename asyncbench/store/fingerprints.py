@@ -1,0 +1,53 @@
+"""The one hash that decides whether a stored reply counts: of all that is sent, and every setting.
+
+The item's own images are hashed beside it, since reading them all would make scoring slow.
+"""
+
+from hashlib import blake2b
+from typing import Any
+
+import orjson
+
+from asyncbench.core.items import Item
+from asyncbench.store.format_1 import ANY_CONTEXT, prompt_hash
+from asyncbench.store.manifest import Manifest
+from asyncbench.tasks.script import Script
+
+_REMEMBERED_QUESTIONS = 1024
+
+
+class Fingerprints:
+    def __init__(self, manifest: Manifest, script: Script) -> None:
+        self._manifest = manifest
+        self._script = script
+        self._contexts: dict[str, str] = {}
+        self._known: dict[tuple[Any, ...], list[tuple[str, ...]]] = {}
+
+    def of(self, item: Item) -> list[tuple[str, ...]]:
+        """For each variant: its fingerprint, and then any that an older format gave to the same request."""
+        options, attributes = item.options and tuple(item.options.values()), item.truths and tuple(item.truths)
+        alike = item.task, item.prompt, item.prefill, item.subset, item.scale, len(item.images), options, attributes
+        if (known := self._known.get(alike)) is None:
+            if len(self._known) > _REMEMBERED_QUESTIONS:
+                self._known = {}
+            task, context = self._script.task(item), self.context(item.subset)
+            older = (prompt_hash(item.prompt),) if {context, ANY_CONTEXT} & {*self._manifest.format_1_contexts} else ()
+            questions = (task.question(item, variant) for variant in range(task.variants(item)))
+            known = self._known[alike] = [(digest(context, *question), *older) for question in questions]
+        return known
+
+    def context(self, subset: str) -> str:
+        """All that comes before a question: the settings, the provider's additions, and the subset's shots."""
+        if subset not in self._contexts:
+            manifest = self._manifest
+            shots = [
+                (*self._script.question(shot, 0), shot.truth, shot.truths, shot.image_hash)
+                for shot in manifest.shots
+                if shot.subset == subset
+            ]
+            self._contexts[subset] = digest(manifest.spec.stated.decode(), manifest.extras, shots)
+        return self._contexts[subset]
+
+
+def digest(*values: Any) -> str:
+    return blake2b(orjson.dumps(values, option=orjson.OPT_SORT_KEYS, default=str), digest_size=8).hexdigest()

@@ -1,0 +1,57 @@
+"""The lines of items.jsonl. What is usual is left out, so lines of every format read alike."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import fields
+from typing import Any
+
+import orjson
+
+from asyncbench.core.images import ImageRef
+from asyncbench.core.items import Item
+
+_PLAIN_FIELDS = [field.name for field in fields(Item) if field.name not in ("images", "task", "prompt")]
+
+
+def lines_of(items: list[Item]) -> Iterator[bytes]:
+    prompt = None
+    for place, item in enumerate(items):
+        row = {name: value for name in _PLAIN_FIELDS if (value := getattr(item, name)) is not None}
+        if len(item.images) == 1 and item.images[0].is_file:
+            row["image"] = item.image
+        else:
+            row["images"] = item.images
+        if item.task != _usual_task(row):
+            row["task"] = item.task
+        if item.prompt != prompt:
+            row["prompt"] = prompt = item.prompt
+        if not place:
+            row["of"] = len(items)  # So that a file that was cut short is noticed.
+        yield orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE)
+
+
+def items_of(lines: Iterable[bytes]) -> list[Item]:
+    items, prompt, count = [], "", None
+    for line in lines:
+        row = orjson.loads(line)
+        prompt = row.setdefault("prompt", prompt)
+        count = count or row.pop("of", None)
+        items.append(item_of(row))
+    if not items or count not in (None, len(items)):
+        raise ValueError("lines are missing")
+    return items
+
+
+def item_of(row: dict[str, Any]) -> Item:
+    if "image" in row:
+        row["images"] = (ImageRef(row.pop("image")),)
+    else:
+        row["images"] = tuple(ImageRef(**ref | {"cell": ref["cell"] and tuple(ref["cell"])}) for ref in row["images"])
+    if scale := row.get("scale"):
+        row["scale"] = tuple(scale)
+    if "task" not in row:
+        row["task"] = _usual_task(row)
+    return Item(**row)
+
+
+def _usual_task(row: dict[str, Any]) -> str:
+    return "choice" if row.get("options") else "rating"

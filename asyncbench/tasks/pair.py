@@ -1,0 +1,105 @@
+"""Which of two images is better. Models lean to one position, so the two orders are variants."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from asyncbench.config.options import LoadOptions
+from asyncbench.core.errors import SetupError
+from asyncbench.core.evidence import Answer, Outcome, Verdict
+from asyncbench.core.items import Item
+from asyncbench.tables import Table, cell_text, folded, is_blank, quoted
+from asyncbench.tasks.base import Posed, Question, concluded, parts_of
+from asyncbench.tasks.choice import Lettered
+from asyncbench.tasks.item_scores import ItemScores, column
+from asyncbench.tasks.parsing import MIN_LEVEL_MASS, parse_pair, token_pair
+from asyncbench.tasks.wording import Template, Wording
+
+TIE = "tie"
+_WINNERS = {"a": "A", "b": "B"} | dict.fromkeys(("tie", "tied", "draw", "equal", "same", "="), TIE)
+_ORDERS = ({"A": "A", "B": "B"}, {"A": "B", "B": "A"})
+
+
+class Pair(Lettered):
+    """The prediction is the image that wins in both orders, or a tie where each order has another winner."""
+
+    name = "pair"
+    metric = "accuracy_both_orders"
+    truth_name = "winner"
+
+    @classmethod
+    def suits(cls, table: Table, options: LoadOptions) -> bool:
+        return options.pair is not None
+
+    @classmethod
+    def pose(cls, table: Table, options: LoadOptions, wording: Wording) -> Posed:
+        if len(options.attributes) > 1 or options.reasons or options.scale or options.truth_scale or options.levels:
+            raise SetupError("A pair is judged on one --attribute, and has no --reasons, --levels or scale.")
+        attribute, named = next(iter(options.attributes.items()), (None, None))
+        named = named or options.truth_column
+        truth = table.require(named, "Name the winners' column.") if named else table.find(cls.truth_name)
+        own = [wording.own] * len(table.rows) if attribute else wording.row_prompts(table)
+        if own is None:
+            raise SetupError("Say what the pairs are judged on, such as: --attribute beauty. A --prompt does too.")
+        templates = {text: wording.pair(text, attribute, table, truth) for text in dict.fromkeys(own)}
+        winners = winner_column(table, truth, wording.image_columns) if truth else [None] * len(own)
+        return Posed(
+            rows=(
+                {"prompt": templates[text].fill(row), "prefill": options.prefill, "truth": winner}
+                for text, row, winner in zip(own, table.rows, winners, strict=True)
+            ),
+            truth_column=truth,
+            sent_columns=Template.columns_of(templates.values()),
+        )
+
+    def variants(self, item: Item) -> int:
+        return 2
+
+    def variant_name(self, item: Item, variant: int) -> str:
+        return "swapped" if variant else ""
+
+    def letters(self, item: Item, variant: int) -> dict[str, str]:
+        return _ORDERS[variant]
+
+    def ends(self, item: Item) -> tuple[str, ...]:
+        return () if item.cluster else tuple(ref.hash or ref.name for ref in item.images)
+
+    def question(self, item: Item, variant: int) -> Question:
+        parts = tuple(part if isinstance(part, str) else part ^ variant for part in parts_of(item.prompt, 2))
+        return Question(parts, item.prefill, ("A", "B") if self.asking.levels else ())
+
+    def can_be_example(self, item: Item) -> bool:
+        return item.truth in ("A", "B")
+
+    def ideal_answer(self, item: Item, variant: int) -> str:
+        return _ORDERS[variant][str(item.truth)]
+
+    def read(self, item: Item, answer: Answer) -> Verdict:
+        if self.asking.levels:
+            return token_pair(answer, floor=0 if item.prefill else MIN_LEVEL_MASS)
+        return parse_pair(answer.text, truncated=answer.finish == "length", prompt=item.prompt)
+
+    def conclude(self, item: Item, answers: Sequence[Answer], verdicts: tuple[Verdict, ...]) -> Outcome:
+        chosen = self.chosen(item, answers, verdicts)
+        winners = set(chosen.values())
+        prediction = None if None in winners else chosen[0] if len(winners) == 1 else TIE
+        correct = fmean(letter == item.truth for letter in chosen.values()) if self.can_be_example(item) else None
+        deciding = [verdict for answer, verdict in zip(answers, verdicts, strict=True) if not chosen[answer.variant]]
+        return concluded(item, answers, verdicts, prediction, correct=correct, deciding=deciding)
+
+    def measure(self, table: ItemScores, outcomes: list[Outcome], *, repeats: int) -> None:
+        self.measure_variants(table, outcomes, mean="accuracy", every=self.metric)
+        table.columns["consistency"] = column([each.prediction and each.prediction != TIE for each in outcomes])
+        firsts = ([verdict.value == "A" for verdict in each.verdicts if verdict.rule] for each in outcomes)
+        table.columns["first_share"] = column([fmean(first) if first else None for first in firsts])
+
+
+def winner_column(table: Table, name: str, sides: Sequence[str]) -> list[str | None]:
+    """A winner is `A`, `B` or `tie`; or it is named by one of the two `sides`' columns, or by that column's cell."""
+    winners: list[str | None] = []
+    for index, (row, text) in enumerate(zip(table.rows, table.texts(name), strict=True)):
+        named = [letter for letter, side in zip("AB", sides, strict=False) if text in (side, cell_text(row[side]))]
+        winner = _WINNERS.get(folded(text)) or (named[0] if len(named) == 1 else None)
+        if winner is None and not is_blank(text):
+            raise SetupError(f"{table.place(index, name)}: {quoted(text)} names no winner. Write A, B or tie.")
+        winners.append(winner)
+    return winners
