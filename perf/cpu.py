@@ -1,11 +1,14 @@
 """CPU for each further request: ours, bare loops on the same clients, and Inspect. python -m perf.cpu [--no-inspect]
 
 Each client's whole process is measured on 200 and on 2,000 JPEGs. The difference leaves out start-up.
+Inspect is installed in an environment of its own: .venv-inspect, or the folder that INSPECT_VENV names.
 """
 
+import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 from statistics import median
 
 from perf.harness import ROOT, LeanServer, check, jpeg, measure, scratch, table_of, write_copies
@@ -14,7 +17,7 @@ from tests.harness import arguments
 SIZES = (200, 2000)
 ROUNDS = 5
 PROVIDERS = ("openai", "anthropic", "gemini")
-INSPECT = ROOT / ".venv-inspect/bin/python"
+INSPECT = Path(os.environ.get("INSPECT_VENV") or ROOT / ".venv-inspect") / "bin/python"
 
 
 def clients(server, with_inspect):
@@ -25,7 +28,7 @@ def clients(server, with_inspect):
         command = (sys.executable, "-m", "asyncbench", "run")
         return lambda table: (*command, *arguments(table, server, "--concurrency", 64, provider=provider))
 
-    found = {"bare aiohttp": bare("aiohttp")}
+    found = {"bare aiohttp": bare("aiohttp"), "asyncbench vllm": ours("vllm")}
     for provider in PROVIDERS:
         found |= {f"bare {provider}": bare(provider), f"asyncbench {provider}": ours(provider)}
     if with_inspect:
@@ -62,7 +65,9 @@ def main():
         check(
             f"{provider}, ours over bare", each_ms[f"asyncbench {provider}"] / each_ms[f"bare {provider}"], at_most=1.5
         )
+    check("vllm, ours over bare aiohttp", each_ms["asyncbench vllm"] / each_ms["bare aiohttp"], at_most=2.5)
     if with_inspect:
+        check("Inspect over ours to vllm, each request", each_ms["Inspect"] / each_ms["asyncbench vllm"], at_least=25)
         check("Inspect over ours, each request", each_ms["Inspect"] / each_ms["asyncbench openai"], at_least=10)
         check("Inspect over ours, whole process", whole_s["Inspect"] / whole_s["asyncbench openai"], at_least=7)
 
