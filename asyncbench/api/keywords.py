@@ -1,4 +1,4 @@
-"""The options as typed keywords, for editors and type checkers. Made from config/options.py by `make docs`."""
+"""The options as typed keywords, for editors and type checkers. Made by `make docs`."""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path

@@ -1,6 +1,7 @@
 """The commands that only read: score, compare, show, status and export. None needs a key or the network."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -90,7 +91,7 @@ def status(run: Run | None = None) -> Result | Comparison | RunList:
             rows.append(_status_of(StoredRun.read(folder)))
         except SetupError as error:
             warnings.append(Notice(code="unreadable_run", message=str(error)))
-    return RunList(runs=rows, warnings=warnings)
+    return RunList(runs=sorted(rows, key=lambda row: row.updated or "", reverse=True), warnings=warnings)
 
 
 @keywords_of(ExportOptions)
@@ -197,7 +198,9 @@ def _state(run: StoredRun, *, complete: bool) -> dict[str, Any]:
 
 def _status_of(run: StoredRun) -> RunStatus:
     evidence, complete = run.evidence(), not any(run.jobs(run.items))
+    updated = evidence.period[1] if evidence.period else run.folder.path.stat().st_mtime
     return RunStatus(
+        updated=datetime.fromtimestamp(updated, UTC).isoformat(timespec="milliseconds"),
         run=evidence.source,
         name=evidence.name,
         benchmark=evidence.benchmark.title,

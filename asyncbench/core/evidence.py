@@ -61,6 +61,10 @@ class Evidence:
     seed: int = 0
     requests: int = 0
     """Replies bought, those that no longer count included."""
+    answered_by: dict[str, int] = field(default_factory=dict)
+    """The models that the service named in those replies, each with their number."""
+    period: tuple[float, float] | None = None
+    """When the first and the last of them came, in Unix time."""
     cost_usd: float | None = None
     unconfirmed_usd: float | None = 0.0
     notices: tuple[Notice, ...] = ()

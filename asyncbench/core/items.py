@@ -74,6 +74,8 @@ class Subset:
     """Ascending, on the reply's scale."""
     whole_truths: bool = False
     """A prediction is rounded before it is given a label."""
+    truth_column: str | None = None
+    """The user's column that holds its truths."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

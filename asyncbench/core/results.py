@@ -287,10 +287,12 @@ class RunStatus(Printable):
     unconfirmed_usd: float | None
     stopped: Notice | None
     resume_command: str | None
+    updated: str | None = None
+    """When its last reply came, or else when it was made, in ISO 8601."""
 
 
 class RunList(Tabular):
-    """From `status` with no run."""
+    """From `status` with no run, newest first."""
 
     runs: list[RunStatus]
     warnings: list[Notice] = []

@@ -66,7 +66,7 @@ def load_table(table: Table, wording: Wording, root: Path) -> Source:
         name="table",
         title=table.path.stem,
         metric=task.metric,
-        subsets=posed.parts or dict.fromkeys(subsets, posed.subset),
+        subsets=posed.parts or dict.fromkeys(subsets, replace(posed.subset, truth_column=posed.truth_column)),
         columns=table.columns,
         notices=(*posed.notices, *images.notices, *_doubts(table, posed, sent, task.truth_name, len(named))),
     )

@@ -125,7 +125,7 @@ def _items(
         name="table",
         title=table.path.stem,
         metric="accuracy" if choices else "srcc",
-        subsets=dict.fromkeys(subsets, Subset(truth_scale=truth_scale)),
+        subsets=dict.fromkeys(subsets, Subset(truth_scale=truth_scale, truth_column=truth_column)),
         columns=table.columns,
         notices=tuple(notices),
     )

@@ -1,6 +1,7 @@
 """What the commands that give no scores have to say: plan, status, export and tune."""
 
 import shlex
+from datetime import datetime
 from math import ceil
 from statistics import fmean
 
@@ -70,7 +71,7 @@ def describe_runs(listing: RunList) -> list[Block]:
             progress += f"; unconfirmed: {dollars(run.unconfirmed_usd)}"
         blocks += [
             Line(run.run, "heading"),
-            Line(f"{run.name} on {run.benchmark}: {_state(run)}"),
+            Line(f"{run.name} on {run.benchmark}: {_state(run)}{_when(run)}"),
             Line(progress),
         ]
         if run.stopped and not run.running:
@@ -82,6 +83,10 @@ def describe_runs(listing: RunList) -> list[Block]:
 
 def _state(run: RunStatus) -> str:
     return "running" if run.running else "complete" if run.complete else "stopped"
+
+
+def _when(run: RunStatus) -> str:
+    return f", {datetime.fromisoformat(run.updated).astimezone():%Y-%m-%d %H:%M}" if run.updated else ""
 
 
 def describe_export(exported: Exported) -> list[Block]:

@@ -29,7 +29,7 @@ def shown(evidence: Evidence, wanted: str | None, options: ShowOptions, *, most:
     if options.status:
         outcomes = [each for each in outcomes if each.status == options.status]
     if options.worst:
-        misses = _misses(everything)
+        misses = misses_of(everything)
         if not misses:
             raise SetupError("--worst needs items that have both a truth and a readable reply, and there are none.")
         outcomes = sorted((each for each in outcomes if misses.get(each.item.key)), key=lambda o: -misses[o.item.key])
@@ -39,7 +39,7 @@ def shown(evidence: Evidence, wanted: str | None, options: ShowOptions, *, most:
     return Shown(run=evidence.source, items=items, more=len(outcomes) - len(items))
 
 
-def _misses(outcomes: list[Outcome]) -> dict[str, float]:
+def misses_of(outcomes: list[Outcome]) -> dict[str, float]:
     """From 0 to 1. Ratings go by their standard scores within a subset, as the truth may be on another scale."""
     misses = {each.item.key: 1 - each.correct for each in outcomes if each.correct is not None}
     subsets: dict[str, list[Outcome]] = defaultdict(list)

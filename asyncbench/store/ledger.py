@@ -37,6 +37,7 @@ class Ledger:
         self.open: dict[Slot, Attempt] = {}
         self.batches: dict[str, BatchStep] = {}
         self.models: Counter[str] = Counter()
+        self.period: tuple[float, float] | None = None
         self.last_event: Started | Stopped | None = None
         self.damaged_lines: list[int] = []
         self.replies = self.replies_without_usage = self.output_tokens = 0
@@ -106,6 +107,7 @@ class Ledger:
         self._close(slot, keep_held=unsettled)
         self.failures.pop(slot, None)
         self.replies += 1
+        self.period = self.period[0] if self.period else record.at, record.at
         self.replies_without_usage += unsettled
         self._unpriced_replies += cost_usd is None and not unsettled
         self._spent_usd += cost_usd or 0

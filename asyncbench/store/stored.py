@@ -141,6 +141,8 @@ class StoredRun:
             settings=settings | {"rating": "tokens" if spec.levels else "text", "asked_by": spec.way_of_asking},
             seed=manifest.options.get("seed", 0),
             requests=ledger.replies,
+            answered_by=dict(ledger.models),
+            period=ledger.period,
             cost_usd=ledger.cost_usd,
             unconfirmed_usd=ledger.unconfirmed_usd,
             notices=(*ledger_notices(ledger), *_shrinking_notices(shrunk)),

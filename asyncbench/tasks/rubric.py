@@ -46,7 +46,7 @@ class Rubric(Rating):
         parts, notices = {}, []
         for name in names:
             truth_scale, doubts = truth_scale_of(truths[name], scale, options)
-            parts[name] = Subset(truth_scale=truth_scale)
+            parts[name] = Subset(truth_scale=truth_scale, truth_column=columns[name])
             notices += doubts
         if lacking := [name for name in names if columns[name] is None] if any(columns.values()) else []:
             message = f"{table.path.name} has no truths of {', '.join(lacking)}. Name them as --attribute NAME=COLUMN."
