@@ -1,4 +1,5 @@
 import asyncio
+from functools import wraps
 
 import pytest
 
@@ -27,3 +28,16 @@ def assert_alike(batched, single):
     ]
     for one, other in zip(batched, single, strict=True):
         assert (one.token_probs or {}) == pytest.approx(other.token_probs or {}, rel=1e-3)
+
+
+def count_calls(monkeypatch, owner, name):
+    """A list that gains the arguments of each call of this method."""
+    calls, method = [], getattr(owner, name)
+
+    @wraps(method)
+    def counted(*args, **kwargs):
+        calls.append(args[1:])
+        return method(*args, **kwargs)
+
+    monkeypatch.setattr(owner, name, counted)
+    return calls

@@ -11,7 +11,7 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
-from asyncbench.adapters.local import devices, local_adapter
+from asyncbench.adapters.local import devices, engine, local_adapter
 from asyncbench.adapters.local.replying import Replier
 from asyncbench.core.errors import SetupError
 from asyncbench.core.messages import Failure, Message, Reply
@@ -34,44 +34,53 @@ def batches(monkeypatch):
     return sizes
 
 
-def plain_inputs(folder, prompt):
+def plain_inputs(folder, prompt, rest=""):
     processor = transformers.AutoProcessor.from_pretrained(folder)
     model = transformers.AutoModelForImageTextToText.from_pretrained(folder)
-    text = f"user: <image>{prompt}<end_of_utterance>\nassistant:"
+    text = f"user: <image>{prompt}<end_of_utterance>\nassistant:{rest}"
     return processor, model, processor(text=[text], images=[[picture(0)]], return_tensors="pt")
 
 
 def test_real_model_replies_alike_in_batches_and_singly(batches):
     prompts = [
         "What is the main colour?",
-        "Look at the picture with care, and then say in one short sentence what it shows.",
+        "Look with care, and say what this shows.",
         "Is it bad, poor, fair, good or excellent? Answer with one word.",
         "Look at the picture with care. Give a score from 1 (lowest) to 7 (highest). Answer with a digit.",
     ]
-    # Words and digits together, so that the two prompts share a batch.
+    # Words and digits together, so that the two prompts share a batch. One image, since encoding it is the cost.
     requests = [
-        asking(prompt, image(n, (640, 200) if n % 2 else (90, 120)), levels=levels)
-        for n, (prompt, levels) in enumerate(zip(prompts, [(), (), WORDS + DIGITS, WORDS + DIGITS], strict=True))
+        asking(prompt, image(0, (90, 120)), levels=levels)
+        for prompt, levels in zip(prompts, [(), (), WORDS + DIGITS, WORDS + DIGITS], strict=True)
     ]
-    real = spec(REAL_MODEL, dtype="float32", processor_option={"do_image_splitting": False})
-    facts, batched = ask_all(real, requests)
-    _, single = ask_all(real, requests, together=False)
 
-    assert batches == [2, 2, 1, 1, 1, 1]
-    assert_alike(batched, single)
+    async def main():
+        real = spec(REAL_MODEL, max_tokens=3, dtype="float32", processor_option={"do_image_splitting": False})
+        adapter = local_adapter(real)
+        try:
+            facts = await adapter.open()
+            together = await asyncio.gather(*map(adapter.ask, requests))
+            return facts, together, [await adapter.ask(request) for request in requests[::2]]
+        finally:
+            await adapter.close()
+
+    facts, batched, single = asyncio.run(main())
+    assert batches == [2, 2, 1, 1]
+    assert_alike(batched[::2], single)  # The shorter prompts, which were padded.
     assert len(facts["revision"]) == 40
     assert sum(batched[2].token_probs[word] for word in WORDS) > 0.5
     assert sum(batched[3].token_probs[digit] for digit in DIGITS) > 0.5
 
 
-@pytest.mark.parametrize("levels", [(), WORDS, DIGITS])
-def test_batches_of_mixed_sizes_change_no_reply(tiny_model, batches, levels):
-    tiled = spec(tiny_model, processor_option={"do_image_splitting": True})
-    requests = mixed_requests(12, levels=levels)
+@pytest.mark.parametrize("levels", [(), WORDS + DIGITS + ("10",)])
+def test_neither_batches_of_mixed_sizes_nor_shared_images_change_a_reply(tiny_model, batches, monkeypatch, levels):
+    tiled = spec(tiny_model, max_tokens=4, processor_option={"do_image_splitting": True})
+    requests = mixed_requests(9, levels=levels)
     _, batched = ask_all(tiled, requests)
     assert max(batches) == 8
+    monkeypatch.setattr(engine, "can_share", lambda *_: False)
     assert_alike(batched, ask_all(tiled, requests, together=False)[1])
-    assert len({repr(reply) for reply in batched}) == 12
+    assert len({repr(reply) for reply in batched}) == 9
 
 
 def test_reply_is_that_of_a_plain_generate_call(tiny_model, capfd):
@@ -103,6 +112,30 @@ def test_level_probabilities_cover_every_spelling_in_one_pass(tiny_model, monkey
     assert digits.token_probs == pytest.approx(
         {digit: first[token(digit)] + first[token("Ġ")] * second[token(digit)] for digit in DIGITS}, rel=1e-4
     )
+
+
+@pytest.mark.parametrize("prefill", ["It is", "It is "])
+def test_a_level_follows_a_prefill_with_its_space(tiny_model, prefill):
+    processor, model, inputs = plain_inputs(tiny_model, "Rate it.", " It is")
+    after = model(**inputs).logits[0, -1].softmax(-1)
+    forms = processor.tokenizer.convert_tokens_to_ids(["Ġgood", "ĠGood", "good", "Good"])
+    requests = [asking("Rate it.", image(0), prefill=prefill, levels=levels) for levels in (WORDS, ())]
+    _, [rated, written] = ask_all(spec(tiny_model, max_tokens=1), requests)
+    assert rated.token_probs["good"] == pytest.approx(after[forms].sum().item(), rel=1e-4)
+    assert written.text == processor.decode([after.argmax()]).rstrip()
+
+
+def test_a_models_markers_stay_in_its_reply(tiny_model, tmp_path):
+    folder = shutil.copytree(tiny_model, tmp_path / "model")
+    (folder / "generation_config.json").write_text(json.dumps({"sequence_bias": [[[4], 100.0]]}), "utf-8")
+    assert ask_all(spec(folder, max_tokens=1), mixed_requests(1))[1][0].text == "<global-img>"
+
+
+def test_a_hybrid_model_is_told_not_to_think(tiny_model, tmp_path):
+    template = shutil.copytree(tiny_model, tmp_path / "model") / "chat_template.jinja"
+    template.write_text(template.read_text("utf-8") + "{{ '<think>' if enable_thinking is not false }}", "utf-8")
+    [hybrid], [plain] = (ask_all(spec(folder), mixed_requests(1))[1] for folder in (template.parent, tiny_model))
+    assert_alike([hybrid], [plain])
 
 
 def test_temperature_holds_whatever_the_model_prefers(tiny_model, tmp_path):
@@ -141,24 +174,20 @@ def test_a_bad_item_fails_alone(tiny_model):
     assert failures == {2: ("lasting", "bad_image"), 5: ("lasting", "too_long")}
 
 
-@pytest.mark.parametrize(
-    "error", [torch.OutOfMemoryError("CUDA"), RuntimeError("MPS backend out of memory"), MemoryError()]
-)
-def test_out_of_memory_halves_the_batch_and_goes_on(tiny_model, monkeypatch, error):
-    requests = mixed_requests(40)
-    _, expected = ask_all(spec(tiny_model), requests)
+def test_out_of_memory_halves_the_batch_and_goes_on(tiny_model, monkeypatch):
+    requests = mixed_requests(4) * 6
+    _, expected = ask_all(spec(tiny_model, max_tokens=2), requests[:4])
     sizes, reply = [], Replier.reply
 
     def room_for_two(self, inputs, *more):
         sizes.append(len(inputs["input_ids"]))
         if sizes[-1] > 2:
-            raise error
+            raise torch.OutOfMemoryError("CUDA")
         return reply(self, inputs, *more)
 
     monkeypatch.setattr(Replier, "reply", room_for_two)
-    assert ask_all(spec(tiny_model), requests)[1] == expected
-    assert sizes.count(8) == 1
-    assert sizes.count(4) <= 5
+    assert ask_all(spec(tiny_model, max_tokens=2), requests)[1] == expected * 6
+    assert (sizes.count(8), sizes.count(4)) == (1, 2)
 
 
 @pytest.mark.parametrize(

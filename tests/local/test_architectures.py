@@ -6,10 +6,12 @@ import pytest
 import torch
 import transformers as hf
 
+from asyncbench.adapters.local import engine
 from asyncbench.config.options import TuneOptions
 from asyncbench.core.errors import SetupError
+from asyncbench.core.messages import Message, Request
 from asyncbench.tuning import tune
-from tests.local.asking import ask_all, assert_alike
+from tests.local.asking import ask_all, assert_alike, count_calls
 from tests.local.tiny import mixed_requests, picture, spec
 
 SIZE = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2, "num_hidden_layers": 1}
@@ -68,10 +70,26 @@ def qwen2_vl(tokenizer, template, text):
     return processor, config
 
 
-@pytest.mark.parametrize("family", [llava_next, gemma3, qwen2_vl])
-def test_it_is_tuned_and_replies_alike_in_batches_and_singly(family, tiny_model, tmp_path, monkeypatch):
-    # Qwen's processor has a part for videos, which needs torchvision.
-    monkeypatch.setattr(hf.Qwen2VLProcessor, "get_attributes", lambda *_: ["image_processor", "tokenizer"])
+def qwen3_vl(tokenizer, template, text):
+    """Features from several of the encoder's layers, each for a layer of the language model."""
+    images = hf.Qwen2VLImageProcessorPil(size={"shortest_edge": 32 * 32, "longest_edge": 96 * 96}, patch_size=16)
+    tokenizer = hf.AutoTokenizer.from_pretrained(
+        tokenizer.name_or_path, extra_special_tokens={"image_token": "<image>"}
+    )
+    rope = {"rope_type": "default", "mrope_section": [2, 3, 3], "rope_theta": 10000.0}
+    vision = {"depth": 2, "hidden_size": 32, "intermediate_size": 64, "out_hidden_size": 32, "num_heads": 2}
+    config = hf.Qwen3VLConfig(
+        vision_config=vision | {"deepstack_visual_indexes": [0, 1]},
+        text_config=text | {"num_hidden_layers": 3, "head_dim": 16, "num_key_value_heads": 2, "rope_parameters": rope},
+        image_token_id=2,
+    )
+    return hf.Qwen3VLProcessor(images, tokenizer, chat_template=template), config
+
+
+@pytest.mark.parametrize("family", [llava_next, gemma3, qwen2_vl, qwen3_vl])
+def test_it_is_tuned_and_neither_batches_nor_shared_images_change_a_reply(family, tiny_model, tmp_path, monkeypatch):
+    for qwen in (hf.Qwen2VLProcessor, hf.Qwen3VLProcessor):  # Their part for videos needs torchvision.
+        monkeypatch.setattr(qwen, "get_attributes", lambda *_: ["image_processor", "tokenizer"])
     tokenizer = hf.AutoTokenizer.from_pretrained(tiny_model)
     text = SIZE | {
         "vocab_size": len(tokenizer),
@@ -81,7 +99,11 @@ def test_it_is_tuned_and_replies_alike_in_batches_and_singly(family, tiny_model,
     }
     processor, config = family(tokenizer, (tiny_model / "chat_template.jinja").read_text("utf-8"), text)
     torch.manual_seed(0)
-    hf.AutoModelForImageTextToText.from_config(config).save_pretrained(tmp_path / "base")
+    model = hf.AutoModelForImageTextToText.from_config(config)
+    for weights in model.parameters():
+        if not weights.any():  # Gemma's projector starts as zeros, which would hide the image.
+            torch.nn.init.normal_(weights, std=0.2)
+    model.save_pretrained(tmp_path / "base")
     processor.save_pretrained(tmp_path / "base")
 
     picture(0).save(tmp_path / "0.png")
@@ -95,8 +117,16 @@ def test_it_is_tuned_and_replies_alike_in_batches_and_singly(family, tiny_model,
     tuned = tune(str(tmp_path / "train.csv"), TuneOptions.checked(options))
     assert tuned.losses[-1] < tuned.losses[0]
 
-    requests = mixed_requests(4) + mixed_requests(4, levels=("1", "2", "good"))
-    assert_alike(*(ask_all(spec(tuned.model), requests, together=how)[1] for how in (True, False)))
+    requests = mixed_requests(3) + mixed_requests(3, levels=("1", "2", "good"))
+    first, second = (request.images[0] for request in requests[:2])
+    for pair in [(first, "or", second), (second, "or", first)]:
+        requests.append(Request(messages=(Message("user", (*pair, "Which?")),), levels=("1", "2", "good")))
+    encodings = count_calls(monkeypatch, type(model.base_model), "get_image_features")
+    _, shared = ask_all(spec(tuned.model, max_tokens=3), requests)
+    assert len(encodings) == 3
+    assert shared[-1].token_probs != pytest.approx(shared[-2].token_probs, rel=1e-3)
+    monkeypatch.setattr(engine, "can_share", lambda *_: False)
+    assert_alike(shared, ask_all(spec(tuned.model, max_tokens=3), requests, together=False)[1])
 
 
 @pytest.mark.skipif(hf.utils.is_torchvision_available(), reason="torchvision is installed")

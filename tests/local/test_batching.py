@@ -5,6 +5,7 @@ import torch
 
 from asyncbench.adapters.local import devices
 from asyncbench.adapters.local.batching import BatchQueue
+from asyncbench.core.errors import SetupError
 from tests.local.tiny import asking, image
 
 GB = 10**9
@@ -78,6 +79,13 @@ def test_precision_suits_the_device(monkeypatch, cuda, mps, bfloat16, expected):
     assert (kind, devices.suitable_dtype(kind, "llava")) == expected
 
 
+def test_gemma_3_never_runs_in_float16(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: False)
+    assert devices.suitable_dtype("cuda", "gemma3") == "float32"
+    with pytest.raises(SetupError, match="overflows in float16"):
+        devices.suitable_dtype("cuda", "gemma3", "float16")
+
+
 def test_a_dask_cuda_worker_keeps_to_its_own_gpu(monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (80 * GB, 80 * GB))
@@ -85,8 +93,8 @@ def test_a_dask_cuda_worker_keeps_to_its_own_gpu(monkeypatch):
     assert devices.place("cuda", GB).device_maps == ("cuda:0",)
 
 
-def test_the_cpu_allocators_own_error_counts_as_out_of_memory():
+def test_each_allocators_own_error_counts_as_out_of_memory():
     with pytest.raises(RuntimeError) as caught:
         torch.empty(2**60, dtype=torch.uint8)
-    assert devices.is_out_of_memory(caught.value)
+    assert all(map(devices.is_out_of_memory, [caught.value, RuntimeError("MPS backend out of memory"), MemoryError()]))
     assert not devices.is_out_of_memory(RuntimeError("shapes cannot be multiplied"))

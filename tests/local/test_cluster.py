@@ -13,37 +13,37 @@ import asyncbench
 from asyncbench.adapters.local import cluster, local_adapter, worker
 from asyncbench.adapters.local.engine import Engine
 from asyncbench.core.errors import SetupError
-from tests.local.asking import ask_all
-from tests.local.tiny import mixed_requests, picture, spec
+from tests.local.asking import ask_all, count_calls
+from tests.local.tiny import asking, image, mixed_requests, picture, spec
 
 # Dask serves its health checks even with no dashboard, so that port is kept on loopback as well.
 LOOPBACK = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
 
 
 @asynccontextmanager
-async def worker_processes(address, folder, count):
+async def worker_process(address, folder):
     command = [sys.executable, "-m", "dask", "worker", address, "--host=127.0.0.1", "--nthreads=1"]
     command += ["--no-nanny", "--no-dashboard", "--dashboard-address=127.0.0.1:0", "--memory-limit=0"]
     environment = os.environ | {"OMP_NUM_THREADS": "1"}
-    processes = [subprocess.Popen(command, cwd=folder, env=environment) for _ in range(count)]
+    process = subprocess.Popen(command, cwd=folder, env=environment)
     try:
         async with Client(address, asynchronous=True) as client:
-            await client.wait_for_workers(count, timeout=120)
-        yield processes
+            await client.wait_for_workers(1, timeout=120)
+        yield process
     finally:
-        for process in processes:
-            process.kill()
-            process.wait()
+        process.kill()
+        process.wait()
 
 
 def test_a_worker_killed_midway_loses_nothing(tiny_model, tmp_path):
-    asked, requests = spec(tiny_model, max_tokens=20), mixed_requests(40)
+    asked, requests = spec(tiny_model), mixed_requests(24)
     expected_facts, expected = ask_all(asked, requests)
 
     async def main():
         async with (
             Scheduler(port=0, **LOOPBACK) as scheduler,
-            worker_processes(scheduler.address, tmp_path, 2) as processes,
+            worker_process(scheduler.address, tmp_path) as process,
+            Worker(scheduler.address, nthreads=1, memory_limit=0, **LOOPBACK),
         ):
             adapter = local_adapter(asked, scheduler=scheduler.address)
             assert await adapter.open() == expected_facts
@@ -51,7 +51,7 @@ def test_a_worker_killed_midway_loses_nothing(tiny_model, tmp_path):
             tasks = [asyncio.create_task(adapter.ask(request)) for request in requests]
             await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             assert [bool(state.processing) for state in scheduler.workers.values()] == [True, True]
-            processes[0].kill()
+            process.kill()
             replies = await asyncio.gather(*tasks)
             assert len(scheduler.workers) == 1
             await adapter.close()
@@ -78,6 +78,29 @@ def test_a_one_thread_worker_loads_once_fills_batches_and_is_left_empty(tiny_mod
 
     asyncio.run(main())
     assert (len(loads), sizes, worker._engines) == (1, [8, 8], {})
+
+
+def test_requests_about_an_image_go_to_one_worker_until_it_is_behind(tiny_model, monkeypatch):
+    calls = count_calls(monkeypatch, cluster.ClusterAdapter, "_call")
+
+    async def main():
+        async with (
+            Scheduler(port=0, **LOOPBACK) as scheduler,
+            Worker(scheduler.address, nthreads=1, memory_limit=0, **LOOPBACK),
+            Worker(scheduler.address, nthreads=1, memory_limit=0, **LOOPBACK),
+        ):
+            adapter = local_adapter(spec(tiny_model, max_tokens=1), scheduler=scheduler.address)
+            await adapter.open()
+            workers = []
+            for seeds in ([0, 0, 0, 0, 1, 1, 1, 1], [2] * 12):
+                calls.clear()
+                await asyncio.gather(*(adapter.ask(asking("Rate it.", image(seed))) for seed in seeds))
+                workers.append({(task.args[2].images[0].data, name) for task, name in calls})
+            await adapter.close()
+            return workers
+
+    two_images, one_image = asyncio.run(main())
+    assert len(two_images) == len({name for _, name in two_images}) == len(one_image) == 2
 
 
 def test_a_run_on_a_cluster_ends_with_the_replies_of_one_in_process(tiny_model, tmp_path):
@@ -130,7 +153,7 @@ def test_faults_of_the_cluster_are_worded(tiny_model, tmp_path, monkeypatch):
         worker._engines.popitem()[1].close()
         return outcomes
 
-    monkeypatch.setattr(cluster, "_CONNECT_S", 2)
+    monkeypatch.setattr(cluster, "_CONNECT_S", 1)
     assert [(lost.kind, lost.cause) for lost in asyncio.run(main())] == [("quota", "scheduler_lost")] * 2
 
 

@@ -7,15 +7,19 @@ import pytest
 import torch
 from filelock import FileLock
 from safetensors.torch import load_file, save_file
+from transformers import AutoModelForImageTextToText, AutoProcessor
 
-from asyncbench.adapters.local import devices
+from asyncbench.adapters.local.chat import Chat
 from asyncbench.config.options import TuneOptions
 from asyncbench.core.errors import SetupError
+from asyncbench.core.levels import level_values
+from asyncbench.core.messages import Message, Request
 from asyncbench.images.encoding import ImagePolicy, prepare
 from asyncbench.tuning import progress, training, tune
+from asyncbench.tuning.examples import Example
 from asyncbench.tuning.loss import summed_loss
-from tests.local.asking import ask_all
-from tests.local.tiny import asking, picture, spec
+from tests.local.asking import ask_all, count_calls
+from tests.local.tiny import asking, image, picture, spec
 
 PROMPT = "Rate it from 1 to 7."
 
@@ -60,8 +64,6 @@ def test_loss_equals_an_example_worked_from_the_formula():
 
 
 def test_a_steps_loss_is_the_mean_over_its_answer_tokens(tuning, tiny_model, table, tmp_path):
-    from transformers import AutoModelForImageTextToText, AutoProcessor
-
     table.write_text("image,score\n0.png,2\n1.png,6.25\n", "utf-8")
     processor, model = (kind.from_pretrained(tiny_model) for kind in (AutoProcessor, AutoModelForImageTextToText))
     digits = processor.tokenizer.convert_tokens_to_ids(list("0123456789"))
@@ -77,10 +79,10 @@ def test_a_steps_loss_is_the_mean_over_its_answer_tokens(tuning, tiny_model, tab
 
 
 def test_tuning_lowers_the_loss_and_the_moved_folder_serves_as_a_model(tuning, tiny_model, tmp_path, capfd):
-    result = tuning(steps=40, batch_size=4, processor_option=["do_image_splitting=true"])
+    result = tuning(steps=20, batch_size=4, learning_rate=0.02, processor_option=["do_image_splitting=true"])
     out, err = capfd.readouterr()
-    assert (out, "step 40/40" in err) == ("", True)
-    assert (result.examples, len(result.losses)) == (4, 40)
+    assert (out, "step 20/20" in err) == ("", True)
+    assert (result.examples, len(result.losses)) == (4, 20)
     assert result.losses[-1] < result.losses[0] / 2
 
     moved = shutil.move(result.model, tmp_path / "elsewhere")
@@ -115,12 +117,35 @@ def test_an_interrupted_tuning_resumes_to_the_same_weights(tuning, tmp_path, mon
 
 def test_half_precision_with_recomputed_activations_learns(tuning, monkeypatch):
     arguments = training._arguments
-    monkeypatch.setattr(devices, "suitable_dtype", lambda *_: "bfloat16")
     monkeypatch.setattr(
         training, "_arguments", lambda *args, **more: replace(arguments(*args, **more), activation_checkpointing=True)
     )
-    losses = tuning(batch_size=4).losses
+    seen = count_calls(monkeypatch, training, "_inputs")
+    losses = tuning(batch_size=4, dtype="bfloat16").losses
     assert losses[-1] < 0.9 * losses[0]
+    assert seen[0][0].dtype == torch.bfloat16
+    with pytest.raises(SetupError, match="dtype was 'bfloat16'"):
+        tuning(batch_size=4)
+
+
+@pytest.mark.parametrize(
+    ("settings", "answer", "reply"),
+    [
+        ({"prefill": "It is"}, "good", " It is good"),
+        ({"prefill": "It is "}, "good", " It is good"),
+        ({}, "good", " good"),
+        ({"levels": tuple(level_values("unipercept", (0, 100)))}, "cq", "cq"),
+    ],
+)
+def test_training_sees_the_system_prompt_each_image_and_the_prefill(tiny_model, settings, answer, reply):
+    processor, model = (kind.from_pretrained(tiny_model) for kind in (AutoProcessor, AutoModelForImageTextToText))
+    request = Request(messages=(Message("user", (image(0), image(1), "Which?")),), system="Be fair.", **settings)
+    inputs = training._inputs(Chat(processor), model, [Example(request=lambda: request, answer=answer)])
+    turns = ["system: Be fair.", "user: <image><image>Which?", f"assistant:{reply}"]
+    text = "".join(f"{turn}<end_of_utterance>\n" for turn in turns).rstrip()
+    expected = processor(text=[text], images=[[picture(0), picture(1)]], return_tensors="pt")
+    assert all(torch.equal(inputs[key], expected[key]) for key in expected)
+    assert processor.decode(inputs["labels"][0, 1:]).strip() == f"{answer}<end_of_utterance>"
 
 
 def test_a_fault_in_training_is_worded(tuning, monkeypatch):
