@@ -5,6 +5,11 @@ from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 
+class RaterKeywords(TypedDict, total=False):
+    sd_column: str | Sequence[str]
+    raters_column: str | Sequence[str]
+
+
 class TableKeywords(TypedDict, total=False):
     image_column: str | Sequence[str] | int | None
     truth_column: str | int | None
@@ -87,7 +92,7 @@ class MoneyKeywords(TypedDict, total=False):
     gpu_price: float | None
 
 
-class ScoringKeywords(TypedDict, total=False):
+class ScoringKeywords(RaterKeywords, total=False):
     by: str | Sequence[str]
     parser: Literal["robust", "paper"]
 
@@ -128,6 +133,12 @@ class ScoreKeywords(ReportKeywords, ScoringKeywords, PredictionKeywords, total=F
 class CompareKeywords(ScoreKeywords, total=False):
     metric: str | None
     tolerance: float | None
+    subset: str | Sequence[str]
+
+
+class RankKeywords(ScoreKeywords, total=False):
+    group_column: str | Sequence[str]
+    subset: str | Sequence[str]
 
 
 class StudyKeywords(ReportKeywords, total=False):

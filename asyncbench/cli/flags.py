@@ -13,11 +13,17 @@ _Command = TypeVar("_Command", bound=Callable[..., Any])
 # A flag is listed under the first of these that has it.
 _OWNERS: dict[str, tuple[type[options.Options], ...]] = {
     "Model": (options.ModelOptions,),
-    "Data": (options.DataOptions, options.PredictionOptions),
+    "Data": (options.DataOptions, options.PredictionOptions, options.RaterOptions),
     "Asking": (options.PromptOptions, options.AskingOptions, options.LocalOptions),
     "Pace": (options.PaceOptions,),
     "Money": (options.MoneyOptions,),
-    "Output": (options.RunOptions, options.CompareOptions, options.ExportOptions, options.ShowOptions),
+    "Output": (
+        options.RunOptions,
+        options.CompareOptions,
+        options.RankOptions,
+        options.ExportOptions,
+        options.ShowOptions,
+    ),
     "Training": (options.TuneOptions,),
 }
 GROUPS = {title: Group(title, sort_key=place) for place, title in enumerate(_OWNERS)}

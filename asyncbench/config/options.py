@@ -78,6 +78,13 @@ class Options(BaseModel):
         return validated(cls, dict(values))
 
 
+class RaterOptions(Options):
+    sd_column: Columns = []
+    """The standard deviation of people's ratings of each image. For a rubric, give one for each attribute."""
+    raters_column: Columns = []
+    """How many people rated each image. With --sd-column, scores stand beside what one person reaches."""
+
+
 class TableOptions(Options):
     image_column: Columns | None = None
     """The table's column of images (default: image). Repeat it for items with several images."""
@@ -230,7 +237,7 @@ class MoneyOptions(Options):
     """USD an hour, for the hardware that serves a local model."""
 
 
-class ScoringOptions(Options):
+class ScoringOptions(RaterOptions):
     by: Names = []
     """Break the scores down by this field. Repeatable."""
     parser: Parser = "robust"
@@ -295,6 +302,15 @@ class CompareOptions(ScoreOptions):
     """What ranks the models (default: the benchmark's own)."""
     tolerance: float | None = Field(default=None, ge=0)
     """How far below the best still counts as good enough (default: 0.01)."""
+    subset: Names = []
+    """Compare on this subset or domain only. Repeatable."""
+
+
+class RankOptions(ScoreOptions):
+    group_column: Columns = []
+    """The column that says what made each image. For pairs, give it twice: image A's, then image B's."""
+    subset: Names = []
+    """Rank on this subset or attribute only. Repeatable."""
 
 
 class StudyOptions(ReportOptions):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
 
@@ -97,6 +97,13 @@ class Spread(Printable):
     choices: dict[str, int] = {}
 
 
+class Human(Printable):
+    """The correlation that one person would reach with people's consensus, and a perfect model with their means."""
+
+    one_rater: float | None
+    ceiling: float | None
+
+
 class Scores(Printable):
     """For one subset, one domain, or one value of a field."""
 
@@ -112,6 +119,8 @@ class Scores(Printable):
     """Where it differs: the scale of `mae_truth_scale` and `mse_truth_scale`."""
     domain: str | None = None
     partial: bool = False
+    human: Human | None = None
+    """For a subset, given `--sd-column` and `--raters-column`."""
 
 
 class Result(Tabular):
@@ -176,6 +185,31 @@ class Pair(Printable):
     high: float | None
     items: int
 
+    @property
+    def apart(self) -> bool:
+        return self.low is not None and self.high is not None and not self.low <= 0 <= self.high
+
+
+class SubsetComparison(Printable):
+    pairs: list[Pair]
+    """Their intervals hold jointly over all the pairs of all the subsets."""
+    human: Human | None = None
+
+
+class Wordings(Printable):
+    """A study's models by its prompts. The runs are named MODEL/PROMPT."""
+
+    values: dict[str, dict[str, Estimate]]
+    """By model, then by prompt."""
+    shares: dict[str, float] = {}
+    """How the variance of the values divides among `model`, `wording` and `interaction`."""
+    same_order: bool | None = None
+    """Whether every prompt puts the models in one order. None with one model."""
+    reversals: list[tuple[str, str]] = []
+    """Two models of which each is surely the better under some prompt."""
+    held_out: float | None = None
+    """What the best run scores on items that had no part in choosing it."""
+
 
 class Comparison(Tabular):
     """From `compare` and `study`, best model first."""
@@ -190,12 +224,59 @@ class Comparison(Tabular):
     method: str
     models: list[Standing]
     pairs: list[Pair]
+    subsets: dict[str, SubsetComparison] = {}
+    wordings: Wordings | None = None
     warnings: list[Notice] = []
     versions: Versions
     study: str | None = None
     complete: bool = True
     stopped: Notice | None = None
     resume_command: str | None = None
+
+
+class Group(Printable):
+    """What made some of the images: a generator, a codec, a camera."""
+
+    name: str
+    value: float | None
+    low: float | None
+    high: float | None
+    items: int
+    """Its rows, or the votes that it took part in."""
+    letters: str = ""
+    """Groups that share one can't be told apart."""
+    rated: int | None = None
+    """How many of its rows people rated."""
+    model_mean: float | None = None
+    """Uncorrected, on the model's scale."""
+    wins: float | None = None
+    """A tie counts as half."""
+
+
+class Ranking(Tabular):
+    """From `rank`, best group first."""
+
+    run: str
+    name: str
+    """The judge: a model, or a table's column."""
+    columns: list[str]
+    """The fields that name an item's group, or the groups of a pair's two sides."""
+    measure: Literal["human_mean", "model_mean", "strength"]
+    method: str
+    best: str | None
+    decided: bool
+    tied: list[str] = []
+    """The groups that are not shown to be below the best."""
+    groups: list[Group]
+    pairs: list[Pair]
+    narrowing: float | None = None
+    """The share by which the model made the intervals narrower than people's ratings alone would."""
+    more_ratings: int | None = None
+    """About how many more would decide the top place. None where rating every row would not."""
+    subsets: dict[str, "Ranking"] = {}
+    """Where there are several subsets or attributes, each one's own ranking."""
+    warnings: list[Notice] = []
+    versions: Versions
 
 
 class ScoredColumns(Tabular):

@@ -3,7 +3,7 @@
 from collections.abc import Container, Mapping
 from itertools import groupby
 
-from asyncbench.core.results import Comparison, Pair, Result, Scores, Standing
+from asyncbench.core.results import Comparison, Result, Scores, Standing
 from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, warning_lines
 from asyncbench.reports.formatting import (
     UNDEFINED,
@@ -16,6 +16,7 @@ from asyncbench.reports.formatting import (
     percent,
 )
 from asyncbench.reports.scores import LEGEND, MOST_GROUPS, marked, omitted, parts
+from asyncbench.reports.wordings import describe_wordings
 
 _STOPPED_EARLY = "Stopped early: the study stopped asking this model, so its score rests on fewer items."
 _MOST_PAIRS = 15
@@ -27,6 +28,7 @@ def describe_comparison(comparison: Comparison) -> list[Block]:
         *([Line(comparison.study, "note")] if comparison.study else []),
         ranking_table(comparison),
         *filter(None, [price_table(comparison), pairs_table(comparison, most=_MOST_PAIRS)]),
+        *describe_wordings(comparison),
         *verdict_lines(comparison),
         *warning_lines(comparison.warnings),
         *state_lines(comparison),
@@ -112,14 +114,10 @@ def pairs_table(comparison: Comparison, *, most: int | None = None) -> Table | N
         rows.append(Row(name, ["", "", ""], strong=True))
         for pair in own:
             difference = Cell(number(pair.difference), interval(pair))
-            rows.append(Row(f"  vs {pair.b}", [difference, f"{pair.items:,}", "yes" if _apart(pair) else "no"]))
+            rows.append(Row(f"  vs {pair.b}", [difference, f"{pair.items:,}", "yes" if pair.apart else "no"]))
     title = "Differences, on the items that both have scored"
     header = ["Model", "Difference", "Items", "Apart"]
     return Table(title=title, header=header, rows=rows, notes=notes) if rows else None
-
-
-def _apart(pair: Pair) -> bool:
-    return pair.low is not None and pair.high is not None and not pair.low <= 0 <= pair.high
 
 
 def subset_table(results: Mapping[str, Result], metric: str) -> Table | None:

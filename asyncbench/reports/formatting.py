@@ -1,7 +1,7 @@
 """How a figure or a name is written, the same in every format."""
 
 from asyncbench.core.items import Scale
-from asyncbench.core.results import Estimate, Pair, Standing, Versions
+from asyncbench.core.results import Estimate, Group, Pair, Standing, Versions
 from asyncbench.core.text import printable
 
 UNDEFINED = "n/a"
@@ -33,7 +33,7 @@ def number(value: float | None) -> str:
     return f"{value:z.{decimals}f}"
 
 
-def interval(of: Estimate | Standing | Pair) -> str:
+def interval(of: Estimate | Standing | Pair | Group) -> str:
     return "" if of.low is None or of.high is None else f"[{number(of.low)}, {number(of.high)}]"
 
 

@@ -10,9 +10,20 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from asyncbench.core.results import Comparison, Exported, Plan, Printable, Result, RunList, ScoredColumns, Shown, Tuned
+from asyncbench.core.results import (
+    Comparison,
+    Exported,
+    Plan,
+    Printable,
+    Ranking,
+    Result,
+    RunList,
+    ScoredColumns,
+    Shown,
+    Tuned,
+)
 from asyncbench.core.text import printable
-from asyncbench.reports import comparison, scores, summaries, transcripts
+from asyncbench.reports import comparison, ranking, scores, summaries, transcripts
 from asyncbench.reports.blocks import Block, Cell, Line, Table
 from asyncbench.reports.formatting import one_line
 
@@ -20,6 +31,7 @@ _DESCRIBERS: dict[type[Printable], Callable[[Any], list[Block]]] = {
     Result: scores.describe_result,
     ScoredColumns: scores.describe_columns,
     Comparison: comparison.describe_comparison,
+    Ranking: ranking.describe_ranking,
     Shown: transcripts.describe_shown,
     Plan: summaries.describe_plan,
     RunList: summaries.describe_runs,
