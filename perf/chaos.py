@@ -1,14 +1,27 @@
-"""5,000 items through 429s, 5xx, resets, hangs, garbage and 20 kills. python -m perf.chaos"""
+"""Runs of 500 items through every fault of a service and a machine. python -m perf.chaos [SEEDS [FIRST_SEED]]"""
 
 import os
+import sys
+from collections import Counter
 
 from perf.harness import ENVIRONMENT, scratch
 from tests.chaos import run_through_chaos
 from tests.harness import write_photos
 from tests.server import Server
 
-if __name__ == "__main__":
+ITEMS = 500
+
+
+def main(seeds=20, first_seed=0):
     os.environ.update(ENVIRONMENT)
-    with scratch() as folder, Server() as server:
-        faults = run_through_chaos(server, write_photos(folder, 5000), items=5000, kills=20, seed=0)
-    print(f"One reply an item, and the scores of a clean run, after 20 kills and these faults: {dict(faults)}")
+    total = Counter()
+    for seed in range(first_seed, first_seed + seeds):
+        with scratch() as folder, Server() as server:
+            met = run_through_chaos(server, write_photos(folder, ITEMS), items=ITEMS, mishaps=2, seed=seed)
+        print(f"Seed {seed}: {dict(met)}", flush=True)
+        total += met
+    print(f"All {seeds} runs ended, lost no reply, and kept the budget's promise, after {dict(total)}")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

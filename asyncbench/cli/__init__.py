@@ -1,7 +1,9 @@
 """The command line. It parses, calls the Python API, and prints."""
 
+import errno
 import gc
 import io
+import os
 import sys
 from collections.abc import Sequence
 
@@ -10,6 +12,8 @@ from cyclopts import CycloptsError
 from asyncbench.cli.commands import app
 from asyncbench.cli.output import EXIT_INCOMPLETE, EXIT_SETUP, complain
 from asyncbench.core.errors import SetupError, WriteError
+
+_NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def execute(arguments: Sequence[str]) -> int:
@@ -23,13 +27,27 @@ def execute(arguments: Sequence[str]) -> int:
     except WriteError as error:
         complain(error, "disk_full", as_json=as_json)
         return EXIT_INCOMPLETE
+    except OSError as error:
+        if error.errno not in _NO_SPACE:
+            raise
+        message = f"Cannot write {error.filename or 'the output'}: {error.strerror}. Free some space, and try again."
+        complain(WriteError(message), "disk_full", as_json=as_json)
+        return EXIT_INCOMPLETE
     except KeyboardInterrupt:
         return 130
 
 
 def main() -> None:
+    if sys.getfilesystemencoding() == "ascii":  # Then Python can neither read nor write a name with an accent.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     # Imports and items live as long as the process, and the default thresholds would scan them again and again.
     gc.set_threshold(20_000, 20, 50)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A Windows pipe can't hold every name.
         sys.stdout.reconfigure(errors="backslashreplace")
-    sys.exit(execute(sys.argv[1:]))
+    code = execute(sys.argv[1:])
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:  # Python would try again as it exits, and replace the exit code with its own.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    sys.exit(code)

@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import suppress
 from typing import Any
 
 from rich.console import Console
@@ -37,9 +38,11 @@ def show_list(name: str, rows: list[dict[str, Any]], columns: dict[str, list[str
 
 
 def complain(error: Exception, code: str, *, as_json: bool) -> None:
-    print(f"Error: {printable(str(error))}", file=sys.stderr)
+    with suppress(OSError):  # Either stream may be the very thing that is full.
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
     if as_json:
-        _print_json({"error": {"code": code, "message": str(error)}})
+        with suppress(OSError):
+            _print_json({"error": {"code": code, "message": str(error)}})
 
 
 def exit_code(result: Result | Comparison) -> int:
@@ -50,4 +53,4 @@ def exit_code(result: Result | Comparison) -> int:
 
 def _print_json(value: Any) -> None:
     # ASCII alone, so that it survives any pipe's encoding and holds no terminal escape.
-    print(json.dumps(value, indent=2, allow_nan=False))
+    print(json.dumps(value, indent=2, allow_nan=False), flush=True)

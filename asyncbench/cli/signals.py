@@ -10,9 +10,11 @@ from contextlib import contextmanager, suppress
 from asyncbench.cli.output import exit_code, show
 from asyncbench.core.results import Comparison, Result
 from asyncbench.reports.progress import ProgressDisplay
-from asyncbench.runner.context import INTERRUPTED, TERMINATED, Context
+from asyncbench.runner.context import HUNG_UP, INTERRUPTED, TERMINATED, Context
 
 _REASONS = {signal.SIGINT: INTERRUPTED, signal.SIGTERM: TERMINATED}
+if sys.platform != "win32":
+    _REASONS[signal.SIGHUP] = HUNG_UP
 _SHOW_CURSOR = b"\x1b[?25h\n"
 
 
@@ -27,8 +29,12 @@ def drive(command: Callable[[Context], Awaitable[Result | Comparison]], *, as_js
 
     _allow_many_connections()
     result = asyncio.run(carry_out())
-    show(result, as_json=as_json)
-    return 128 + received[0] if received else exit_code(result)
+    if not received:
+        show(result, as_json=as_json)
+        return exit_code(result)
+    with suppress(OSError):  # The terminal may be gone.
+        show(result, as_json=as_json)
+    return 128 + received[0]
 
 
 @contextmanager
@@ -40,7 +46,8 @@ def _stopping_on_signals(context: Context, received: list[int]) -> Iterator[None
         context.halt.set(_REASONS[number])
 
     def handle(number: int, _: object) -> None:
-        if received or not context.halt.listeners:
+        # A closing terminal and its shell each send a hang-up, and neither is a plea to hurry.
+        if not context.halt.listeners or (received and _REASONS[signal.Signals(number)] is not HUNG_UP):
             # Each record is already with the operating system, and a model's thread can't be interrupted.
             with suppress(OSError):
                 os.write(2, _SHOW_CURSOR if os.isatty(2) else b"")
@@ -48,7 +55,9 @@ def _stopping_on_signals(context: Context, received: list[int]) -> Iterator[None
         received.append(number)
         loop.call_soon_threadsafe(stop, signal.Signals(number))
 
-    earlier = {number: signal.signal(number, handle) for number in _REASONS}
+    # Under nohup, a hang-up must go on being ignored.
+    ignored = [n for n, reason in _REASONS.items() if reason is HUNG_UP and signal.getsignal(n) == signal.SIG_IGN]
+    earlier = {number: signal.signal(number, handle) for number in _REASONS if number not in ignored}
     try:
         yield
     finally:

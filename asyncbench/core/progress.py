@@ -13,6 +13,8 @@ class Progress:
     done: int = 0
     failed: int = 0
     retries: int = 0
+    retry_cause: str = ""
+    """The latest failure that was worth another attempt."""
     cost_usd: float | None = None
     budget_usd: float | None = None
     waiting: str = ""

@@ -3,8 +3,10 @@
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import timedelta
+from queue import Empty, SimpleQueue
 from typing import Self
 
 from rich.console import Console, Group, RenderableType
@@ -16,7 +18,10 @@ from rich.text import Text
 from asyncbench.core.progress import Progress
 from asyncbench.core.text import printable
 
+_LIVE_INTERVAL_S = 0.25
+_NOTEBOOK_INTERVAL_S = 1
 _PLAIN_INTERVAL_S = 10
+_LONGEST_CAUSE = 160
 _RATE_WINDOW_S = 30
 
 
@@ -27,42 +32,68 @@ class _SturdyConsole(Console):
 
 
 class ProgressDisplay:
-    def __init__(self, console: Console | None = None) -> None:
+    """One thread does all the writing, so a terminal that is frozen or gone never holds up the run."""
+
+    def __init__(self, console: Console | None = None, *, quiet: bool = False) -> None:
         self._console = console or _SturdyConsole(stderr=True, highlight=False)
+        self._quiet = quiet
         self._meters: list[_Meter] = []
-        self._closed = threading.Event()
-        self._live: Live | None = None
+        self._messages: SimpleQueue[str | None] = SimpleQueue()
+        self._writer = threading.Thread(target=self._write, daemon=True)
 
     def __enter__(self) -> Self:
-        if self._console.is_interactive:
-            self._live = Live(console=self._console, get_renderable=self._render, redirect_stdout=False)
-            self._live.start()
-        else:
-            threading.Thread(target=self._print_lines, daemon=True).start()
+        if not self._quiet:
+            self._writer.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._closed.set()
-        if self._live:
-            with suppress(OSError):
-                self._live.stop()
-        else:
-            self._print_meters()
+        if not self._quiet:
+            self._messages.put(None)
+            self._writer.join()
 
     def follow(self, progress: Progress) -> None:
         self._meters.append(_Meter(progress))
 
     def say(self, message: str) -> None:
+        if not self._quiet:
+            self._messages.put(message)
+
+    def _write(self) -> None:
         with suppress(OSError):  # A closed terminal or a full log file must not end a run.
-            self._console.print(Text(printable(message)), soft_wrap=True)
+            if self._console.is_jupyter:
+                line = _NotebookLine()
+                self._serve(line.say, lambda: line.draw(" | ".join(self._lines())), _NOTEBOOK_INTERVAL_S)
+                line.end()
+            elif self._console.is_interactive:
+                with Live(
+                    console=self._console,
+                    get_renderable=self._render,
+                    auto_refresh=False,
+                    redirect_stdout=False,
+                ) as live:
+                    self._serve(self._print, live.refresh, _LIVE_INTERVAL_S)
+            else:
+                self._serve(self._print, lambda: self._print(*self._lines()), _PLAIN_INTERVAL_S)
 
-    def _print_lines(self) -> None:
-        while not self._closed.wait(_PLAIN_INTERVAL_S):
-            self._print_meters()
+    def _serve(self, say: Callable[[str], None], draw: Callable[[], None], interval_s: float) -> None:
+        due = time.monotonic() + interval_s
+        while True:
+            try:
+                message = self._messages.get(timeout=max(0, due - time.monotonic()))
+            except Empty:
+                draw()
+                due = time.monotonic() + interval_s
+            else:
+                if message is None:
+                    return draw()
+                say(message)
 
-    def _print_meters(self) -> None:
-        for meter in self._meters:
-            self.say(" ".join(filter(None, (f"{meter.progress.name}: {meter.figures()}.", meter.progress.waiting))))
+    def _print(self, *lines: str) -> None:
+        for line in lines:
+            self._console.print(Text(printable(line)), soft_wrap=True)
+
+    def _lines(self) -> list[str]:
+        return [f"{m.progress.name}: {m.figures()}. {m.progress.waiting}".strip() for m in self._meters]
 
     def _render(self) -> RenderableType:
         rows: list[RenderableType] = []
@@ -77,6 +108,27 @@ class ProgressDisplay:
             if progress.waiting:
                 rows.append(Text(printable(progress.waiting), style="yellow"))
         return Group(*rows)
+
+
+class _NotebookLine:
+    """A line that is written over. Through rich, each update would be one more output of the cell, or need widgets."""
+
+    def __init__(self) -> None:
+        self._shown = ""
+
+    def draw(self, text: str) -> None:
+        if (text := printable(text)) != self._shown:
+            print(f"\r{text:{len(self._shown) or 1}}", end="", flush=True)
+            self._shown = text
+
+    def say(self, message: str) -> None:
+        self.draw(message)
+        self.end()
+
+    def end(self) -> None:
+        if self._shown:
+            print(flush=True)
+        self._shown = ""
 
 
 class _Meter:
@@ -94,7 +146,8 @@ class _Meter:
         if progress.cost_usd is not None:
             budget = "" if progress.budget_usd is None else f" of ${progress.budget_usd:,g}"
             parts.append(f"${progress.cost_usd:,.4f}{budget}")
-        return ", ".join([*parts, f"{progress.failed:,} failed", f"{progress.retries:,} retried"])
+        cause = f" (latest: {progress.retry_cause[:_LONGEST_CAUSE]})" if progress.retry_cause else ""
+        return ", ".join([*parts, f"{progress.failed:,} failed", f"{progress.retries:,} retried{cause}"])
 
     def _rate(self) -> float:
         now, done = time.monotonic(), self.progress.done

@@ -29,19 +29,22 @@ class Admission:
         self._input_ratio = 1.0
         self._output_tokens = 0.0
 
-    async def enter(self, job: Job, prepared: Prepared) -> float | None:
-        """Wait, reserve, and return the time of sending. None if the run has stopped instead."""
-        sitting = self._sitting
+    async def wait(self, prepared: Prepared | None = None) -> None:
+        """Until the request may enter, or the run has stopped. With no request, the budget is left out of it."""
         # A lock admits one task a turn of the loop, so a queue that every attempt had to join would never clear.
         if self._is_holding or self._wait_s(prepared):
             async with self._queue:
                 self._is_holding = True
                 try:
                     while wait_s := self._wait_s(prepared):
-                        await self._clock.wait(sitting.budget.landed, wait_s)
+                        await self._clock.wait(self._sitting.budget.landed, wait_s)
                 finally:
                     self._is_holding = False
-        if not sitting.recorder.reserve(job, prepared):
+
+    def enter(self, job: Job, prepared: Prepared) -> float | None:
+        """Reserve, and return the time of sending. None if the run has stopped, or the budget has no room."""
+        sitting = self._sitting
+        if not sitting.recorder.reserve(job, prepared, room_usd=sitting.budget.room_usd):
             return None
         now, setup = self._clock.now(), sitting.setup
         if self._alone_until is None:
@@ -76,19 +79,23 @@ class Admission:
                 self._sitting.say(f"Waiting {wait_s:.0f} s, as the service asks ({outcome.message}).")
             self.pacer.pause(now + wait_s)
 
-    def _wait_s(self, prepared: Prepared) -> float:
+    def _wait_s(self, prepared: Prepared | None) -> float:
         """How long to wait, unless something lands sooner. 0 if the attempt may go, or the run has stopped."""
         sitting, now = self._sitting, self._clock.now()
         outage, budget = sitting.health.outage, sitting.budget
         if sitting.halt.reason:
             return 0
         held_s = max(0, outage.probe_at - now if outage else 0, self.pacer.paused_until - now)
-        sitting.progress.waiting = f"Waiting {math.ceil(held_s)} s" if held_s else ""
+        sitting.progress.waiting = f"Waiting {math.ceil(held_s)} s before the next request." if held_s else ""
         alone_s = (math.inf if outage else (self._alone_until or now) - now) if self._in_flight else 0
         if delay_s := max(held_s, alone_s, self.pacer.delay_s(now)):
             return delay_s
-        if budget.limit_usd is not None and (needed_usd := sitting.recorder.needed_usd(prepared)) > budget.room_usd:
-            if budget.in_flight:
-                return math.inf
+        if prepared is None or budget.limit_usd is None:
+            return 0
+        needed_usd, room_usd = sitting.recorder.needed_usd(prepared), budget.room_usd
+        if needed_usd > room_usd and not budget.in_flight:
             sitting.halt.set(budget.reached(needed_usd))
-        return 0
+            return 0
+        # A run leaves each other run of its study as much room as it holds, so that its hanging can't starve them.
+        left_to_others_usd = (len(budget.asking) - 1) * self._in_flight * needed_usd
+        return math.inf if needed_usd + left_to_others_usd > room_usd else 0

@@ -18,7 +18,7 @@ from asyncbench.adapters.batches.api import BatchApi, BatchError, BatchJob
 from asyncbench.core.items import Notice
 from asyncbench.core.messages import PERMANENT, TRANSIENT, Failure, Reply
 from asyncbench.runner.context import stop_for
-from asyncbench.runner.requests import RequestMaker
+from asyncbench.runner.requests import Prepared, RequestMaker
 from asyncbench.runner.sitting import Sitting
 from asyncbench.store.records import Attempt, BatchLine, BatchStep
 from asyncbench.store.stored import Job
@@ -32,6 +32,7 @@ _NO_LINE = Failure(
 _LEAST_GRACE_S = 10
 _PATIENCE_S = 6 * 3600
 _FIRST_PATIENCE_S = 24
+_MOST_IMAGE_WAITS = 5
 
 
 class BatchAsker:
@@ -46,7 +47,7 @@ class BatchAsker:
         self._max_requests = api.max_requests
         self._one_at_a_time = False
         self._needed_usd = 0.0
-        self._failed_submissions = 0
+        self._failed_submissions = self._image_waits = 0
         self._ever_answered = False
         self._strangers: set[str] = set()
         self._lost_since: dict[str, float] = {}
@@ -62,13 +63,16 @@ class BatchAsker:
                     raise
             except BatchError as error:
                 self._sitting.halt.set(self._stop_for(error.failure))
+            except OSError as error:
+                message = f"A batch's temporary file can't be written ({error.strerror}). Make room, then resume."
+                self._sitting.halt.set(Notice(code="disk_full", message=message))
         self._sitting.progress.waiting = ""
 
     async def _work(self, jobs: Iterable[Job]) -> None:
         sitting, ledger = self._sitting, self._sitting.ledger
         for name in {a.line.batch for a in ledger.open.values() if a.line} - ledger.batches.keys():
             # With a damaged journal, the record of its creation may be what was lost.
-            if ledger.damaged_lines:
+            if ledger.damaged_lines or ledger.missing_lines:
                 sitting.recorder.write(BatchStep(name=name, step="creating", requests=len(self._lines(name))))
             else:
                 self._abandon(name)
@@ -128,23 +132,32 @@ class BatchAsker:
         async with aiofiles.open(spool, "wb") as file:
             while self._queue and requests < self._max_requests:
                 job = self._queue[0]
-                prepared = await asyncio.to_thread(self._maker.make, job)
+                prepared = await self._prepare(job)
                 if isinstance(prepared, Failure):
                     sitting.give_up(self._queue.popleft(), prepared)
                     continue
                 line = BatchLine(batch=name, request_id=f"{name}-{requests}", seen=prepared.seen)
                 text = (b"\n" if requests else b"") + orjson.dumps(self._api.line(line.request_id, prepared.request))
                 self._needed_usd = sitting.recorder.needed_usd(prepared, batch=True)
-                if self._needed_usd > sitting.budget.room_usd or (
-                    requests and size_bytes + len(text) > self._api.max_bytes
-                ):
+                is_full = requests and size_bytes + len(text) > self._api.max_bytes
+                if is_full or not sitting.recorder.reserve(job, prepared, line, room_usd=sitting.budget.room_usd):
                     break
-                if not sitting.recorder.reserve(job, prepared, line):
-                    raise asyncio.CancelledError  # As the halt has asked already.
                 self._queue.popleft()
                 requests, size_bytes, self._needed_usd = requests + 1, size_bytes + len(text), 0
                 await file.write(text)
         return requests
+
+    async def _prepare(self, job: Job) -> Prepared | Failure:
+        """An image that can't be read is waited for, unless the wait for the one before it came to nothing."""
+        while True:
+            prepared = await asyncio.to_thread(self._maker.make, job)
+            if isinstance(prepared, Prepared) or prepared.kind != TRANSIENT:
+                self._image_waits = 0
+                return prepared
+            if self._image_waits == _MOST_IMAGE_WAITS:
+                return prepared
+            await self._clock.sleep(2**self._image_waits)
+            self._image_waits += 1
 
     async def _create(self, step: BatchStep, spool: Path, upload: str | None) -> bool:
         """Never retried: where the outcome is unknown, the job is looked for instead."""

@@ -4,8 +4,9 @@ import asyncio
 
 from asyncbench.core.errors import SetupError
 from asyncbench.core.items import Notice
+from asyncbench.core.progress import Progress
 from asyncbench.store.folder import StudyFolder, runs_in
-from asyncbench.store.ledger import Ledger
+from asyncbench.store.ledger import Ledger, finishing_budget_usd
 from asyncbench.store.stored import StoredRun, resume_command
 
 
@@ -17,6 +18,10 @@ class Budget:
         self.in_flight = 0
         """Live attempts, and runs that await batch jobs. Each will give back most of what it has reserved."""
         self.landed = asyncio.Event()
+        self.needed_usd = 0.0
+        """The reservation that there was no room for."""
+        self.asking: dict[Ledger, Progress] = {}
+        """The runs that are drawing on it."""
         self._ledgers = ledgers
 
     @classmethod
@@ -41,10 +46,13 @@ class Budget:
         self.landed.set()
 
     def reached(self, needed_usd: float) -> Notice:
+        self.needed_usd = max(self.needed_usd, needed_usd)
+        left = {ledger: progress.total - progress.done for ledger, progress in self.asking.items()}
+        enough_usd = sum(finishing_budget_usd(each, left.get(each, 0), self.needed_usd) for each in self._ledgers)
         return Notice(
             code="budget",
             message=f"The budget of ${self.limit_usd:g} is reached: ${max(0, self.room_usd):.4g} is left, and the next "
-            f"request could cost ${needed_usd:.4g}. Resume with a larger --budget to carry on.",
+            f"request could cost ${needed_usd:.4g}. To finish, resume with --budget {enough_usd:g}.",
         )
 
 

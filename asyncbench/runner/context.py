@@ -12,6 +12,7 @@ from asyncbench.core.progress import Display
 
 INTERRUPTED = Notice(code="interrupted", message="Stopped by Ctrl-C.")
 TERMINATED = Notice(code="terminated", message="Stopped by SIGTERM.")
+HUNG_UP = Notice(code="terminated", message="Stopped by SIGHUP: the terminal was closed.")
 SETUP = "setup"
 
 _LONGEST_RETRY_AFTER_S = 3600

@@ -1,7 +1,8 @@
 """Is the item at fault, or the service? It only decides: the time is passed in, and the askers do the waiting.
 
 A failure proves nothing alone, so its job is a suspect until the evidence comes. A reply to a request that was sent
-later shows that the service works, and so blames the item. A streak of failures blames the service.
+later shows that the service works, and so blames the item. A streak of failures blames the service,
+until a probe or a control succeeds. A control is a request that is known to work, sent once more.
 """
 
 from collections import Counter, defaultdict
@@ -25,6 +26,8 @@ _LONGEST_BACKOFF_S = 30
 _LONGEST_PROBE_WAIT_S = 10
 _LONGEST_BILLED_PROBE_WAIT_S = 300
 _MOST_BILLED_PROBES = 20
+_MOST_HANGS_IN_A_STUDY = 3
+_REMEDIES = {"timeout": "Resume with a longer --timeout.", "image_missing": "Resume when the images are back."}
 _EMPTY = {
     "length": "used the whole cap before answering. Start a new run with a larger --max-tokens",
     "refusal": "were refusals. Change the prompt or the model",
@@ -48,6 +51,7 @@ class Outage:
     probe_at: float
     probes: int = 0
     billed_probes: int = 0
+    wants_control: bool = False
 
 
 @dataclass(kw_only=True)
@@ -59,6 +63,8 @@ class HealthMonitor:
     give_up: Callable[[Job, Failure], None]
     say: Callable[[str], None]
     stop: Callable[[Notice], None]
+    in_study: bool = False
+    """Then other models share its budget and await its end, so one that hangs is soon given up."""
     outage: Outage | None = None
 
     def __post_init__(self) -> None:
@@ -75,11 +81,16 @@ class HealthMonitor:
         if self._suspects:
             self._suspects.pop(job.slot, None)
             # A reply to a request that was already on its way says nothing of the time since.
-            self._blame([suspect for suspect in self._suspects.values() if suspect.failed_at <= sent_at])
+            judged = [suspect for suspect in self._suspects.values() if suspect.failed_at <= sent_at]
+            # An outage that has ended explains the failures in it.
+            self._blame([suspect for suspect in judged if suspect.is_final] if self.outage else judged)
+            for suspect in judged:
+                self._suspects.pop(suspect.job.slot, None)
         self.has_replies = True
         self._rejected.clear()
         self._answered(now)
-        if reply.finish != "refusal" and (reply.text.strip() or reply.token_probs):
+        said = reply.text.strip() or reply.token_probs or (reply.finish == "stop" and reply.reasoning.strip())
+        if said and reply.finish != "refusal":
             self._empty.clear()
             return
         self._empty.add(job.item.key)
@@ -104,6 +115,16 @@ class HealthMonitor:
             self.outage = Outage(began=now, probe_at=now + 1)
             again += self._acquit()
         return again
+
+    def control_ended(self, outcome: Reply | Failure, now: float) -> None:
+        if isinstance(outcome, Reply):
+            self.say("A request that worked before still works, so the fault is in the items that fail.")
+            self.outage = None
+            self._answered(now)
+            self._blame(list(self._suspects.values()))
+        elif self.outage:
+            self.outage.billed_probes += outcome.maybe_billed
+            self._stop_if_hopeless(self.outage, outcome, now)
 
     def backoff_s(self, job: Job) -> float:
         """The longest wait before its next attempt. In an outage, the wait is for its turn to probe."""
@@ -159,23 +180,31 @@ class HealthMonitor:
         outage.billed_probes += failure.maybe_billed
         longest_s = _LONGEST_BILLED_PROBE_WAIT_S if failure.maybe_billed else _LONGEST_PROBE_WAIT_S
         outage.probe_at = now + min(2 ** min(outage.probes, 10), longest_s)
-        if now - outage.began > self._patience_s(failure) or outage.billed_probes >= _MOST_BILLED_PROBES:
-            self.stop(self._gave_up_waiting(failure, now - outage.began))
-        elif outage.probes.bit_count() == 1:
+        if outage.probes.bit_count() == 1:  # Ever more seldom.
             self.say(f"Requests are failing ({failure.message}). Waiting {outage.probe_at - now:.0f} s.")
+            may_be_the_items = failure.cause not in ("rate_limit", "unreachable") and failure.retry_after_s is None
+            outage.wants_control = self.has_replies and may_be_the_items
+        if not outage.wants_control:
+            self._stop_if_hopeless(outage, failure, now)
+
+    def _stop_if_hopeless(self, outage: Outage, failure: Failure, now: float) -> None:
+        most_billed = _MOST_HANGS_IN_A_STUDY if self.in_study and failure.cause == "timeout" else _MOST_BILLED_PROBES
+        if now - outage.began <= self._patience_s(failure) and outage.billed_probes < most_billed:
+            return
+        message = f"No reply for {timedelta(seconds=round(now - outage.began))} ({failure.message})."
+        if failure.cause == "unreachable" and not self.has_replies:
+            self.stop(Notice(code=SETUP, message=f"{message} Check --base-url, and that the server is running."))
+        else:
+            remedy = _REMEDIES.get(failure.cause, "Resume when the service is back.")
+            self.stop(Notice(code="outage", message=f"{message} {remedy}"))
 
     def _patience_s(self, failure: Failure) -> float:
         says_it_is_busy = failure.cause in ("overloaded", "rate_limit")
         if not self._has_answered:  # The address may be wrong, and the user is probably still watching.
             return 900 if says_it_is_busy else 24
+        if failure.cause == "image_missing":
+            return 300
         return 6 * 3600 if says_it_is_busy or failure.cause == "unreachable" else 3600
-
-    def _gave_up_waiting(self, failure: Failure, waited_s: float) -> Notice:
-        message = f"No reply for {timedelta(seconds=round(waited_s))} ({failure.message})."
-        if failure.cause == "unreachable" and not self.has_replies:
-            return Notice(code=SETUP, message=f"{message} Check --base-url, and that the server is running.")
-        remedy = "Resume with a longer --timeout." if failure.cause == "timeout" else "Resume when the service is back."
-        return Notice(code="outage", message=f"{message} {remedy}")
 
     def _stop_for_rejections(self, failure: Failure) -> None:
         self._rejects_all, items = True, len(self._rejected[failure.cause])

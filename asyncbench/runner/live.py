@@ -12,6 +12,7 @@ from asyncbench.runner.admission import Admission
 from asyncbench.runner.image_loader import Loader
 from asyncbench.runner.requests import Prepared, RequestMaker
 from asyncbench.runner.sitting import Sitting
+from asyncbench.runner.timeouts import Timeouts
 from asyncbench.store.stored import Job
 
 
@@ -22,6 +23,7 @@ class LiveAsker:
         self._adapter = adapter
         self._maker = maker
         self.admission = Admission(sitting, concurrency)
+        self._timeouts = Timeouts(sitting.setup.timeout_s)
         self._places = asyncio.Semaphore(concurrency)
         self._tasks: set[asyncio.Task[None]] = set()
         self._sending: set[asyncio.Task[Any] | None] = set()
@@ -30,6 +32,7 @@ class LiveAsker:
     async def ask(self, jobs: Iterable[Job]) -> None:
         """Returns when every job is settled or, after a halt, when the replies in flight have landed."""
         self._loader = Loader(self._maker)
+        timing = asyncio.create_task(self._timeouts.run())
         self._start(self._feed(jobs))
         try:
             with self._sitting.halt.calling(self._cancel_the_waiting):
@@ -37,7 +40,7 @@ class LiveAsker:
                     await asyncio.wait(self._tasks)
         finally:
             self._loader.close()
-            for task in self._tasks:
+            for task in (timing, *self._tasks):
                 task.cancel()
         if self._crash:
             raise self._crash
@@ -70,11 +73,9 @@ class LiveAsker:
     async def _attempt(self, job: Job) -> bool:
         """Whether to try again. It frees the caller's place, so a job holds no place and no image between attempts."""
         try:
-            prepared = await self._loader.load(job)
-            if isinstance(prepared, Failure):
-                self._sitting.give_up(job, prepared)
-                return False
-            again = await self._ask(job, prepared)
+            again = await self._ask(job)
+            if control := self._sitting.control():
+                await self._ask(control, is_control=True)
         finally:
             self._places.release()
         for other in again:
@@ -82,27 +83,46 @@ class LiveAsker:
                 self._start(self._retry(other))
         return any(other.slot == job.slot for other in again)
 
-    async def _ask(self, job: Job, prepared: Prepared) -> list[Job]:
+    async def _ask(self, job: Job, *, is_control: bool = False) -> list[Job]:
+        """Returns the jobs to ask again."""
+        sitting = self._sitting
+        if sitting.health.outage and not is_control:  # It may be the images that are away, so reading them waits too.
+            await self.admission.wait()
+        began = sitting.clock.now()
+        prepared = await self._loader.load(job)
+        if isinstance(prepared, Failure):
+            if is_control:
+                sitting.health.control_ended(prepared, began)
+            elif prepared.kind == TRANSIENT:
+                return sitting.failed(job, prepared, sent_at=began)
+            else:
+                sitting.give_up(job, prepared)
+            return []
         try:
-            sent_at = await self.admission.enter(job, prepared)
-            if sent_at is None:
+            if not is_control:
+                await self.admission.wait(prepared)
+            if (sent_at := self.admission.enter(job, prepared)) is None:
                 return []
             outcome = await self._send(prepared)
         finally:
             self._loader.release(prepared)
-        again = self._sitting.settle(job, prepared.seen, outcome, sent_at=sent_at)
+        settle = sitting.settle_control if is_control else sitting.settle
+        again = settle(job, prepared.seen, outcome, sent_at=sent_at)
         self.admission.learn(prepared, outcome, sent_at)
-        return again
+        return again or []
 
     async def _send(self, prepared: Prepared) -> Reply | Failure:
-        task, timeout_s = asyncio.current_task(), self._sitting.setup.timeout_s
+        task, timeout = asyncio.current_task(), asyncio.timeout(None)
         self._sending.add(task)
         try:
-            async with asyncio.timeout(timeout_s):
+            async with timeout:
+                self._timeouts.start(timeout)
                 return await self._adapter.ask(prepared.request)
         except TimeoutError:
-            return Failure(kind=TRANSIENT, cause="timeout", message=f"no reply in {timeout_s:g} s", maybe_billed=True)
+            message = f"no reply in {self._sitting.setup.timeout_s:g} s"
+            return Failure(kind=TRANSIENT, cause="timeout", message=message, maybe_billed=True)
         finally:
+            self._timeouts.stop(timeout)
             self._sending.discard(task)
             self.admission.leave()
 

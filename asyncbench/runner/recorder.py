@@ -14,6 +14,12 @@ from asyncbench.store.journal import Journal
 from asyncbench.store.records import Attempt, BatchLine, Failed, Record, Replied, Seen, Slot
 from asyncbench.store.stored import Job
 
+_DISPLACED = Notice(
+    code="journal_replaced",
+    message="The run's journal was deleted or replaced while it ran. The run is written back with the replies that it "
+    "bought. Keep sync tools away from its folder, then resume.",
+)
+
 
 class Recorder:
     """It halts the run when the journal can't take a record."""
@@ -26,11 +32,14 @@ class Recorder:
         self._last_reply_at = -math.inf
 
     def write(self, record: Record) -> None:
+        record.number = self._ledger.next_number
         self._journal.append(record)
         self._ledger.apply(record)
         self._check_journal()
 
     async def sync(self) -> None:
+        if self._journal.is_displaced():
+            self._halt.set(_DISPLACED)
         await asyncio.to_thread(self._journal.sync)
         self._check_journal()
 
@@ -39,12 +48,13 @@ class Recorder:
         worst_usd = self._setup.at_most_usd(prepared.tokens.at_most, batch=batch) or 0
         return self._ledger.reservation_usd(worst_usd, batch=batch) + self._setup.overrun_usd
 
-    def reserve(self, job: Job, prepared: Prepared, line: BatchLine | None = None) -> bool:
-        """Whether the request may be sent: the run has not stopped, and the journal has the reservation."""
-        if self._halt.reason:
-            return False
+    def reserve(self, job: Job, prepared: Prepared, line: BatchLine | None = None, *, room_usd: float) -> bool:
+        """Whether the request may be sent: the run has not stopped, the reservation fits, and the journal has it."""
         batch = line is not None
         worst_usd = self._setup.at_most_usd(prepared.tokens.at_most, batch=batch)
+        reservation_usd = self._ledger.reservation_usd(worst_usd or 0, batch=batch)
+        if self._halt.reason or reservation_usd > room_usd:
+            return False
         self.write(
             Attempt(
                 item=job.item.key,
@@ -53,7 +63,7 @@ class Recorder:
                 input_tokens=prepared.tokens.at_most,
                 output_tokens=self._setup.spec.max_tokens,
                 reserved_usd=worst_usd,
-                extra_usd=0 if worst_usd is None else self._ledger.reservation_usd(worst_usd, batch=batch) - worst_usd,
+                extra_usd=0 if worst_usd is None else reservation_usd - worst_usd,
                 line=line,
             )
         )
@@ -61,15 +71,18 @@ class Recorder:
             self.fail(job.slot, Failure(kind=TRANSIENT, cause="not_sent", message="the journal can't be written"))
         return not self._journal.error
 
-    def settle(self, job: Job, seen: Seen, reply: Reply, *, sent_at: float | None, now: float) -> Replied:
+    def settle(
+        self, job: Job, seen: Seen, reply: Reply, *, sent_at: float | None, now: float, is_control: bool = False
+    ) -> Replied:
         """A reply with no `sent_at` is a batch's."""
-        batch = sent_at is None
+        batch, reply = sent_at is None, _with_credible_usage(reply)
         lacks_probs = reply.token_probs is None and reply.finish != "refusal" and reply.text.strip()
         record = Replied(
             item=job.item.key,
             repeat=job.repeat,
             rotation=job.variant,
             text=reply.text,
+            reasoning=reply.reasoning,
             finish=reply.finish,
             model=reply.model,
             seen=seen,
@@ -77,7 +90,7 @@ class Recorder:
             cost_usd=self._cost_usd(reply, batch=batch),
             cost_reported=reply.reported_cost_usd is not None,
             token_probs=reply.token_probs,
-            usable=not (lacks_probs and self._setup.run.wants_probabilities(job)),
+            usable=not is_control and not (lacks_probs and self._setup.run.wants_probabilities(job)),
             batch=batch,
             latency_s=None if sent_at is None else round(now - sent_at, 4),
             busy_s=0 if sent_at is None else round(now - max(self._last_reply_at, sent_at), 6),
@@ -116,8 +129,18 @@ class Recorder:
         if reply.reported_cost_usd is not None or reply.usage is None:
             return reply.reported_cost_usd
         tokens = reply.usage.input_tokens
-        # A deployment's name says nothing of its price, but the model that answers does.
-        rates = self._setup.rates(tokens) or list_rates(self._setup.provider.prices, reply.model or "", tokens)
+        # A gateway or a deployment may answer with another model than was named, and bills for that one.
+        prices = None if self._setup.options.price else self._setup.provider.prices
+        rates = (reply.model and list_rates(prices, reply.model, tokens)) or self._setup.rates(tokens)
         if rates is None:
             return None if tokens else 0.0
         return rates.cost_usd(reply.usage, batch=batch)
+
+
+def _with_credible_usage(reply: Reply) -> Reply:
+    """A reply took some tokens in, and its text took some out. Figures that say otherwise are unknown, not free."""
+    usage, cost_usd = reply.usage, reply.reported_cost_usd
+    if usage and reply.finish != "refusal" and (not usage.input_tokens or (reply.text and not usage.output_tokens)):
+        reply = replace(reply, usage=None)
+    # Gateways report 0 for a model whose price they lack. A model that is free has a list price of 0.
+    return reply if cost_usd is None or 0 < cost_usd < math.inf else replace(reply, reported_cost_usd=None)

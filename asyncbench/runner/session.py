@@ -1,7 +1,7 @@
 """A run that is open for asking. The caller holds its lock, and the stack that closes it."""
 
 import asyncio
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from importlib.metadata import version
 
 from asyncbench.adapters import batch_api
@@ -14,6 +14,9 @@ from asyncbench.runner.live import LiveAsker
 from asyncbench.runner.requests import RequestMaker
 from asyncbench.runner.setup import Setup
 from asyncbench.runner.sitting import Sitting
+from asyncbench.store.folder import StudyFolder
+from asyncbench.store.journal import Journal
+from asyncbench.store.manifest import StudyManifest
 from asyncbench.store.records import Started, Stopped
 from asyncbench.store.stored import Job
 
@@ -36,6 +39,13 @@ class Session:
     def stopped(self) -> Notice | None:
         return self._sitting.halt.reason if self._sitting else None
 
+    @property
+    def silent_s(self) -> float:
+        """How long it has been asking with no reply. A batch's silence is to be expected."""
+        if self._sitting is None or self.setup.options.batch:
+            return 0
+        return self._context.clock.now() - self._sitting.heard_at
+
     def jobs(self, items: list[Item]) -> list[Job]:
         """Less those that were given up on in this sitting, which a study's next round must not ask again."""
         unfinished = (item for item in items if item.key in self.setup.unfinished)
@@ -53,24 +63,20 @@ class Session:
             self._stack.push_async_callback(self._adapter.close)
             setup.check_images()
             facts = await self._adapter.open()
-            before, now = run.manifest.facts.get("revision"), facts.get("revision")
-            if before and before != now and run.ledger.replies:
-                raise SetupError(
-                    f"Cannot resume {run.folder.path}: the model's revision was {before}, now {now}. "
-                    "Restore it, or start a new run with --out."
-                )
+            self._check_revision(facts.get("revision"))
             run.manifest = run.manifest.model_copy(update={"facts": facts, "addresses": addresses})
             self._maker = RequestMaker(run, setup.abilities)
+        elif self._server_chooses_the_model and (revision := await self._served_model()):
+            self._check_revision(revision)
 
     def begin(self) -> None:
         run = self.run
-        run.folder.write_manifest(run.manifest)
-        if self.setup.items_changed:
-            run.folder.write_items(run.items)
+        self._write_files(items=self.setup.items_changed)
         if self._maker is None:
             return
         journal = run.folder.open_journal(run.manifest)
-        self._stack.callback(journal.close)
+        study = run.folder.study
+        self._stack.callback(self._close, journal, study, study.read_manifest() if study else None)
         sitting = self._sitting = Sitting(self.setup, journal, self._budget, self._context)
         self._live = LiveAsker(sitting, self._adapter, self._maker)
         sitting.recorder.write(Started(version=version("asyncbench")))
@@ -83,6 +89,7 @@ class Session:
         """Ask whatever these items lack. If cancelled, it lets the replies in flight land first."""
         if self._sitting is None or self._maker is None or self.stopped:
             return
+        self._sitting.heard_at = self._context.clock.now()
         work = asyncio.create_task(self._ask(self._sitting, self._maker, items))
         try:
             await asyncio.shield(work)
@@ -94,14 +101,56 @@ class Session:
     def guess_usd(self, job: Job) -> float:
         """What a request will take from the budget, erring high."""
         ledger, batch = self.run.ledger, self.setup.options.batch
-        if ledger.replies and not batch:
-            return 1.5 * ledger.committed_usd / ledger.replies
+        if ledger.replies and ledger.cost_usd is not None and not ledger.replies_without_usage and not batch:
+            return 1.5 * ledger.cost_usd / ledger.replies
         assert self._maker
         try:
             tokens = self._maker.estimate(job).tokens
         except ImageError:
             return 0
-        return self.setup.at_most_usd(tokens.at_most, batch=batch) or self.setup.overrun_usd
+        worst_usd = self.setup.at_most_usd(tokens.at_most, batch=batch) or self.setup.overrun_usd
+        return ledger.reservation_usd(worst_usd, batch=batch)
+
+    @property
+    def _server_chooses_the_model(self) -> bool:
+        return self.setup.provider.names_its_model or self.setup.spec.model == "default"
+
+    async def _served_model(self) -> str | None:
+        """None where the server can't be asked, which is no fault in a finished run."""
+        with suppress(SetupError):
+            adapter, _ = make_adapter(self.setup, self._context.clock)
+            self._stack.push_async_callback(adapter.close)
+            return (await adapter.open()).get("revision")
+        return None
+
+    def _check_revision(self, now: str | None) -> None:
+        run, revision = self.run, self.run.manifest.facts.get("revision")
+        before = {revision} if revision else set()
+        if now and not before and self._server_chooses_the_model:
+            # Some servers only echo the name that they were asked for, which says nothing.
+            before = run.ledger.models.keys() - {self.setup.spec.model}
+        if not before or now in before or not run.ledger.replies:
+            return
+        was = " and ".join(sorted(before))
+        if now is None and self._server_chooses_the_model:
+            change = f"its replies are from {was}, and the server doesn't say which model it has. Is it running? Load"
+        else:
+            change = f"the model's revision was {was}, now {now}. Restore"
+        raise SetupError(f"Cannot resume {run.folder.path}: {change} it, or start a new run with --out.")
+
+    def _write_files(self, *, items: bool) -> None:
+        self.run.folder.write_manifest(self.run.manifest)
+        if items:
+            self.run.folder.write_items(self.run.items)
+
+    def _close(self, journal: Journal, study: StudyFolder | None, study_manifest: StudyManifest | None) -> None:
+        """What took the journal away may have taken the whole folder, and a journal alone can't be resumed."""
+        was_displaced = journal.is_displaced()
+        journal.close()
+        if was_displaced:
+            self._write_files(items=True)
+            if study and study_manifest:
+                study.write_manifest(study_manifest)
 
     async def _ask(self, sitting: Sitting, maker: RequestMaker, items: list[Item]) -> None:
         batch = self.setup.options.batch
@@ -132,7 +181,13 @@ class Session:
     def _record_stop(self, sitting: Sitting) -> None:
         reason, limits = self.stopped, self._live.admission.pacer.limits
         sitting.recorder.write(
-            Stopped(code=reason.code if reason else None, message=reason.message if reason else "", limits=limits)
+            Stopped(
+                code=reason.code if reason else None,
+                message=reason.message if reason else "",
+                limits=limits,
+                needed_usd=self._budget.needed_usd,
+                over_budget_usd=round(max(0, min(-self._budget.room_usd, sitting.ledger.overrun_usd)), 10),
+            )
         )
         self.run.folder.log(reason.message if reason else "Stopped with nothing more to send.")
 

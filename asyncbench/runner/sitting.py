@@ -1,7 +1,7 @@
 """What live and batch asking share from a start to a stop, and the way that every outcome takes through it."""
 
 from asyncbench.core.items import Item, Notice
-from asyncbench.core.messages import Failure, Reply
+from asyncbench.core.messages import TRANSIENT, Failure, Reply
 from asyncbench.core.progress import Progress
 from asyncbench.runner.budget import Budget
 from asyncbench.runner.context import SETUP, Context, Halt, stop_for
@@ -31,8 +31,12 @@ class Sitting:
             give_up=self.give_up,
             say=self.say,
             stop=self.halt.set,
+            in_study=setup.run.folder.study is not None,
         )
+        budget.asking[self.ledger] = self.progress
         self.given_up: set[Slot] = set()
+        self.heard_at = self.clock.now()
+        self._last_answered: Job | None = None
         self._first_items: dict[str, Item] = {}
 
     def say(self, message: str) -> None:
@@ -43,11 +47,8 @@ class Sitting:
         """Record an attempt's outcome, and return the jobs to ask again. A batch's line has no `sent_at`."""
         now = self.clock.now()
         if isinstance(outcome, Failure):
-            self.recorder.fail(job.slot, outcome)
-            if stop := stop_for(outcome, self.setup.provider.key_variables):
-                self.halt.set(stop)
-                return []
-            return self.health.failed(job, outcome, sent_at=sent_at, now=now)
+            return self.failed(job, outcome, sent_at=sent_at) if self._record_failure(job, outcome) else []
+        self.heard_at, self._last_answered = now, job
         record = self.recorder.settle(job, seen, outcome, sent_at=sent_at, now=now)
         if not record.usable:
             message = "The server answered without token probabilities. Use --rating text, or a server that gives them."
@@ -58,11 +59,41 @@ class Sitting:
         self._warn_early(job.item, record.model)
         return []
 
+    def failed(self, job: Job, failure: Failure, *, sent_at: float | None) -> list[Job]:
+        if failure.kind == TRANSIENT:
+            self.progress.retry_cause = failure.message
+        return self.health.failed(job, failure, sent_at=sent_at, now=self.clock.now())
+
+    def control(self) -> Job | None:
+        """A job that has been answered, if the health monitor wants one sent again now."""
+        if not ((outage := self.health.outage) and outage.wants_control):
+            return None
+        outage.wants_control, run, answers = False, self.setup.run, self.ledger.answers
+        slots = (
+            (item.key, answer.repeat, answer.variant) for item in run.items for answer in answers.get(item.key, ())
+        )
+        return self._last_answered or next(map(run.job_at, slots), None)
+
+    def settle_control(self, job: Job, seen: Seen, outcome: Reply | Failure, *, sent_at: float) -> None:
+        """It is paid for like any request, but its item keeps the answer that it had."""
+        if isinstance(outcome, Reply):
+            self.recorder.settle(job, seen, outcome, sent_at=sent_at, now=self.clock.now(), is_control=True)
+        else:
+            self._record_failure(job, outcome)
+        self.health.control_ended(outcome, self.clock.now())
+
     def give_up(self, job: Job, failure: Failure) -> None:
         self.recorder.give_up(job, failure)
         self.setup.run.folder.log(f"No reply for {job.item.key!r}: {failure.message}")
         self.given_up.add(job.slot)
         self.progress.failed += 1
+
+    def _record_failure(self, job: Job, failure: Failure) -> bool:
+        """Whether it is one that a run can go on after."""
+        self.recorder.fail(job.slot, failure)
+        if stop := stop_for(failure, self.setup.provider.key_variables):
+            self.halt.set(stop)
+        return stop is None
 
     def _warn_early(self, item: Item, model: str | None) -> None:
         if len(self.ledger.models) > 1 and self.ledger.models[model or ""] == 1:

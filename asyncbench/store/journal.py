@@ -1,15 +1,18 @@
 """The append-only file of records."""
 
+import io
 import os
+import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
-from typing import Annotated
+from typing import IO, Annotated
 
 import orjson
 from pydantic import Field, TypeAdapter
 
+from asyncbench.core.errors import WriteError
 from asyncbench.store.records import Record
 
 _RECORD_START = b'{"type":"'
@@ -22,17 +25,22 @@ class Journal:
 
     def __init__(self, path: Path, *, rescue: Path) -> None:
         self.error: OSError | None = None
+        self._path = path.absolute()
         self._rescue = rescue
-        self._ballast = path.with_suffix(".ballast")
+        self._ballast = self._path.with_suffix(".ballast")
         self._unwritten: list[bytes] = []
-        self._file = path.open("a+b", buffering=0)
-        self._end_last_line()
-        if rescue.exists():
-            with path.open("ab") as buffered:
-                buffered.write(rescue.read_bytes())
-            self.sync()
-            rescue.unlink()
-        self._size_bytes = self._file.seek(0, os.SEEK_END)
+        try:
+            with ExitStack() as files:
+                self._file = files.enter_context(path.open("a+b", buffering=0))
+                # This sitting's lines again, in a file with no name, which no other program can overwrite.
+                self._copy = files.enter_context(tempfile.TemporaryFile(dir=path.parent))
+                self._end_last_line()
+                self._size_bytes = self._file.seek(0, os.SEEK_END)
+                self._identity = path.stat()
+                self._take_back_rescued()
+                files.pop_all()
+        except OSError as error:
+            raise WriteError(f"Cannot write {path}: {error.strerror}. Free some space, and try again.") from None
         with suppress(OSError):
             self._ballast.write_bytes(os.urandom(_BALLAST_BYTES))  # Zeros might be compressed away.
 
@@ -41,6 +49,11 @@ class Journal:
         line = orjson.dumps(record, option=orjson.OPT_APPEND_NEWLINE)
         if self._unwritten or not (self._write(line) or self._write(line)):
             self._unwritten.append(line)
+        elif not self.error:
+            try:
+                self._copy.write(line)
+            except OSError as error:
+                self.error = error
 
     def sync(self) -> None:
         try:
@@ -48,15 +61,61 @@ class Journal:
         except OSError as error:
             self.error = error
 
-    def close(self) -> None:
-        self._ballast.unlink(missing_ok=True)
+    def is_displaced(self) -> bool:
+        """Whether the file that we write is no longer the one at its path, or has been cut or overwritten."""
         try:
-            if self._unwritten and not self._write(rest := b"".join(self._unwritten)):
-                self._rescue.parent.mkdir(parents=True, exist_ok=True)
-                self._rescue.write_bytes(rest)
+            status = self._path.stat()
+        except OSError:
+            return True
+        return not os.path.samestat(status, self._identity) or status.st_size < self._size_bytes
+
+    def close(self) -> None:
+        """Leaves every record in the journal at its path, or else in the rescue file."""
+        with suppress(OSError):
+            self._ballast.unlink()
+        try:
+            if self.is_displaced():
+                self._restore()
+            elif self._unwritten and not self._write(b"".join(self._unwritten)):
+                self._save_for_later(self._unwritten)
+            else:
+                self.sync()
         finally:
-            self.sync()
             self._file.close()
+            with suppress(OSError):
+                self._copy.close()
+
+    def _restore(self) -> None:
+        """Write the journal afresh: whatever either file has from before this sitting, and then this sitting."""
+        ours = [*_whole_lines(self._copy), *self._unwritten]
+        earlier = _whole_lines(self._file)
+        self._file.close()
+        with suppress(OSError), self._path.open("rb") as other:
+            earlier += _whole_lines(other)
+        known = set(ours)
+        lines = [*dict.fromkeys(line for line in earlier if line not in known), *ours]
+        try:
+            _write_whole(self._path, lines)
+        except OSError:
+            self._save_for_later(lines)
+
+    def _save_for_later(self, lines: list[bytes]) -> None:
+        try:
+            _write_whole(self._rescue, lines)
+        except OSError as error:
+            replies = sum(line.startswith(_RECORD_START + b"reply") for line in lines)
+            raise WriteError(
+                f"Neither {self._path} nor {self._rescue.parent} can be written ({error.strerror}), so the last "
+                f"{replies} replies were not saved. Free some space, then resume."
+            ) from None
+
+    def _take_back_rescued(self) -> None:
+        if self._rescue.exists():
+            self._write(self._rescue.read_bytes())
+            self.sync()
+            if self.error:
+                raise self.error
+            self._rescue.unlink()
 
     def _write(self, data: bytes) -> bool:
         try:
@@ -84,6 +143,26 @@ class Journal:
                 self._file.write(b"\n")
             else:
                 self._file.truncate(end - len(torn))
+
+
+def _whole_lines(file: IO[bytes]) -> list[bytes]:
+    with suppress(OSError):
+        file.seek(0)
+        return [line for line in io.BytesIO(file.read()) if line.endswith(b"\n")]
+    return []
+
+
+def _write_whole(path: Path, lines: list[bytes]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.draft")
+    try:
+        with draft.open("wb") as file:
+            file.writelines(lines)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def read_records(path: Path, damaged_lines: list[int]) -> Iterator[Record]:

@@ -1,6 +1,8 @@
 """What a journal adds up to. A live run and a later reader apply the same records to the same code."""
 
+import decimal
 import sys
+from array import array
 from collections import Counter
 from dataclasses import dataclass
 
@@ -17,7 +19,9 @@ from asyncbench.store.records import (
     Stopped,
 )
 
-_LEARNT_MARGIN = 1.2
+_LEARNT_MARGIN = 1.1
+# A line's number that is further ahead than this has been damaged.
+_MOST_MISSING_LINES = 1_000_000
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -40,6 +44,9 @@ class Ledger:
         self.period: tuple[float, float] | None = None
         self.last_event: Started | Stopped | None = None
         self.damaged_lines: list[int] = []
+        self.missing_lines = self.doubled_lines = self.stray_replies = 0
+        self._line_times = array("d")
+        self.largest_reservation_usd = self.dearest_reply_usd = self.overrun_usd = 0.0
         self.replies = self.replies_without_usage = self.output_tokens = 0
         # From replies that cost more than their worst case: by how many times, and the dearest at the live price.
         self._markup = self._dearest_overrun_usd = 0.0
@@ -47,6 +54,9 @@ class Ledger:
         self._unpriced_replies = self._unpriced_held = 0
 
     def apply(self, record: Record) -> None:
+        if record.number is not None and not self._is_new_line(record.number, record.at):
+            self.doubled_lines += 1
+            return
         match record:
             case Attempt():
                 self.open[slot := record.slot] = record  # One that it replaces was cut off, and stays held.
@@ -66,18 +76,27 @@ class Ledger:
                 self.last_event = record
 
     @property
+    def next_number(self) -> int:
+        return len(self._line_times)
+
+    @property
     def cost_usd(self) -> float | None:
         unknown = self._unpriced_replies or 0 < self.replies == self.replies_without_usage
         return None if unknown else round(self._spent_usd, 10)
 
     @property
     def unconfirmed_usd(self) -> float | None:
-        return None if self._unpriced_held else max(0.0, round(self._held_usd, 10))
+        return None if self._unpriced_held else max(0.0, round(self._held_usd + self._missing_usd, 10))
 
     @property
     def committed_usd(self) -> float:
         """What the budget must cover."""
-        return self._spent_usd + self._held_usd
+        return self._spent_usd + self._held_usd + self._missing_usd
+
+    @property
+    def _missing_usd(self) -> float:
+        """Each line that is gone may have been the only trace of a request."""
+        return self.missing_lines * max(self.largest_reservation_usd, self.dearest_reply_usd)
 
     @property
     def is_priced(self) -> bool:
@@ -92,15 +111,34 @@ class Ledger:
         learnt_usd = max(self._markup * worst_usd, self._dearest_overrun_usd * (BATCH_SHARE if batch else 1))
         return max(worst_usd, _LEARNT_MARGIN * learnt_usd)
 
+    def _is_new_line(self, number: int, at: float) -> bool:
+        """Two copies of a run that went on apart use the same numbers at other times, and both were billed."""
+        times = self._line_times
+        if number == len(times):
+            times.append(at)
+        elif 0 < (gap := number - len(times)) < _MOST_MISSING_LINES:
+            times.extend([*[0] * gap, at])
+            self.missing_lines += gap
+        elif 0 <= number < len(times):
+            if times[number] == at:
+                return False
+            if not times[number]:
+                times[number] = at
+                self.missing_lines -= 1
+        return True
+
     def _learn(self, attempt: Attempt, cost_usd: float) -> None:
         worst_usd = self._worst_usd(attempt)
         if worst_usd is not None and cost_usd > 1.001 * worst_usd:
+            self.overrun_usd += max(0, cost_usd - worst_usd - attempt.extra_usd)
             self._markup = max(self._markup, cost_usd / worst_usd if worst_usd else 0)
             self._dearest_overrun_usd = max(self._dearest_overrun_usd, cost_usd / (BATCH_SHARE if attempt.line else 1))
 
     def _reply(self, record: Replied) -> None:
         slot, cost_usd = record.slot, self._cost_usd(record)
-        if cost_usd and self._gpu_price is None and (attempt := self.open.get(slot)):
+        if (attempt := self.open.get(slot)) is None:
+            self.stray_replies += record.number is None and self.largest_reservation_usd > 0
+        elif cost_usd and self._gpu_price is None:
             self._learn(attempt, cost_usd)
         # With no usage to settle on, the worst case stands.
         unsettled = cost_usd is None and record.usage is None
@@ -111,6 +149,7 @@ class Ledger:
         self.replies_without_usage += unsettled
         self._unpriced_replies += cost_usd is None and not unsettled
         self._spent_usd += cost_usd or 0
+        self.dearest_reply_usd = max(self.dearest_reply_usd, cost_usd or 0)
         if record.usage:
             self.output_tokens += record.usage.output_tokens
         if record.model:
@@ -119,6 +158,7 @@ class Ledger:
             return
         answer = StoredAnswer(
             text=record.text,
+            reasoning="" if record.text.strip() else record.reasoning,
             finish=record.finish,
             repeat=record.repeat,
             variant=record.rotation,
@@ -149,6 +189,7 @@ class Ledger:
             self._unpriced_held += sign
         else:
             self._held_usd += sign * (usd + attempt.extra_usd)
+            self.largest_reservation_usd = max(self.largest_reservation_usd, usd + attempt.extra_usd)
 
     def _worst_usd(self, attempt: Attempt) -> float | None:
         if self._gpu_price is not None:
@@ -156,3 +197,15 @@ class Ledger:
         if self._rates:
             return self._rates.at_most_usd(attempt.input_tokens, attempt.output_tokens, batch=bool(attempt.line))
         return attempt.reserved_usd
+
+
+def finishing_budget_usd(ledger: Ledger, requests_left: int, needed_usd: float = 0) -> float:
+    """A budget that should see the run to its end: it errs high, and has two digits. A study's is its runs' sum."""
+    stored_usd = ledger.last_event.needed_usd if isinstance(ledger.last_event, Stopped) else 0
+    # The requests to come may be larger than any so far.
+    reservation_usd = 1.5 * max(ledger.largest_reservation_usd, needed_usd or stored_usd)
+    each_usd = reservation_usd
+    if ledger.replies:
+        each_usd = max(1.5 * ledger.committed_usd / ledger.replies, ledger.dearest_reply_usd)
+    total_usd = ledger.committed_usd + (requests_left * each_usd + reservation_usd if requests_left else 0)
+    return float(decimal.Context(prec=2, rounding=decimal.ROUND_CEILING).create_decimal(f"{total_usd:.9f}"))

@@ -27,6 +27,8 @@ class Seen:
 class _Record:
     type: str
     at: float = field(default_factory=lambda: round(time.time(), 3))
+    number: int | None = None
+    """Counts the journal's lines from 0, so that one that is missing or doubled shows. Older lines have none."""
 
 
 @dataclass(kw_only=True)
@@ -64,6 +66,7 @@ class Attempt(_SlotRecord):
 class Replied(_SlotRecord):
     type: Literal["reply"] = "reply"
     text: str
+    reasoning: str = ""
     finish: Finish
     model: str | None
     seen: Seen
@@ -72,7 +75,7 @@ class Replied(_SlotRecord):
     cost_reported: bool = False
     token_probs: dict[str, float] | None = None
     usable: bool = True
-    """False where the server dropped the probabilities that were asked for: paid, but no answer."""
+    """False where it was paid for but is no answer: a control request's, or one that lacks its probabilities."""
     batch: bool = False
     latency_s: float | None = None
     busy_s: float = 0
@@ -112,6 +115,10 @@ class Stopped(_Record):
     message: str = ""
     limits: Limits | None = None
     """As the service last stated them, for `plan`."""
+    needed_usd: float = 0
+    """The reservation that the budget had no room for."""
+    over_budget_usd: float = 0
+    """How far the service took the bill past the budget, by billing more than was reserved."""
 
 
 Record = Attempt | Replied | Failed | BatchStep | Started | Stopped

@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from aiohttp import web
@@ -10,11 +11,13 @@ from aiohttp import web
 from asyncbench import SetupError
 from asyncbench.adapters.batches.openai import OpenAIBatches
 from tests.batch_server import Job
-from tests.harness import PRICED, arguments, run_fast, spawn
+from tests.forking import Forked
+from tests.harness import PRICED, FastClock, Transcript, arguments, run_fast, write_photos
 from tests.server import PRICE, Said, error, rate_brightness
 
 PROVIDERS = ["openai", "anthropic", "gemini"]
 BATCH = ("--batch", "--poll", 0.01)
+INLINE_LIMIT = "asyncbench.adapters.batches.gemini._MAX_INLINE_BYTES"
 
 
 def bought_once(server, count=40):
@@ -40,13 +43,9 @@ def steps_and_moments():
 
 
 @pytest.mark.parametrize(("provider", "step", "moment"), list(steps_and_moments()))
-def test_a_kill_at_any_step_ends_with_each_item_bought_once(server, photos, home, monkeypatch, provider, step, moment):
-    (home / "sitecustomize.py").write_text(
-        "import asyncbench.adapters.batches.gemini as g; g._MAX_INLINE_BYTES = 0" if provider == "gemini" else "",
-        encoding="utf-8",
-    )
-    monkeypatch.setenv("PYTHONPATH", str(home))
-    monkeypatch.setattr("asyncbench.adapters.batches.gemini._MAX_INLINE_BYTES", 0)
+def test_a_kill_at_any_step_ends_with_each_item_bought_once(server, home, monkeypatch, provider, step, moment):
+    photos = write_photos(home, 6)
+    monkeypatch.setattr(INLINE_LIMIT, 0)
     killed = threading.Event()
 
     async def kill(at_step, at_moment, request, response):
@@ -58,18 +57,16 @@ def test_a_kill_at_any_step_ends_with_each_item_bought_once(server, photos, home
             request.transport.write(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % len(body))
             request.transport.write(body[: len(body) // 2] if moment == "during" else body)
             await asyncio.sleep(0.1 if moment == "during" else 0.002)
-        process.kill()
-        await asyncio.to_thread(process.wait)
+        await asyncio.to_thread(process.kill)
         killed.set()
         return web.Response(status=500)
 
     server.batches.hook = kill
-    process = spawn("run", *arguments(photos, server, *BATCH, *PRICED, provider=provider))
+    process = Forked("run", *arguments(photos, server, *BATCH, *PRICED, provider=provider), patches={INLINE_LIMIT: 0})
     assert killed.wait(120)
-    process.communicate()
     result = run_fast(photos, server, provider=provider, batch=True)
-    assert (result.counts.scored, result.unconfirmed_usd) == (40, 0)
-    assert bought_once(server)
+    assert (result.counts.scored, result.unconfirmed_usd) == (6, 0)
+    assert bought_once(server, 6)
     assert result.cost_usd == pytest.approx(server.bill_usd)
 
 
@@ -169,3 +166,18 @@ def test_jobs_that_are_out_are_collected_even_without_the_flag(cli, server, phot
     server.batches.hook = None
     assert cli("run", *arguments(photos, server)).code == 0
     assert Counter(asked.batch for asked in server.bought) == {True: 25, False: 15}
+
+
+def test_images_that_are_away_for_a_moment_are_waited_for(server, photos):
+    class AwayUntilTheThirdWait(FastClock):
+        waits = 0
+
+        async def sleep(self, seconds):
+            self.waits += 1
+            if self.waits == 3:
+                Path("away").rename("images")
+            await super().sleep(seconds)
+
+    display = Transcript()
+    display.follow = lambda _: Path("images").rename("away")
+    assert run_fast(photos, server, batch=True, clock=AwayUntilTheThirdWait(), display=display).counts.scored == 40

@@ -2,6 +2,8 @@
 
 import io
 import re
+import threading
+import time
 
 import pytest
 from rich.console import Console
@@ -9,7 +11,7 @@ from rich.console import Console
 from asyncbench.cli.commands import app
 from asyncbench.core.progress import Progress
 from asyncbench.reports.progress import ProgressDisplay
-from tests.harness import arguments, spawn
+from tests.harness import arguments, run_fast, spawn
 
 
 def shown(*, terminal):
@@ -28,6 +30,41 @@ def test_it_shows_progress_rate_time_spending_failures_and_the_wait(terminal):
     assert "Waiting 8 s after HTTP 503: [/busy]" in text
     assert "[red]m\\x1b[2J" in text
     assert ("\x1b" in text) == terminal
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_a_frozen_terminal_does_not_hold_up_the_run(server, photos, terminal):
+    thawed = threading.Event()
+
+    class Frozen(io.StringIO):
+        def write(self, text):
+            assert thawed.wait(100)
+            return super().write(text)
+
+    console = Console(file=Frozen(), force_terminal=terminal, force_interactive=terminal)
+    with ProgressDisplay(console) as display:
+        assert run_fast(photos, server, display=display).complete
+        thawed.set()
+    assert "40 requests to go" in console.file.getvalue()
+
+
+def test_a_quiet_display_shows_nothing(server, photos, capfd):
+    with ProgressDisplay(quiet=True) as display:
+        run_fast(photos, server, display=display, limit=2)
+    assert capfd.readouterr() == ("", "")
+
+
+def test_in_a_notebook_progress_is_one_line_that_is_written_over(capsys, monkeypatch):
+    monkeypatch.setattr("asyncbench.reports.progress._NOTEBOOK_INTERVAL_S", 0.005)
+    progress, out = Progress(name="m", total=200), ""
+    with ProgressDisplay(Console(force_jupyter=True)) as display:
+        display.say("Asking m.")
+        display.follow(progress)
+        while out.count("\r") < 5:
+            progress.done += 1
+            time.sleep(0.005)
+            out += capsys.readouterr().out
+    assert (out + capsys.readouterr().out).count("\n") == 2
 
 
 def test_a_closed_standard_error_does_not_end_a_run(server, photos):

@@ -1,9 +1,12 @@
 """A failure is retried, recorded against its item, or stops the run. It is never an answer."""
 
 import asyncio
+import errno
+import os
 import threading
 import time
 from collections import Counter
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -216,3 +219,95 @@ def test_limits_space_the_requests(cli, server, photos, flags, headers):
 def test_giving_up_is_not_counted_as_a_retry(cli, server, photos):
     server.answer = lambda _: error(500) if len(server.asked) == 3 else "50"
     assert "1 failed, 0 retried" in cli("run", *arguments(photos, server, "--retries", 0)).err
+
+
+@pytest.mark.parametrize("answered_before", [False, True])
+def test_last_items_that_always_fail_are_not_taken_for_an_outage(server, photos, answered_before):
+    good = set()
+
+    def fail_all_but_the_first_35(asked):
+        if len(good) < 35:
+            good.add(asked.key)
+        return rate_brightness(asked) if asked.key in good else error(500)
+
+    server.answer = fail_all_but_the_first_35
+    if answered_before:
+        run_fast(photos, server, limit=35)
+    result = run_fast(photos, server, concurrency=1, retries=1, price=PRICE)
+    assert (result.stopped, result.counts.scored, result.counts.failed) == (None, 35, 5)
+    assert (len(server.bought), result.cost_usd) == (36, pytest.approx(server.bill_usd))
+    again = run_fast(photos, server, retries=0)
+    assert (again.stopped, again.counts.failed, len(server.bought)) == (None, 5, 36)
+
+
+@pytest.mark.parametrize("retries", [0, 5])
+def test_images_that_are_away_for_a_while_fail_no_item(server, photos, retries):
+    clock, display = FastClock(), Transcript()
+
+    def take_them_away(asked):
+        if len(server.asked) == 10:
+            Path("images").rename("away")
+        return rate_brightness(asked)
+
+    def bring_them_back(message):
+        if "can't be read" in message and "Waiting 4 s" in message:
+            Path("away").rename("images")
+
+    server.answer, display.say = take_them_away, bring_them_back
+    result = run_fast(photos, server, clock=clock, display=display, concurrency=4, retries=retries)
+    assert (result.counts.scored, len({asked.key for asked in server.bought})) == (40, 40)
+
+
+def test_running_out_of_file_handles_fails_no_item(server, photos, monkeypatch):
+    reads = count()
+
+    def open_unless_none_are_left(path, *args, **kwargs):
+        if 10 <= next(reads) < 18:
+            raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
+        return Path(path).open(*args, **kwargs)
+
+    display = Transcript()
+    display.follow = lambda _: monkeypatch.setattr(
+        "asyncbench.images.store.open", open_unless_none_are_left, raising=False
+    )
+    assert run_fast(photos, server, concurrency=4, display=display).counts.scored == 40
+    assert next(reads) >= 48
+
+
+def test_images_that_are_gone_for_good_fail_and_the_run_ends(server, photos):
+    def delete_the_unasked(asked):
+        if len(server.asked) == 30:
+            asked_about = {each.image for each in server.asked}
+            for path in [path for path in Path("images").iterdir() if path.read_bytes() not in asked_about]:
+                path.unlink()
+        return "50"
+
+    server.answer = delete_the_unasked
+    result = run_fast(photos, server, concurrency=1, retries=1)
+    assert (result.stopped, result.counts.scored, result.counts.failed) == (None, 30, 10)
+
+
+def test_the_progress_line_gives_the_latest_cause_of_a_retry(cli, server, photos):
+    server.answer = lambda _: error(500, "The disk is on fire") if len(server.asked) == 3 else "50"
+    assert "1 retried (latest: HTTP 500: The disk is on fire)" in cli("run", *arguments(photos, server)).err
+
+
+def test_reasoning_is_stored_and_is_no_empty_reply(cli, server, home):
+    message = {"content": "", "reasoning_content": "72"}
+    server.answer = lambda _: web.json_response({"choices": [{"message": message, "finish_reason": "stop"}]})
+    cli("run", *arguments(write_photos(home, 60), server, "--concurrency", 2, provider="vllm"))
+    assert [record["reasoning"] for record in records("run", "reply")] == ["72"] * 60
+
+
+@pytest.mark.parametrize("recorded", [True, False])
+def test_a_finished_run_is_refused_once_its_server_has_another_model(cli, server, photos, recorded):
+    server.models, server.answer = ["june.gguf"] * recorded, lambda _: Said("50", model="june.gguf")
+    command = ("run", *arguments(photos, server, "--limit", 2, provider="llamacpp"))
+    assert cli(*command).code == 0
+    server.models = ["june.gguf"]
+    assert cli(*command).code == 0
+    server.models = ["july.gguf"]
+    refused = cli(*command)
+    assert (refused.code, "was june.gguf, now july.gguf" in refused.err) == (2, True)
+    server.stop()
+    assert (cli(*command).code, len(server.asked)) == (0, 2)

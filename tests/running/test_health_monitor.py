@@ -37,6 +37,9 @@ class Monitor(HealthMonitor):
         self.fail(range(5), 0, why)
         while not self.stops:
             self.fail([0], now := self.outage.probe_at, why)
+            if self.outage.wants_control:
+                self.outage.wants_control = False
+                self.control_ended(why, now)
         return now
 
 
@@ -95,3 +98,31 @@ def test_rejections_are_the_items_fault_unless_they_make_a_streak(rejections, ki
     health.fail(range(rejections), 0, failure("bad_image", PERMANENT))
     health.finish()
     assert (health.given_up, [stop.code for stop in health.stops]) == (dict.fromkeys(range(rejections), kind), stops)
+
+
+def test_a_control_tells_failing_items_from_an_outage():
+    health = Monitor(has_replies=True)
+    health.fail(range(5), at=0)
+    assert not health.outage.wants_control
+    health.fail([0], at=1)
+    assert health.outage.wants_control
+    health.control_ended(failure(), now=1)
+    assert health.fail([1], at=3) == [1]
+    health.control_ended(GOOD, now=3)
+    assert (health.fail(range(5), at=4), health.outage, len(health.given_up)) == ([], None, 5)
+
+
+@pytest.mark.parametrize("why", [failure("rate_limit"), failure("unreachable"), failure(retry_after_s=1)])
+def test_no_control_is_bought_where_the_fault_is_plainly_the_services(why):
+    health = Monitor(has_replies=True)
+    health.fail(range(5), 0, why)
+    health.fail([0], 1, why)
+    assert (health.outage.probes, health.outage.wants_control) == (1, False)
+
+
+def test_the_casualties_of_one_outage_are_not_blamed_for_the_next():
+    health = Monitor()
+    health.fail(range(6), at=0)
+    health.reply(5, at=1)
+    health.fail(range(5), at=2)
+    assert (health.outage.began, health.given_up) == (2, {})

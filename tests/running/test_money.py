@@ -1,23 +1,52 @@
 """By the server's own books, the bill never passes the budget."""
 
 import asyncio
+import re
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from aiohttp import web
 
-from tests.harness import PRICED, arguments, records, spawn, write_photos
+from asyncbench.store.folder import RunFolder
+from asyncbench.store.ledger import finishing_budget_usd
+from asyncbench.store.notices import ledger_notices
+from asyncbench.store.stored import StoredRun
+from tests.forking import Forked
+from tests.harness import PRICED, arguments, records, write_photos
 from tests.server import Said
 
 
-@pytest.fixture
-def many(home):
-    return write_photos(home, 400, size=(640, 480))
+@pytest.fixture(scope="module")
+def many(tmp_path_factory):
+    return write_photos(tmp_path_factory.mktemp("many"), 260, size=(640, 480))
+
+
+def ledger():
+    return StoredRun.read(RunFolder(Path("run"))).ledger
+
+
+def notices():
+    return {notice.code: notice.message for notice in ledger_notices(ledger())}
+
+
+def charging(server, cost_usd):
+    """A gateway that reports `cost_usd(n)` for its nth reply, whatever its tokens. Returns its bill."""
+    bill = []
+
+    async def answer(asked):
+        bill.append(cost := cost_usd(len(bill)))
+        await asyncio.sleep(0.05)
+        usage = {"prompt_tokens": asked.input_tokens, "completion_tokens": 3, "cost": cost}
+        return web.json_response({"choices": [{"message": {"content": "50"}}], "usage": usage})
+
+    server.answer = answer
+    return bill
 
 
 @pytest.mark.parametrize("provider", ["openai", "anthropic", "gemini", "vllm"])
 def test_most_of_a_budget_is_spent_and_no_more(cli, server, many, provider):
-    budget = 0.35 if provider == "gemini" else 0.13
+    budget = 0.15 if provider == "gemini" else 0.09
     more = ("--budget", budget, "--concurrency", 64, *PRICED, "--json")
     stopped = cli("run", *arguments(many, server, *more, provider=provider))
     assert (stopped.code, stopped.json["stopped"]["code"]) == (3, "budget")
@@ -42,6 +71,58 @@ def test_the_budget_holds_when_the_service_counts_far_more_than_its_rule(cli, se
     assert 0.2 < server.bill_usd <= 0.25
 
 
+@pytest.mark.parametrize("batch", [(), ("--batch", "--poll", 0.01)])
+def test_a_dearer_model_than_was_asked_for_is_priced_and_reserved_as_itself(cli, server, photos, batch):
+    import genai_prices
+
+    server.answer, server.delay_s = (lambda _: Said("50", model="gpt-4o", output_tokens=300)), 0.02
+    command = ("run", *arguments(photos, server, "--budget", 0.02, "--concurrency", 64, *batch, "--json"))
+    if batch:  # Its first wave goes before any reply has come.
+        cli(*command, "--limit", 1)
+    result = cli(*command).json
+    usage = genai_prices.Usage(input_tokens=server.bought[0].input_tokens, output_tokens=300)
+    each_usd = float(genai_prices.calc_price(usage, "gpt-4o", provider_id="openai").total_price) / (2 if batch else 1)
+    assert result["cost_usd"] == pytest.approx(len(server.bought) * each_usd)
+    assert 0.02 - 1.1 * each_usd < result["cost_usd"] <= 0.02
+
+
+def test_the_budget_holds_when_the_service_ignores_the_cap(cli, server, photos):
+    server.answer, server.delay_s = (lambda _: Said("50", output_tokens=600)), 0.02
+    more = ("--budget", 0.02, "--max-tokens", 16, "--concurrency", 64, *PRICED, "--json")
+    assert "over_budget" not in cli("run", *arguments(photos, server, *more)).warnings
+    assert 0.017 < server.bill_usd <= 0.02
+
+
+def test_after_a_jump_in_cost_only_the_requests_in_flight_pass_the_budget(cli, server, photos):
+    bill = charging(server, lambda number: 0.00003 if number < 10 else 0.01)
+    more = ("--budget", 0.02, "--concurrency", 4, *PRICED, "--json")
+    result = cli("run", *arguments(photos, server, *more, provider="openrouter"))
+    assert 12 <= len(bill) <= 14
+    assert (result.json["stopped"]["code"], result.json["cost_usd"]) == ("budget", pytest.approx(sum(bill)))
+    assert f"passed by ${sum(bill) - 0.02:.4g}" in notices()["over_budget"]
+    bought = len(bill)
+    assert (cli("resume", "run").code, len(bill), "over_budget" in notices()) == (3, bought, True)
+    assert (cli("resume", "run", "--budget", 1).code, notices()) == (0, {})
+
+
+@pytest.mark.parametrize("cost", [0, -1])
+def test_a_reported_cost_that_cannot_be_true_gives_way_to_the_price(cli, server, photos, cost):
+    charging(server, lambda _: cost)
+    result = cli("run", *arguments(photos, server, "--limit", 2, *PRICED, "--json", provider="openrouter")).json
+    assert result["cost_usd"] == pytest.approx(sum(asked.input_tokens + 3 * 5 for asked in server.asked) / 1e6)
+
+
+@pytest.mark.parametrize(("budget", "output_tokens"), [(0, 512), (0.0028, 3), (0.02, 512)])
+def test_the_budget_that_a_stop_suggests_finishes_the_run(cli, server, photos, budget, output_tokens):
+    server.answer = lambda _: Said("50", output_tokens=output_tokens)
+    stop = cli("run", *arguments(photos, server, "--budget", budget, *PRICED, "--json")).json["stopped"]
+    suggested = float(re.search(r"--budget ([\d.]*\d)", stop["message"])[1])
+    assert finishing_budget_usd(ledger(), 40 - len(server.bought)) == suggested
+    assert cli("resume", "run", "--budget", suggested).code == 0
+    assert suggested < (2.5 * server.bill_usd + 0.005 if budget else 0.2)
+    assert len(server.bought) == 40
+
+
 def test_the_budget_holds_across_kills_and_timeouts(cli, server, photos):
     async def bill_and_hang_on_every_third(asked):
         if len(server.asked) % 3:
@@ -55,10 +136,9 @@ def test_the_budget_holds_across_kills_and_timeouts(cli, server, photos):
         *arguments(photos, server, "--budget", 0.12, "--concurrency", 64, "--timeout", 1, *PRICED, "--json"),
     )
     for _ in range(2):
-        process, enough = spawn(*command), len(server.asked) + 3
-        server.wait_for(lambda: len(server.asked) >= enough or process.poll() is not None)  # noqa: B023
+        process, enough = Forked(*command), len(server.asked) + 3
+        server.wait_for(lambda: len(server.asked) >= enough or process.has_ended)  # noqa: B023
         process.kill()
-        process.communicate()
     result = cli(*command).json
     assert result["stopped"]["code"] == "budget"
     assert result["cost_usd"] < server.bill_usd <= result["cost_usd"] + result["unconfirmed_usd"] <= 0.12
@@ -104,8 +184,10 @@ def test_the_list_price_is_that_of_genai_prices(cli, server, photos):
     )
 
 
-def test_a_reply_with_no_usage_keeps_its_reservation(cli, server, photos):
-    server.answer = lambda _: web.json_response({"choices": [{"message": {"content": "5"}}]})
+@pytest.mark.parametrize("tokens", [None, (0, 0), (0, 3), (20, 0)])
+def test_a_reply_with_no_credible_usage_keeps_its_reservation(cli, server, photos, tokens):
+    usage = tokens and {"prompt_tokens": tokens[0], "completion_tokens": tokens[1]}
+    server.answer = lambda _: web.json_response({"choices": [{"message": {"content": "5"}}], "usage": usage})
     result = cli("run", *arguments(photos, server, "--budget", 0.03, *PRICED, "--json"))
     assert (result.code, result.json["cost_usd"]) == (3, None)
     assert 0.025 < result.json["unconfirmed_usd"] <= 0.03
