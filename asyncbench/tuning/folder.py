@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, ValidationError
 
 from asyncbench.core.errors import SetupError
+from asyncbench.core.files import replaced
 from asyncbench.core.results import Tuned
 
 _RECORD = "tuning.json"
@@ -32,9 +33,8 @@ class TuningFolder:
         """Hold the folder against a second tuning, and word the disk's errors for a user."""
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            # The record's name, and its draft's, start alike.
             names = [path.name for path in self.path.iterdir() if not path.name.startswith(".")]
-            if names and not any(name.startswith(_RECORD) for name in names):
+            if names and _RECORD not in names:
                 raise SetupError(f"{self.path} holds other files. Name an empty or a new folder with --out.")
             with FileLock(self.path / _LOCK, blocking=False):
                 yield
@@ -83,6 +83,5 @@ class TuningFolder:
             raise SetupError(f"{self.path / _RECORD} is damaged. Tune anew with another --out.") from None
 
     def _write(self, result: Tuned | None) -> None:
-        draft = self.path / f"{_RECORD}.draft"
-        draft.write_text(_Record(settings=self._settings, result=result).model_dump_json(indent=2), "utf-8")
-        draft.replace(self.path / _RECORD)
+        with replaced(self.path / _RECORD) as draft:
+            draft.write_text(_Record(settings=self._settings, result=result).model_dump_json(indent=2), "utf-8")
