@@ -22,7 +22,7 @@ from asyncbench.core.messages import Request
 from asyncbench.images.encoding import decode, image_hash
 
 LIMIT_BYTES = 512 * 2**20
-LIMIT_IMAGES = 256
+LIMIT_IMAGES = 4096
 _FEATURES = {"pooler_output", "deepstack_features"}
 _UNUSED_OUTPUTS = {"last_hidden_state", "hidden_states", "attentions"}
 _STAND_IN = PIL.Image.new("RGB", (32, 32))
