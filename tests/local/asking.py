@@ -5,6 +5,9 @@ import pytest
 
 from asyncbench.adapters.local import local_adapter
 
+# Dask serves its health checks even with no dashboard, so that port is kept on loopback as well.
+LOOPBACK = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
+
 
 def ask_all(spec, requests, *, together=True, **options):
     """The adapter's facts, and its outcome for each request."""

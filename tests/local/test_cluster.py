@@ -1,5 +1,4 @@
 import asyncio
-import json
 import os
 import socket
 import subprocess
@@ -9,15 +8,11 @@ from contextlib import asynccontextmanager
 import pytest
 from distributed import Client, Scheduler, Worker
 
-import asyncbench
 from asyncbench.adapters.local import cluster, local_adapter, worker
 from asyncbench.adapters.local.engine import Engine
 from asyncbench.core.errors import SetupError
-from tests.local.asking import ask_all, count_calls
-from tests.local.tiny import asking, image, mixed_requests, picture, spec
-
-# Dask serves its health checks even with no dashboard, so that port is kept on loopback as well.
-LOOPBACK = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
+from tests.local.asking import LOOPBACK, ask_all, count_calls
+from tests.local.tiny import asking, image, mixed_requests, spec
 
 
 @asynccontextmanager
@@ -101,33 +96,6 @@ def test_requests_about_an_image_go_to_one_worker_until_it_is_behind(tiny_model,
 
     two_images, one_image = asyncio.run(main())
     assert len(two_images) == len({name for _, name in two_images}) == len(one_image) == 2
-
-
-def test_a_run_on_a_cluster_ends_with_the_replies_of_one_in_process(tiny_model, tmp_path):
-    for n in range(6):
-        picture(n).save(tmp_path / f"{n}.png")
-    table = tmp_path / "photos.csv"
-    table.write_text("image,score\n" + "".join(f"{n}.png,{n + 1}\n" for n in range(6)), "utf-8")
-    options = {"provider": "transformers", "model": tiny_model, "prompt": "Rate from 1 to 7.", "max_tokens": 4}
-
-    async def main():
-        await asyncbench.run(table, out=tmp_path / "here", **options)
-        async with (
-            Scheduler(port=0, **LOOPBACK) as scheduler,
-            Worker(scheduler.address, nthreads=1, memory_limit=0, **LOOPBACK) as there,
-        ):
-            await asyncbench.run(table, out=tmp_path / "there", scheduler=scheduler.address, **options)
-            assert there.state.executed_count > 6
-
-    asyncio.run(main())
-    for run in ("here", "there"):
-        asyncbench.export(tmp_path / run, to=tmp_path / f"{run}.jsonl")
-    here, there = (
-        [json.loads(row)["reply"] for row in (tmp_path / f"{run}.jsonl").read_bytes().splitlines()]
-        for run in ("here", "there")
-    )
-    assert here == there
-    assert len(set(here)) > 1
 
 
 def test_faults_of_the_cluster_are_worded(tiny_model, tmp_path, monkeypatch):
