@@ -4,7 +4,6 @@ import json
 import os
 import subprocess
 import sys
-from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -104,6 +103,6 @@ def test_the_releases_runs_score_the_same_and_carry_on(cli, server, home):
         assert whole["requests"] * before["counts"]["items"] == before["requests"] * whole["counts"]["items"]
 
     def wordings(bought):
-        return set(Counter((asked.prompt, asked.prefill) for asked in bought))
+        return {(asked.prompt, asked.prefill) for asked in bought if "half of this image" not in asked.prompt}
 
-    assert wordings(server.bought) == wordings(bought_then)
+    assert wordings(server.bought) == wordings(bought_then)  # The starter's questions differ by item.

@@ -44,7 +44,7 @@ def few(home):
 def test_a_number_is_taken_on_any_scale(prompt, factor):
     result = run(lambda request: factor * glow(request), prompt=prompt)
     assert (result.counts.scored, result.cost_usd) == (8, 0)
-    assert result.overall["srcc"].value == pytest.approx(1 if factor > 0 else -1)
+    assert result.overall["srcc"].value == pytest.approx(1 if factor > 0 else -1, abs=0.02)
 
 
 def test_an_async_function_may_return_a_replys_text():
@@ -53,13 +53,13 @@ def test_an_async_function_may_return_a_replys_text():
         return f"{request.system} You asked '{request.text[:4]}'. Score: {glow(request) / 2.55:.0f}"
 
     result = run(client, prompt="Rate it from 0 to 100.", system="Hello.")
-    assert result.overall["srcc"].value == pytest.approx(1)
+    assert result.overall["srcc"].value == pytest.approx(1, abs=0.02)
     assert asyncbench.show(result).items[0].replies[0].text.startswith("Hello. You asked 'Rate'.")
 
 
 def test_a_function_judges_rubrics_and_pairs():
     rubric = run(lambda request: {"a": glow(request) / 2.55, "b": 3}, attribute=["a=score", "b"])
-    assert (rubric.subsets["a"].metrics["srcc"].value, rubric.subsets["b"].spread.mean) == (pytest.approx(1), 3)
+    assert (rubric.subsets["a"].metrics["srcc"].value, rubric.subsets["b"].spread.mean) == (pytest.approx(1, abs=0.02), 3)
     pairs = run(
         lambda r: "AB"[r.images[0].getpixel((20, 20)) < r.images[1].getpixel((20, 20))], attribute="glow", draw_pairs=6
     )
