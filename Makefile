@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test lint docs
+.PHONY: demo test test-oldest lint docs
 
 demo: $(VENV)/installed-local
 	$(BIN)/asyncbench run --provider transformers --model HuggingFaceTB/SmolVLM-256M-Instruct \
@@ -11,6 +11,14 @@ demo: $(VENV)/installed-local
 
 test: $(VENV)/installed-dev
 	$(BIN)/pytest -q -n 2 --dist worksteal
+
+# The core at each dependency's lower bound, beside the transformers that UniPercept's own model needs.
+OLDEST := $(VENV)-oldest/$(notdir $(BIN))
+test-oldest:
+	$(PYTHON) -m venv --clear $(VENV)-oldest
+	sed -n '/^dependencies/,/^]/s/^ *"\([^[>]*\).*>=\([^"]*\)".*/\1==\2/p' pyproject.toml > $(VENV)-oldest/bounds.txt
+	$(OLDEST)/python -m pip install -q -c $(VENV)-oldest/bounds.txt -e '.[test]' transformers==4.49.0
+	$(OLDEST)/pytest -q -n 2 --dist worksteal --ignore tests/local --ignore tests/running/test_real_server.py --ignore tests/paths
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

@@ -138,7 +138,7 @@ def _fit_logistic(x: Floats, y: Floats) -> Floats:
         # Given the curve's slope and shift, its floor and height follow from a linear fit.
         curve = np.tanh(shape[0] * levels + shape[1])
         basis = np.column_stack([weights, weights * curve])
-        floor, height = np.linalg.lstsq(basis, target)[0]
+        floor, height = np.linalg.lstsq(basis, target, rcond=None)[0]
         bend = weights * height * (1 - curve**2)
         jacobian = np.column_stack([bend * levels, bend, basis])
         errors = target - weights * (floor + height * curve)
@@ -148,7 +148,7 @@ def _fit_logistic(x: Floats, y: Floats) -> Floats:
     jacobian, errors, loss = fit(shape)
     for _ in range(100):
         normal = jacobian.T @ jacobian + damping * len(x) * np.diag([1, 1, 1e-9, 1e-9])
-        trial = shape + np.linalg.lstsq(normal, jacobian.T @ errors)[0][:2]
+        trial = shape + np.linalg.lstsq(normal, jacobian.T @ errors, rcond=None)[0][:2]
         fitted = fit(trial)
         gain = loss - fitted[2]
         if gain > 0:
