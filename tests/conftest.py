@@ -6,6 +6,7 @@ import pytest
 from asyncbench.cli import execute
 from asyncbench.config.providers import find_provider, provider_files
 from tests.harness import KEY, KEY_VARIABLES, Finished, write_photos
+from tests.hub_server import HubServer
 from tests.server import Server
 
 
@@ -41,6 +42,13 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture
 def server(home):
     with Server() as running:
+        yield running
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    with HubServer(tmp_path / "hf") as running:
+        running.patch(monkeypatch)
         yield running
 
 

@@ -1,7 +1,6 @@
 """CogIP-Bench (Chen et al. 2025), from the Hub's Parquet files or any of its three layouts in JSON."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -10,11 +9,11 @@ from typing import Any
 from asyncbench.core.errors import SetupError
 from asyncbench.core.images import ImageRef
 from asyncbench.core.items import Band, Benchmark, Item, Notice, Scale, Subset, rescaled, scale_text
-from asyncbench.datasets import hub
 from asyncbench.datasets.columns import row_images
-from asyncbench.datasets.data_files import data_path, json_files
 from asyncbench.datasets.image_files import likeliest_root, normalised
+from asyncbench.datasets.repository import Repository, local_repository, open_repository
 from asyncbench.datasets.source import Source, chosen_subsets, clusters_by_image, numbered_repeats
+from asyncbench.datasets.splits import refuse_missing_shards, split_named_in
 from asyncbench.tables import Table, cell_text, folded, number_column, quoted, read_json, read_table, table_of_records
 from asyncbench.tasks.wording import Wording, without_image_marker
 
@@ -67,21 +66,21 @@ def load(wording: Wording, revision: str | None) -> Source:
     options = wording.options
     if options.split not in (None, "test", "train"):
         raise SetupError(f"{TITLE} has no split {options.split!r}. Give --split test or --split train.")
-    data, files, revision = _located(options.data or HUB, options.split, revision, as_files=bool(options.images))
+    data = open_repository(options.data or HUB, revision=revision, flag="--data", remedy=ORIGIN)
+    files = _split_files(data, options.split, as_files=bool(options.images))
     if not files:
         raise SetupError(
-            f"{data} has no files of CogIP-Bench's {options.split or 'test'} split. Those of test are "
+            f"{data.title} has no files of CogIP-Bench's {options.split or 'test'} split. Those of test are "
             "test-*.parquet, metadata_test.jsonl or <Subset>_messages.json; those of train (--split train) are "
             f"train-*.parquet, {' or '.join(_TRAINING_FILES)}. {ORIGIN}"
         )
     chosen = chosen_subsets(SUBSETS, options.subset)
-    home = data if data.is_dir() else data.parent
-    items = _items(files, chosen, wording, home)
+    items = _items(files, chosen, wording, data.root)
     truth_scales = _truth_scales(items)
     absent = ", ".join(name for name in chosen if name not in truth_scales)
     if not items or (absent and options.subset):
-        raise SetupError(f"{data} has no rows of {absent}. {ORIGIN}")
-    notices = [Notice(code="missing_sets", message=f"{data} has no rows of {absent}.")] if absent else []
+        raise SetupError(f"{data.title} has no rows of {absent}. {ORIGIN}")
+    notices = [Notice(code="missing_sets", message=f"{data.title} has no rows of {absent}.")] if absent else []
     if mapped := ", ".join(name for name, scale in truth_scales.items() if scale != _SCALES[name]):
         message = (
             f"The truths of {mapped} lie on 1 to 10, not on the scale that the prompts ask for. Replies are "
@@ -89,9 +88,11 @@ def load(wording: Wording, revision: str | None) -> Source:
         )
         notices.append(Notice(code="truths_on_1_to_10", message=message))
 
-    bases = [options.images.resolve()] if options.images else [data, *files[0].parents[:3]]
-    candidates = [folder for base in bases for folder in (base, base / "images")]
-    root = likeliest_root(candidates, [item.image for item in items]) if items[0].images[0].is_file else home
+    as_files, root = items[0].images[0].is_file, data.root
+    if as_files:
+        bases = [options.images.resolve()] if options.images else [data.root, *files[0].parents[:3]]
+        candidates = (folder for base in bases for folder in (base, base / "images"))
+        root = likeliest_root(candidates, [item.image for item in items], data) or bases[0]
     benchmark = Benchmark(
         name="cogip",
         title=TITLE,
@@ -103,48 +104,39 @@ def load(wording: Wording, revision: str | None) -> Source:
         columns=("image", "subset", "score"),
         notices=tuple(notices),
         paper_metrics=("mse", "mae", "srcc"),
-        revision=revision,
+        revision=data.commit,
     )
-    training: list[Path] = []
+    training: list[Path] = []  # Without the training split, the shots are taken from the test rows.
     if options.shots:
-        with suppress(SetupError):  # Without the training split, the shots are taken from the test rows.
-            location = str(home) if revision is None else options.data or HUB
-            training = _located(location, "train", revision, as_files=items[0].images[0].is_file)[1]
+        whole = local_repository(data.root) if data.is_one_file and not data.commit else replace(data, inner="")
+        training = _split_files(whole, "train", as_files=as_files)
     return Source(
         benchmark=benchmark,
         items=items,
-        image_root=root or next(base for base in (*bases, data) if base.is_dir()),
-        examples=[] if training == files else _examples(training, truth_scales, wording, home),
+        image_root=root,
+        examples=[] if training == files else _examples(training, truth_scales, wording, root),
+        repository=data,
     )
 
 
-def _located(
-    location: str, split: str | None, revision: str | None, *, as_files: bool
-) -> tuple[Path, list[Path], str | None]:
-    """The data's folder or file, the split's tables, and the Hub's commit. Only the Parquet files hold the images."""
-    on_hub = hub.is_hub_address(location)
-    if not as_files and (on_hub or any(Path(location).expanduser().glob("**/*.parquet"))):
-        is_file = location.endswith(".parquet")
-        split_name = None if is_file else split or "test"
-        found = hub.locate(location, split=split_name, revision=revision, patterns=["**/*.parquet"], flag="--data")
-        if found.files:
-            return found.root, found.files, found.revision
-    data = data_path(location, title=TITLE, origin=ORIGIN)
-    return data, _split_files(data, split), None
-
-
-def _split_files(data: Path, split: str | None) -> list[Path]:
-    if not data.is_dir():
-        name = data.name.lower()
-        is_training = name in _TRAINING_FILES or "train" in name
-        is_test = not is_training and ("test" in name or name.endswith("_messages.json"))
-        return [] if {"test": is_training, "train": is_test}.get(split or "") else [data]
-    files = json_files(data)
-    if split == "train":
-        return [files[name] for name in _TRAINING_FILES if name in files][:1]
-    if "metadata_test.jsonl" in files:
-        return [files["metadata_test.jsonl"]]
-    return [files[name] for subset in SUBSETS if (name := f"{subset.lower()}_messages.json") in files]
+def _split_files(data: Repository, split: str | None, *, as_files: bool) -> list[Path]:
+    """Downloaded. Only the Parquet files hold the images, so they come first, unless the images are given as files."""
+    if data.is_one_file:
+        name = Path(data.inner).name.lower()
+        its_split = "train" if name in _TRAINING_FILES else "test" if "_messages." in name else split_named_in(name)
+        names = [] if split and its_split not in ("", split) else [data.inner]
+    else:
+        parquet = [] if as_files else [name for name in data.inside() if name.endswith(".parquet")]
+        names = [name for name in parquet if split_named_in(name) == (split or "test")]
+        refuse_missing_shards(data, names)
+    if names or data.is_one_file:
+        data.fetch([*names, *(name.replace("_messages.", "_scores.") for name in names)])
+        return [data.root / name for name in names]
+    for name in _TRAINING_FILES if split == "train" else ["metadata_test.jsonl"]:
+        if found := data.find(name):
+            return [found[name]]
+    pairs = [] if split == "train" else [f"{name}_{part}.json" for name in SUBSETS for part in ("messages", "scores")]
+    return [path for name, path in data.find(*pairs).items() if name.endswith("_messages.json")]
 
 
 def _examples(files: list[Path], truth_scales: dict[str, Scale], wording: Wording, home: Path) -> list[Item]:

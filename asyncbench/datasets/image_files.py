@@ -13,8 +13,8 @@ from pathlib import Path
 
 from asyncbench.core.errors import SetupError
 from asyncbench.core.items import Notice
-from asyncbench.tables import IMAGE_SUFFIXES as IMAGE_SUFFIXES
-from asyncbench.tables import MAX_ROWS, names_a_picture
+from asyncbench.datasets.repository import Repository
+from asyncbench.tables import IMAGE_SUFFIXES, MAX_ROWS, names_a_picture
 
 _CAMERA_RAW = "3fr arw cr2 cr3 crw dng erf iiq kdc mef mrw nef nrw orf pef raf raw rw2 rwl sr2 srf srw x3f"
 _OTHER_PICTURES = "dcm dds eps exr hdr ico j2k jp2 jpx jxl jxr pbm pcx pfm pgm pnm ppm psb psd qoi svg svgz tga xcf"
@@ -28,8 +28,10 @@ _COMPARED_NAMES = 1000
 
 
 class ImageFinder:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, repository: Repository | None = None) -> None:
         self.root = root
+        self._repository = repository
+        self._online = repository.online_in(root) if repository else {}
         self._listing = cache(self._list)
         self._aliases = cache(self._index_aliases)
         self._folder_aliases = cache(self._index_folders)
@@ -37,6 +39,8 @@ class ImageFinder:
 
     def fits(self, path: str) -> list[str]:
         """The file itself; or else those that differ by letter case, Unicode form or an added extension."""
+        if path in self._online:
+            return [path]
         typed_folder, name = _split(path)
         folder = self._real_folder(typed_folder)
         if folder is None:
@@ -44,6 +48,10 @@ class ImageFinder:
         if name in self._listing(folder)[0]:
             return [path if folder == typed_folder else folder + name]
         return [folder + file for file in self._aliases(folder).get(_alias(name), ())]
+
+    def download(self, paths: Iterable[str]) -> None:
+        if self._repository and self._online:
+            self._repository.fetch(self._online[path] for path in paths if path in self._online)
 
     def nearest(self, path: str) -> list[str]:
         folder, name = _split(path)
@@ -128,13 +136,9 @@ def normalised(typed: str) -> str:
     return posixpath.normpath(typed.replace("\\", "/")) if typed else ""
 
 
-def likeliest_root(candidates: Iterable[Path], paths: list[str]) -> Path | None:
+def likeliest_root(candidates: Iterable[Path], paths: list[str], repository: Repository | None = None) -> Path | None:
     """The first of the folders that holds any of the images."""
-    for candidate in candidates:
-        finder = ImageFinder(candidate)
-        if candidate.is_dir() and any(map(finder.fits, paths)):
-            return candidate
-    return None
+    return next((folder for folder in candidates if any(map(ImageFinder(folder, repository).fits, paths))), None)
 
 
 def names_and_paths(cells: list[str], root: Path) -> tuple[list[str], list[str], list[Notice]]:

@@ -1,5 +1,6 @@
 """The user's own rows: a table, a data set on the Hub, a frame in memory, or a plain folder of images."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from asyncbench.tasks.base import Posed
 from asyncbench.tasks.script import TASKS
 from asyncbench.tasks.wording import Wording
 
+_OURS = ("attribute", "low", "high")
+
 
 def load_file(path: Path, wording: Wording) -> Source:
     options = wording.options
@@ -24,10 +27,13 @@ def load_file(path: Path, wording: Wording) -> Source:
 
 def load_hub(location: str, wording: Wording, revision: str | None) -> Source:
     options = wording.options
-    data = hub.locate(location, split=options.split, revision=revision)
-    table = hub.read_split(data, expected=columns.expected_columns(options), header=not options.no_header)
+    data = hub.open_data_set(location, revision)
+    table = hub.read_split(
+        data, options.split, expected=columns.expected_columns(options), header=not options.no_header
+    )
     source = load_table(table, wording, options.images.resolve() if options.images else data.root)
-    return replace(source, benchmark=replace(source.benchmark, title=data.title, revision=data.revision))
+    title = f"{Path(data.hub_name or data.root).name}/{data.inner}".strip("/")
+    return replace(source, benchmark=replace(source.benchmark, title=title, revision=data.commit), repository=data)
 
 
 def load_folder(folder: Path, wording: Wording) -> Source:
@@ -68,7 +74,11 @@ def load_table(table: Table, wording: Wording, root: Path) -> Source:
         metric=task.metric,
         subsets=posed.parts or dict.fromkeys(subsets, replace(posed.subset, truth_column=posed.truth_column)),
         columns=table.columns,
-        notices=(*posed.notices, *images.notices, *_doubts(table, posed, sent, task.truth_name, len(named))),
+        notices=(
+            *posed.notices,
+            *images.notices,
+            *_doubts(table, posed, wording.own, sent, task.truth_name, len(named)),
+        ),
     )
     return Source(
         benchmark=benchmark,
@@ -79,7 +89,9 @@ def load_table(table: Table, wording: Wording, root: Path) -> Source:
     )
 
 
-def _doubts(table: Table, posed: Posed, sent: list[str], truth_name: str, image_columns: int) -> list[Notice]:
+def _doubts(
+    table: Table, posed: Posed, prompt: str, sent: list[str], truth_name: str, image_columns: int
+) -> list[Notice]:
     doubts = []
     if posed.truth_column is None and len(table.columns) > image_columns:
         message = (
@@ -95,4 +107,9 @@ def _doubts(table: Table, posed: Posed, sent: list[str], truth_name: str, image_
                 f"model, give an --image-column for each column of images, {column} among them."
             )
             doubts.append(Notice(code="image_sent_as_text", message=message))
+    if absent := [name for name in re.findall(r"\{(\w+)\}", prompt) if name not in _OURS and not table.find(name)]:
+        message = (
+            f"{table.path.name} has no column {absent[0]!r}, so the prompt's {{{absent[0]}}} is sent as it stands."
+        )
+        doubts.append(Notice(code="missing_column", message=message))
     return doubts

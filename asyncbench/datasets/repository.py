@@ -2,6 +2,7 @@
 
 import glob
 import os
+import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterable
@@ -28,10 +29,40 @@ class Repository:
     root: Path
     names: frozenset[str]
     """Of all its files, downloaded or not: paths from the root, with forward slashes."""
+    inner: str = ""
+    """The folder, file or configuration in it that the user named."""
     hub_name: str | None = None
     commit: str | None = None
     flag: str | None = None
     """The flag that takes a copy of it, where that is not the benchmark's own argument."""
+
+    @property
+    def title(self) -> str:
+        return "/".join(filter(None, (self.hub_name or str(self.root), self.inner)))
+
+    @property
+    def is_one_file(self) -> bool:
+        return self.inner in self.names
+
+    def inside(self) -> list[str]:
+        """The names of the files that the user named."""
+        return sorted(name for name in self.names if not self.inner or f"{name}/".startswith(f"{self.inner}/"))
+
+    def find(self, *file_names: str) -> dict[str, Path]:
+        """Those that are there, in any letter case, downloaded. Of files with one name, the nearest to the top."""
+        wanted = {name.lower(): name for name in file_names}
+        fits = [path for path in self.inside() if posixpath.basename(path).lower() in wanted]
+        nearest = sorted(fits, key=lambda path: path.count("/"))
+        found = {wanted[posixpath.basename(path).lower()]: path for path in reversed(nearest)}
+        self.fetch(found.values())
+        return {name: self.root / found[name] for name in file_names if name in found}
+
+    def online_in(self, folder: Path) -> dict[str, str]:
+        """The names of the files that can be downloaded into a folder, by their paths from it."""
+        if self.hub_name is None or not folder.is_relative_to(self.root):
+            return {}
+        prefix = f"{folder.relative_to(self.root).as_posix()}/".removeprefix("./")
+        return {name.removeprefix(prefix): name for name in self.names if name.startswith(prefix)}
 
     def fetch(self, names: Iterable[str]) -> None:
         """Download those that it has, unless they are in the cache."""
@@ -59,13 +90,24 @@ def is_hub_address(location: str) -> bool:
     return location.startswith("hf:")
 
 
-def local_repository(folder: Path) -> Repository:
+def open_repository(location: str, *, revision: str | None = None, flag: str | None = None, remedy: str) -> Repository:
+    """`location` is an address, a folder or a file. `revision` overrides the address's own."""
+    if is_hub_address(location):
+        return _hub_repository(location, revision, flag)
+    path = Path(location).expanduser()
+    if path.is_file():  # The Hub's cache links each file to a nameless blob, so only folders are resolved.
+        return Repository(root=path.parent.resolve(), names=frozenset([path.name]), inner=path.name)
+    if not path.is_dir():
+        raise SetupError(f"{location} is not there. {remedy}")
+    return local_repository(path)
+
+
+def local_repository(folder: Path, inner: str = "") -> Repository:
     root = folder.resolve()
-    return Repository(root=root, names=_names_in(root))
+    return Repository(root=root, names=_names_in(root), inner=inner)
 
 
-def hub_repository(address: str, *, revision: str | None = None, flag: str | None = None) -> tuple[Repository, str]:
-    """Also gives the path that the address names within it. `revision` overrides the address's own."""
+def _hub_repository(address: str, revision: str | None, flag: str | None) -> Repository:
     if not (match := _ADDRESS.fullmatch(address)):
         raise SetupError(f"{address} is not of the form hf://datasets/OWNER/NAME[@REVISION][/PATH]. Correct it.")
     from huggingface_hub import constants
@@ -79,9 +121,8 @@ def hub_repository(address: str, *, revision: str | None = None, flag: str | Non
         if not (listing := _stored_listing(name, revision) or _cached_listing(cache, revision)):
             raise _not_downloaded(name, revision, flag, error) from None
         commit, names = listing
-    root = cache / "snapshots" / commit
-    repository = Repository(root=root, names=frozenset(names), hub_name=name, commit=commit, flag=flag)
-    return repository, (match[3] or "").strip("/")
+    root, inner = cache / "snapshots" / commit, (match[3] or "").strip("/")
+    return Repository(root=root, names=frozenset(names), inner=inner, hub_name=name, commit=commit, flag=flag)
 
 
 def _describe(name: str, revision: str | None, expand: Any) -> Any:

@@ -19,7 +19,7 @@ from asyncbench.tasks.script import Script
 
 
 def select(source: Source, options: LoadOptions, stored_shots: list[Item]) -> Dataset:
-    finder = ImageFinder(source.image_root)
+    finder = ImageFinder(source.image_root, source.repository)
     items, notices = _with_images(source, finder, options)
     shots = _shots(items, source, stored_shots, finder, options)
     if shots:
@@ -38,6 +38,7 @@ def select(source: Source, options: LoadOptions, stored_shots: list[Item]) -> Da
         sample = {item.key for group in groups for item in nsmallest(options.limit, group, key=rank)}
         left_out = [item for item in items if item.key not in sample]
         items = [item for item in items if item.key in sample]
+    finder.download(ref.name for item in chain(items, shots) for ref in item.images)
     return Dataset(
         benchmark=replace(source.benchmark, notices=(*source.benchmark.notices, *notices)),
         items=items,

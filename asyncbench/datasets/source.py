@@ -8,6 +8,7 @@ from pathlib import Path
 
 from asyncbench.core.errors import SetupError
 from asyncbench.core.items import Benchmark, Item, Subset
+from asyncbench.datasets.repository import Repository
 from asyncbench.tables import folded
 
 
@@ -23,6 +24,8 @@ class Source:
     place: Callable[[int], str] | None = None
     """Where the file names the image of the item at an index."""
     memory: object = None
+    repository: Repository | None = None
+    """Where it is on the Hub, image files are downloaded once the items are chosen."""
 
 
 def chosen_subsets(subsets: dict[str, Subset], wanted: Sequence[str]) -> list[str]:

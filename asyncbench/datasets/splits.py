@@ -2,11 +2,12 @@
 
 import posixpath
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from typing import Any
 
 from asyncbench.core.errors import SetupError
+from asyncbench.datasets.repository import Repository
 from asyncbench.tables import names_a_picture
 
 Splits = dict[str, list[str]]
@@ -55,14 +56,14 @@ def configurations_of_names(names: Iterable[str]) -> dict[str, Splits]:
         if is_metadata(name):
             continue
         home, file = posixpath.split(name)
-        split = next(filter(None, map(_split_named_in, reversed(home.split("/")))), "")
+        split = next(filter(None, map(split_named_in, reversed(home.split("/")))), "")
         if names_a_picture(name):
             while home and home not in metadata:
                 home = posixpath.dirname(home)
         elif shard := SHARD.fullmatch(file):
-            split = split if split and not _split_named_in(shard["stem"]) else shard["stem"]
+            split = split if split and not split_named_in(shard["stem"]) else shard["stem"]
         else:
-            split = split or _split_named_in(file)
+            split = split or split_named_in(file)
         parts = [part for part in home.split("/") if part not in ("", "data") and part.lower() not in _SPLIT_OF_WORD]
         found["/".join(parts) or "default"][split].append(name)
     # As on the Hub, files that name no split are the training split, unless others do name one.
@@ -80,11 +81,24 @@ def chosen_split(splits: Collection[str], wanted: str | None, title: str) -> str
     raise SetupError(f"{title} {problem}. Give --split one of: {', '.join(sorted(splits)[:40])}.")
 
 
+def refuse_missing_shards(repository: Repository, names: list[str]) -> None:
+    def sets(files: Iterable[str]) -> list[tuple[str, int]]:
+        return [(shard["stem"], int(shard["count"])) for file in files if (shard := SHARD.fullmatch(file))]
+
+    present = Counter(sets(repository.names))
+    for stem, count in sets(names):
+        if present[stem, count] < count:
+            raise SetupError(
+                f"{repository.root / stem} has {present[stem, count]} of its {count} shards. "
+                "Download the others, or name one shard's file to use that alone."
+            )
+
+
 def is_metadata(name: str) -> bool:
     return posixpath.basename(name) in METADATA_FILES
 
 
-def matching(names: Iterable[str], patterns: Iterable[str]) -> list[str]:
+def _matching(names: Iterable[str], patterns: Iterable[str]) -> list[str]:
     """As in a card, * stays within a folder, and ** does not."""
     translated = (
         "".join(
@@ -110,7 +124,7 @@ def _declared_splits(declared: Any, folder: str, names: list[str]) -> Splits:
     splits = {}
     for entry in declared:
         patterns = [entry["path"]] if isinstance(entry["path"], str) else entry["path"]
-        if files := _data_files(matching(names, (f"{folder}/{pattern}" for pattern in patterns))):
+        if files := _data_files(_matching(names, (f"{folder}/{pattern}" for pattern in patterns))):
             splits[str(entry["split"])] = files
     return splits
 
@@ -132,8 +146,8 @@ def _data_files(names: Iterable[str]) -> list[str]:
     return pictures or metadata
 
 
-def _split_named_in(name: str) -> str:
-    return next(filter(None, map(_SPLIT_OF_WORD.get, re.split(r"[-._ \d]", name.lower()))), "")
+def split_named_in(name: str) -> str:
+    return next(filter(None, map(_SPLIT_OF_WORD.get, re.split(r"[-._/ \d]", name.lower()))), "")
 
 
 def _usual_name(split: str) -> str:

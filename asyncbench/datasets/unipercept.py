@@ -8,12 +8,11 @@ from asyncbench.config.options import LoadOptions
 from asyncbench.core.errors import SetupError
 from asyncbench.core.images import ImageRef
 from asyncbench.core.items import Benchmark, Item, Notice, Scale, Subset
-from asyncbench.datasets import hub
-from asyncbench.datasets.data_files import data_path, json_files
 from asyncbench.datasets.image_files import likeliest_root, normalised
 from asyncbench.datasets.own_table import load_table
+from asyncbench.datasets.repository import Repository, open_repository
 from asyncbench.datasets.source import Source, chosen_subsets, clusters_by_image, numbered_repeats
-from asyncbench.tables import Table, folded, read_table, table_of_records
+from asyncbench.tables import Table, folded, quoted, read_table, table_of_records
 from asyncbench.tasks.truths import rating_truths
 from asyncbench.tasks.wording import Wording
 
@@ -60,26 +59,30 @@ _LEVEL_WORDS = {"low", "medium", "moderate", "high", "bad", "poor", "fair", "ave
 
 def load_ratings(wording: Wording, revision: str | None) -> Source:
     options = wording.options
-    data = data_path(options.data, title=RATING_TITLE, origin=RATING_ORIGIN)
-    files = json_files(data)
-    root = options.images.resolve() if options.images else data if data.is_dir() else data.parent
+    if options.data is None:
+        raise SetupError(f"{RATING_TITLE} needs its files: give their folder with --data. {RATING_ORIGIN}")
+    data = open_repository(options.data, revision=revision, flag="--data", remedy=RATING_ORIGIN)
+    root = options.images.resolve() if options.images else data.root
     chosen = chosen_subsets(RATING_SUBSETS, options.subset)
+    files = data.find(*(f"{name}.json" for name in chosen))
     items: list[Item] = []
     missing = {}
     for name in chosen:
         about = RATING_SETS[name]
-        if (path := files.get(f"{name.lower()}.json")) is None:
-            missing[name] = f"no {name}.json; its images come from {about.origin}"
+        if (path := files.get(f"{name}.json")) is None:
+            missing[name] = f"there is no {name}.json. Its images come from {about.origin}"
             continue
         table = read_table(path, expected=("image", "gt_score"))
         images = [normalised(cell) for cell in table.texts(table.require("image", RATING_ORIGIN))]
         homes = [path.parent]
         if options.images:
             homes = [root / inner / name for inner in ("", about.domain, f"benchmark/VR/{about.domain}")]
-            homes += [root] if len(chosen) == 1 or len(files) == 1 else []
-        folder = likeliest_root((home / sub for home in homes for sub in ("image", "images", "")), images)
+            homes += [root] if len(files) == 1 else []
+        folder = likeliest_root((home / sub for home in homes for sub in ("image", "images", "")), images, data)
         if folder is None:
-            missing[name] = f"no images in {homes[0] / 'image'}; they come from {about.origin}"
+            missing[name] = (
+                f"{homes[0].relative_to(root) / 'image'} has none of its images. They come from {about.origin}"
+            )
             continue
         asked = wording.benchmark_rating(_ASPECTS[about.domain], _SCALE)
         items += _rating_items(name, table, images, folder.relative_to(root), asked, options)
@@ -92,8 +95,9 @@ def load_ratings(wording: Wording, revision: str | None) -> Source:
         notices=_missing_sets(missing, items, options, data, RATING_ORIGIN),
         # Its script reads only token probabilities, and its prompt asks for an integer, so the plainest rule stands in.
         paper_rule="first_number",
+        revision=data.commit,
     )
-    return Source(benchmark=benchmark, items=items, image_root=root)
+    return Source(benchmark=benchmark, items=items, image_root=root, repository=data)
 
 
 def _rating_items(
@@ -128,37 +132,36 @@ def _rating_items(
 
 def load_questions(wording: Wording, revision: str | None) -> Source:
     options = wording.options
-    location, online = options.data or QUESTION_HUB, None
-    if hub.is_hub_address(location):
-        online = hub.locate(location, revision=revision, patterns=["**/UniPercept-Bench-*.json"], flag="--data")
-    data = online.root if online else data_path(location, title=QUESTION_TITLE, origin=QUESTION_ORIGIN)
-    files = {path.name.lower(): path for path in online.files} if online else json_files(data)
+    data = open_repository(options.data or QUESTION_HUB, revision=revision, flag="--data", remedy=QUESTION_ORIGIN)
+    names = {domain: f"UniPercept-Bench-{domain}.json" for domain in chosen_subsets(QUESTION_SUBSETS, options.subset)}
+    files = data.find(*names.values())
     items: list[Item] = []
     missing = {}
-    root = None
-    for domain in chosen_subsets(QUESTION_SUBSETS, options.subset):
-        if (path := files.get(f"unipercept-bench-{domain.lower()}.json")) is None:
-            missing[domain] = f"no UniPercept-Bench-{domain}.json"
+    root = options.images.resolve() if options.images else None
+    for domain, name in names.items():
+        if (path := files.get(name)) is None:
+            missing[domain] = f"there is no {name}"
             continue
         table = read_table(path, expected=("image", "question", "answer"))
-        for name in ("question", "answer"):
-            table.require(name, QUESTION_ORIGIN)
-        image_column = table.require("image", QUESTION_ORIGIN)
-        if online and not options.images:
-            root = data
-            _download_images(table, image_column, online)
-        images = [normalised(cell) for cell in table.texts(image_column)]
-        homes = [root] if root else [options.images.resolve()] if options.images else path.parents[3::-1]
-        if (home := likeliest_root(homes, images)) is None:
-            missing[domain] = f"no images, such as {homes[0] / images[0]}"
+        for column in ("question", "answer"):
+            table.require(column, QUESTION_ORIGIN)
+        images = [normalised(cell) for cell in table.texts(table.require("image", QUESTION_ORIGIN))]
+        homes = [root] if root else path.parents[3::-1]
+        # The paths start at the root of the authors' Git repository, in which the Hub's files are one folder.
+        for dropped in ("", "benchmark/"):
+            if home := likeliest_root(homes, [image.removeprefix(dropped) for image in images], data):
+                break
+        else:
+            missing[domain] = f"its images, such as {quoted(images[0], 200)}, are not in {root or data.title}"
             continue
         root = home
-        items += (replace(item, subset=domain) for item in load_table(table, wording, root).items)
+        for item in load_table(table, wording, root).items:
+            items.append(replace(item, subset=domain, images=(ImageRef(item.image.removeprefix(dropped)),)))
     notices = _missing_sets(missing, items, options, data, QUESTION_ORIGIN)
 
     # The domains' files need not have the same fields.
     records = ({"image": item.image, "subset": item.subset} | item.fields for item in items)
-    merged = table_of_records(data, enumerate(records, 1))
+    merged = table_of_records(data.root, enumerate(records, 1))
     category = next((column for column in merged.columns if "categor" in folded(column)), None)
     template = next(filter(None, map(merged.find, ("template", "question template", "question type"))), None)
     if template is None:
@@ -183,18 +186,9 @@ def load_questions(wording: Wording, revision: str | None) -> Source:
         columns=tuple(merged.rows[0]),
         breakdowns=tuple(filter(None, (category, template or "template"))),
         notices=notices,
-        revision=online.revision if online else None,
+        revision=data.commit,
     )
-    return Source(benchmark=benchmark, items=items, image_root=root or data)
-
-
-def _download_images(table: Table, column: str, online: hub.HubData) -> None:
-    """The paths start at the root of the authors' Git repository, in which the Hub's files are one folder."""
-    for row, typed in zip(table.rows, table.texts(column), strict=True):
-        path = normalised(typed)
-        spellings = (path, path.partition("/")[2], f"benchmark/{path}")
-        row[column] = next((name for name in spellings if name in online.repository.names), typed)
-    online.fetch(table.texts(column))
+    return Source(benchmark=benchmark, items=items, image_root=root or data.root, repository=data)
 
 
 def _derived_template(item: Item) -> str:
@@ -209,12 +203,12 @@ def _derived_template(item: Item) -> str:
 
 
 def _missing_sets(
-    missing: dict[str, str], items: list[Item], options: LoadOptions, data: Path, origin: str
+    missing: dict[str, str], items: list[Item], options: LoadOptions, data: Repository, origin: str
 ) -> tuple[Notice, ...]:
     """A user who has some of the sets runs those, unless a missing one was asked for by name."""
     if not missing:
         return ()
-    listed = ", ".join(f"{name} ({why})" for name, why in missing.items())
+    listed = f"missing from {options.images or data.title}:" + "".join(f"\n  {s}: {why}." for s, why in missing.items())
     if not items or set(map(folded, missing)) & set(map(folded, options.subset)):
-        raise SetupError(f"These sets are missing from {data}: {listed}. {origin}")
-    return (Notice(code="missing_sets", message=f"These sets are missing, and left out: {listed}."),)
+        raise SetupError(f"These sets are {listed}\n{origin}")
+    return (Notice(code="missing_sets", message=f"These sets are left out, as they are {listed}"),)

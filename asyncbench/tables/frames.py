@@ -11,7 +11,7 @@ from typing import Any
 from asyncbench.core.errors import SetupError
 from asyncbench.tables.base64_runs import share_by_index
 from asyncbench.tables.image_cells import with_references
-from asyncbench.tables.parquet import BATCH_ROWS, stored_features, with_label_names
+from asyncbench.tables.parquet import BATCH_ROWS, stored_features, values_of
 from asyncbench.tables.spool import Spool
 from asyncbench.tables.table import Table, check_size, table_of_records
 
@@ -64,8 +64,8 @@ def _records(frame: Any) -> Iterator[Any]:
 
 def _arrow_records(batches: Any, features: dict[str, Any]) -> Iterator[dict[str, Any]]:
     for batch in batches:
-        for record in batch.to_pylist():
-            yield {name: with_label_names(cell, features.get(name)) for name, cell in record.items()}
+        columns = {name: values_of(batch.column(name), features.get(name)) for name in batch.column_names}
+        yield from (dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True))
 
 
 def _plain(cell: Any) -> Any:

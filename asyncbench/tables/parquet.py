@@ -37,14 +37,21 @@ def stored_features(schema: Any) -> dict[str, Any]:
         return {}
 
 
-def with_label_names(cell: Any, feature: Any) -> Any:
+def values_of(column: Any, feature: Any) -> list[Any]:
+    """An Arrow column's values, as its author wrote them."""
+    if column.type == "float32":  # Widened directly, 0.35 would be 0.3499999940, on the wrong side of an edge.
+        column = column.cast("string").cast("float64")
+    return list(_with_label_names(column.to_pylist(), feature))
+
+
+def _with_label_names(cell: Any, feature: Any) -> Any:
     """A class label is stored as its position among the names, or as -1 where it is withheld."""
     if isinstance(feature, list) and feature:
         feature = feature[0]
     if not isinstance(feature, dict):
         return cell
     if isinstance(cell, list):
-        return [with_label_names(part, feature.get("feature", feature)) for part in cell]
+        return [_with_label_names(part, feature.get("feature", feature)) for part in cell]
     if feature.get("_type") == "ClassLabel" and isinstance(cell, int) and cell < len(names := feature.get("names", ())):
         return names[cell] if cell >= 0 else None
     return cell
@@ -64,7 +71,7 @@ def _records(path: Path, file: Any) -> Iterator[dict[str, Any]]:
             images.append(reference(data, table, (name, group)))
             return images[-1]
 
-        found = with_label_names(with_references(column.to_pylist(), keep), features.get(name))
+        found = with_references(values_of(column, features.get(name)), keep)
         other_bytes += 0 if images else column.nbytes
         return [texts.setdefault(cell, cell) if isinstance(cell, str) else cell for cell in found]
 

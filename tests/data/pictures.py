@@ -2,11 +2,14 @@
 
 import base64
 import io
+import itertools
 import random
 
 import pyarrow
 import pyarrow.parquet
 from PIL import Image
+
+COGIP = "foolen/CogIP-Bench"
 
 
 def picture(seed, kind="JPEG", side=24):
@@ -19,7 +22,34 @@ def b64(data):
     return base64.b64encode(data).decode()
 
 
-def parquet(rows, metadata=None, **options):
+def parquet(rows, schema=None, **options):
     buffer = io.BytesIO()
-    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows, metadata=metadata), buffer, **options)
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows, schema), buffer, **options)
     return buffer.getvalue()
+
+
+def cogip_files(first_picture=0):
+    """CogIP-Bench as the Hub holds it, with two rows a subset in each split."""
+    truths = {
+        "aesthetics": (5, 1.25),
+        "Funniness": (9, 4.9),
+        "emotional valence": (-1, 0),
+        "memorability": (0.35, 0.65),
+    }
+    cell = pyarrow.struct({"bytes": pyarrow.binary(), "path": pyarrow.string()})
+    schema = pyarrow.schema({"id": "string", "image": cell, "dimension": "string", "prompt": "string", "score": "f4"})
+    seeds, files = itertools.count(first_picture), {}
+    for split in ("test", "train"):
+        rows = [
+            {
+                "id": f"{n:06}",
+                "image": {"bytes": picture(next(seeds))},
+                "dimension": dimension,
+                "prompt": f"<image>  \nJudge it, wording {n}.",
+                "score": score,
+            }
+            for dimension, scores in truths.items()
+            for n, score in enumerate(scores)
+        ]
+        files[f"data/{split}-00000-of-00001.parquet"] = parquet(rows, schema)
+    return files | {"metadata_test.jsonl": '{"image": "images/Funniness/000000.jpg", "prompt": "Funny?", "score": 1}'}

@@ -1,11 +1,5 @@
 import json
-import os
-import subprocess
-import sys
-import threading
 from collections import Counter
-from hashlib import sha1
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -116,45 +110,17 @@ def test_wrong_data_is_refused_with_where_to_get_it(tmp_path):
         load("cogip", data=tmp_path)
 
 
-@pytest.fixture
-def hub(tmp_path):
-    """A loopback server with one data set, me/cogip."""
-    folder, commit = hub_layout(tmp_path / "served").parent, "a" * 40
-    files = {p.relative_to(folder).as_posix(): p.read_bytes() or b"jpeg" for p in folder.rglob("*.*")}
-    tree = [{"type": "file", "path": p, "size": len(b), "oid": sha1(b).hexdigest()} for p, b in files.items()]
-    about = {"id": "me/cogip", "sha": commit, "siblings": [{"rfilename": path} for path in files]}
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            body = files.get(self.path.partition(f"/resolve/{commit}/")[2])
-            body = body or json.dumps(tree if "/tree/" in self.path else about).encode()
-            self.send_response(200 if "/me/cogip" in self.path else 404)
-            self.send_header("X-Repo-Commit", commit)
-            self.send_header("ETag", f'"{sha1(body).hexdigest()}"')
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body if self.command == "GET" else b"")
-
-        do_HEAD = do_GET
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
+def test_a_layout_in_json_is_fetched_from_the_hub_too(hub, tmp_path):
+    hub_layout(tmp_path / "served")
+    hub.publish("me/cogip", hub_layout(tmp_path / "served", "train").parent)
+    dataset = load("cogip", data="hf://datasets/me/cogip", subset="Funniness")
+    assert hub.fetched == ["metadata_test.jsonl"]  # An empty image needs no request.
+    assert sorted(dataset.image_root.glob("*/*")) == [dataset.image_root / f"Funniness/00080{n}.jpg" for n in (0, 1)]
 
 
-def test_a_data_set_is_fetched_from_the_hub(hub, tmp_path):
-    # In a process of its own, as huggingface_hub reads its endpoint once, on import.
-    script = (
-        "from tests.data.making import ideal_answer, load\n"
-        "print(len(load('cogip', data='hf://datasets/me/cogip').items))\n"
-        "load('cogip', data='hf://datasets/me/absent')"
-    )
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("HF_")}
-    environment |= {"HF_ENDPOINT": hub, "HF_HOME": str(tmp_path / "home"), "HF_HUB_DISABLE_TELEMETRY": "1"}
-    done = subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, text=True)
-    assert done.stdout == "8\n", done.stderr
-    assert "SetupError: hf://datasets/me/absent could not be downloaded" in done.stderr
+def test_a_parquet_file_of_something_else_hides_no_layout(tmp_path):
+    write(tmp_path / "results.parquet", b"")
+    assert len(load("cogip", data=hub_layout(tmp_path).parent).items) == 8
 
 
 def test_the_real_files_load_and_their_answers_are_rebuilt(reference_data, tmp_path):

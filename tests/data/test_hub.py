@@ -1,14 +1,14 @@
-import json
 import shutil
 
 import pytest
 
+from asyncbench.config.options import LoadOptions
 from asyncbench.core.errors import SetupError
-from asyncbench.datasets.hub import is_hub_layout, locate, read_split
+from asyncbench.datasets import load_dataset
+from asyncbench.datasets.hub import is_hub_layout, open_data_set, read_split
 from asyncbench.images.store import ImageStore
-from tests.data.making import write
+from tests.data.making import PROMPT, rate, write
 from tests.data.pictures import parquet, picture
-from tests.hub_server import HubServer
 
 ADDRESS = "hf://datasets/lab/photos"
 
@@ -45,28 +45,18 @@ BESIDE = PICTURES | {
 ABOVE = PICTURES | {"metadata.parquet": parquet([{"file_name": n, "score": s} for s, n in enumerate(PICTURES, 1)])}
 
 
-@pytest.fixture
-def hub(tmp_path, monkeypatch):
-    with HubServer(tmp_path / "hf") as running:
-        running.patch(monkeypatch)
-        yield running
-
-
 def clone(folder, files):
     for name, content in files.items():
         write(folder / name, content)
     return folder
 
 
-def scores(location, **options):
-    """Each row's picture is checked against its score."""
-    data = locate(str(location), **options)
-    rows = read_split(data).rows
-    for row in rows:
-        image = row["image"]
-        found = (data.root / image).read_bytes() if isinstance(image, str) else ImageStore(data.root).read(image)
-        assert found == picture(int(row["score"]))
-    return [int(row["score"]) for row in rows]
+def scores(location, revision=None, **options):
+    """Each item's picture is checked against its score."""
+    dataset = load_dataset(str(location), LoadOptions(prompt=PROMPT, **options), revision=revision)
+    for item in dataset.items:
+        assert ImageStore(dataset.image_root).read(item.images[0]) == picture(int(item.truth))
+    return [int(item.truth) for item in dataset.items]
 
 
 @pytest.mark.parametrize(
@@ -109,14 +99,14 @@ def test_only_the_split_is_downloaded_and_a_clone_reads_the_same(hub, tmp_path, 
 def test_a_doubtful_address_gets_the_choices(hub, files, inner, split, message):
     hub.publish("lab/photos", files)
     with pytest.raises(SetupError, match=message):
-        read_split(locate(ADDRESS + inner, split=split))
+        rate(ADDRESS + inner, split=split)
 
 
 def test_a_recorded_commit_gives_the_same_rows_after_the_data_set_changes(hub):
     first = hub.publish("lab/photos", SHARDED)
-    assert locate(ADDRESS).revision == first
+    assert rate(ADDRESS).benchmark.revision == first
     second = hub.publish("lab/photos", {"data/test-00000-of-00001.parquet": shard(7)})
-    assert (locate(ADDRESS).revision, scores(ADDRESS)) == (second, [7])
+    assert (rate(ADDRESS).benchmark.revision, scores(ADDRESS)) == (second, [7])
     hub.requests = 0
     assert scores(ADDRESS, revision=first) == scores(f"{ADDRESS}@{first}") == [1, 2, 3]
     assert hub.requests == 0
@@ -124,16 +114,16 @@ def test_a_recorded_commit_gives_the_same_rows_after_the_data_set_changes(hub):
 
 def test_with_no_network_the_cache_serves_and_what_it_lacks_is_named(hub):
     commit = hub.publish("lab/photos", SHARDED)
-    root = locate(ADDRESS).root
+    root = rate(ADDRESS).image_root
     hub.stop()
-    assert (locate(ADDRESS).revision, scores(ADDRESS)) == (commit, [1, 2, 3])
-    with pytest.raises(SetupError, match=r"hf download lab/photos --repo-type dataset.* give --data FOLDER"):
-        locate(ADDRESS, split="train", flag="--data")
+    assert (rate(ADDRESS).benchmark.revision, scores(ADDRESS)) == (commit, [1, 2, 3])
+    with pytest.raises(SetupError, match=r"hf download lab/photos --repo-type dataset.* give that folder"):
+        rate(ADDRESS, split="train")
     with pytest.raises(SetupError, match=r"network.*hf download lab/other"):
-        locate("hf://datasets/lab/other")
+        rate("hf://datasets/lab/other")
     (root / "data/test-00001-of-00002.parquet").unlink()
     with pytest.raises(SetupError, match="could not be downloaded"):
-        locate(ADDRESS)
+        rate(ADDRESS)
 
 
 def test_what_another_program_downloaded_serves_with_no_network(hub):
@@ -150,31 +140,28 @@ def test_a_private_data_set_takes_the_token(hub, monkeypatch):
     hub.publish("lab/photos", SHARDED)
     hub.token = "hf_made_up"
     with pytest.raises(SetupError, match=r"HTTP 401.*HF_TOKEN"):
-        locate(ADDRESS)
+        rate(ADDRESS)
     monkeypatch.setenv("HF_TOKEN", hub.token)
     assert scores(ADDRESS) == [1, 2, 3]
 
 
-def test_patterns_choose_a_benchmarks_files_whatever_the_card_says(hub):
-    questions = json.dumps([{"image": "VQA/image/a.jpg", "score": 1}])
-    files = {"VQA/IAA.json": questions, "VQA/image/a.jpg": picture(1), "VQA/image/b.jpg": picture(2), "VR/x.json": "[]"}
-    hub.publish(
-        "lab/photos", files | SHARDED | {"README.md": "---\nconfigs:\n- {config_name: a, data_files: '*l'}\n---"}
-    )
-    assert scores(ADDRESS, patterns=["**/VQA/*.json"]) == [1]
-    assert hub.fetched == ["VQA/IAA.json", "VQA/image/a.jpg"]
-    assert scores(ADDRESS, patterns=["**/*.parquet"], split="test") == [1, 2, 3]
-    assert locate(ADDRESS, patterns=["**/*.tsv"], split="test").files == []
+def test_only_the_pictures_of_the_sample_and_its_shots_are_downloaded(hub):
+    listed = "file_name,score\n" + "".join(f"{n}.jpg,{n}\n" for n in range(9))
+    hub.publish("lab/photos", {"metadata.csv": listed} | {f"{n}.jpg": picture(n) for n in range(9)})
+    sample = scores(ADDRESS, limit=2)
+    assert sorted(hub.fetched) == [*(f"{n}.jpg" for n in sample), "metadata.csv"]
+    dataset = rate(ADDRESS, limit=2, shots=1)
+    assert (dataset.image_root / dataset.shots[0].image).is_file() and len(hub.fetched) < 6
 
 
 def test_a_row_of_joined_shards_is_placed_in_its_own_file(tmp_path):
-    table = read_split(locate(str(clone(tmp_path, SHARDED))))
+    table = read_split(open_data_set(str(clone(tmp_path, SHARDED))))
     assert table.place(2, "score").endswith("test-00001-of-00002.parquet, row 1, column 'score'")
 
 
 def test_pictures_with_no_metadata_are_labelled_by_their_folders(hub):
     hub.publish("lab/photos", {"test/cat/a.jpg": picture(1), "test/dog/b.jpg": picture(2), "train/cat/c.jpg": b"c"})
-    assert read_split(locate(ADDRESS)).rows == [
+    assert [item.fields for item in rate(ADDRESS).items] == [
         {"image": "test/cat/a.jpg", "label": "cat"},
         {"image": "test/dog/b.jpg", "label": "dog"},
     ]

@@ -38,12 +38,15 @@ def test_the_sets_that_are_there_run_and_the_others_are_named(ratings):
     assert len(dataset.benchmark.subsets) == 9
     assert {subset.truth_scale for subset in dataset.benchmark.subsets.values()} == {None}
     assert "Murray" in notices(dataset)["missing_sets"]
-    assert "PIPAL (no PIPAL.json; its images come from its publishers, Gu" in notices(dataset)["missing_sets"]
+    assert "PIPAL: there is no PIPAL.json. Its images come from its publishers, Gu" in notices(dataset)["missing_sets"]
     assert "AVA" not in notices(load("unipercept-vr", data=ratings, subset="iqa"))["missing_sets"]
 
 
 def test_a_set_that_is_asked_for_by_name_or_partly_there_is_an_error(ratings):
-    with pytest.raises(SetupError, match=r"AVA \(no images"):
+    with pytest.raises(
+        SetupError,
+        match=r"AVA: benchmark.VR.IAA.AVA.image has none of its images.*Murray",
+    ):
         load("unipercept-vr", data=ratings, subset=["AVA", "SPAQ"])
     (ratings / "benchmark/VR/IQA/SPAQ/image/1.jpg").unlink()
     with pytest.raises(SetupError, match="--skip-missing"):

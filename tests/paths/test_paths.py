@@ -10,6 +10,7 @@ import pytest
 import xlsxwriter
 from python_calamine import CalamineWorkbook
 
+from tests.data.pictures import COGIP, cogip_files
 from tests.harness import KEY, KEY_VARIABLES, PROMPT, read_table, write_photos
 from tests.paths.conftest import ROOT
 from tests.server import error, rate_brightness
@@ -41,6 +42,16 @@ def test_a_newcomer(shell, server, monkeypatch):
     assert all(
         part in Path("report.html").read_text(encoding="utf-8") for part in ("<svg", "data:image/", "gpt-6-luna")
     )
+
+
+def test_cogip_fetches_itself_and_then_works_offline(shell, server, hub):
+    hub.publish(COGIP, cogip_files())
+    server.answer = lambda asked: "low 0.5"
+    first = shell("asyncbench", "run", "cogip", "--provider", "openai")
+    assert (first.code, hub.fetched) == (0, ["data/test-00000-of-00001.parquet"])
+    assert "8 scored" in first.out and "Fetching" in first.err
+    hub.stop()
+    assert (shell("asyncbench", "run", "cogip", "--provider", "anthropic").code, len(server.bought)) == (0, 16)
 
 
 def test_a_researcher(shell, installed, server, home, monkeypatch):
