@@ -1,7 +1,7 @@
 """Reading tables as people save them."""
 
 from asyncbench.tables.frames import is_frame, table_of_frame
-from asyncbench.tables.numbers import is_blank, number_column
+from asyncbench.tables.numbers import as_integer, is_blank, number_column
 from asyncbench.tables.reading import SUFFIXES, read_json, read_table, read_text
 from asyncbench.tables.table import (
     IMAGE_SUFFIXES,
@@ -20,6 +20,7 @@ __all__ = [
     "MAX_ROWS",
     "SUFFIXES",
     "Table",
+    "as_integer",
     "cell_text",
     "folded",
     "is_blank",

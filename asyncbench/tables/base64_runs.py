@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 
 from asyncbench.core.images import ImageRef
 from asyncbench.tables.image_cells import BASE64_START, from_base64, reference
+from asyncbench.tables.numbers import as_integer
 from asyncbench.tables.table import Table, cell_text, check_size, folded
 
 _QUOTES = b"\"'"
@@ -72,11 +73,11 @@ def share_by_index(table: Table) -> None:
     if index is None:
         return
     for column in table.columns:
-        images = {cell_text(row[index]): row[column] for row in table.rows if _holds_image(row[column])}
+        images = {as_integer(cell_text(row[index])): row[column] for row in table.rows if _holds_image(row[column])}
         images.pop("", None)
         for row in table.rows if images else ():
             if not _holds_image(row[column]):
-                row[column] = images.get(cell_text(row[column]), row[column])
+                row[column] = images.get(as_integer(cell_text(row[column])), row[column])
 
 
 def _holds_image(cell: Any) -> bool:

@@ -22,6 +22,12 @@ def is_blank(cell: Any) -> bool:
     return cell is None or (isinstance(cell, str) and cell.strip().lower() in _BLANKS)
 
 
+def as_integer(text: str) -> str:
+    """`2.0` as `2`, and anything else as it is. pandas writes whole numbers so where their column has a gap."""
+    number = _number(text, ".") if len(text) < 20 else None
+    return text if number is None or not number.is_integer() else str(int(number))
+
+
 def number_column(table: Table, column: str, *, decimal: str | None, remedy: str) -> list[float | None]:
     cells = [row[column] for row in table.rows]
     if decimal is None:

@@ -3,7 +3,7 @@
 import ast
 import re
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import takewhile
 from string import ascii_uppercase
 from typing import Any
@@ -11,11 +11,11 @@ from typing import Any
 from asyncbench.config.options import TableOptions
 from asyncbench.core.errors import SetupError
 from asyncbench.core.items import Options
-from asyncbench.tables import Table, cell_text, folded, is_blank, quoted
+from asyncbench.tables import Table, as_integer, cell_text, folded, is_blank, quoted
 from asyncbench.tasks.option_markers import find_options
 
 _LETTER = re.compile(r"\(?([A-Za-z])(?:[.):]\s*(.*))?", re.DOTALL)
-_NUMBERED = re.compile(r"(option|choice|candidate)s?(\d{1,2}|[a-z])")
+_NUMBERED = re.compile(r"(option|choice|candidate)(?!s$)s?(\d{1,2}|[a-z])")
 _PADDING = ("", "nan", "NA")
 _LONGEST_LIST = 20_000
 
@@ -27,7 +27,7 @@ def option_columns(table: Table, options: TableOptions) -> list[str]:
     if len(letters := list(takewhile(table.find, ascii_uppercase))) > 1:
         return [table.find(letter) or letter for letter in letters]
     matches = ((_NUMBERED.fullmatch(folded(name)), name) for name in table.columns)
-    numbered = sorted((match[2].zfill(2), name) for match, name in matches if match and match[2] != "s")
+    numbered = sorted((match[2].zfill(2), name) for match, name in matches if match)
     if len(numbered) > 1:
         return [name for _, name in numbered]
     lists = filter(None, map(table.find, ("options", "choices", "candidates")))
@@ -37,8 +37,8 @@ def option_columns(table: Table, options: TableOptions) -> list[str]:
 def row_options(table: Table, questions: list[str], options: TableOptions) -> list[Options | None]:
     """From the columns of options, or else from the question's text. Equal options are one object."""
     columns = option_columns(table, options)
-    # In lettered columns "N/A" is an option like any other, where numbered ones pad with it.
-    padding = _PADDING if columns and len(columns[0]) == 1 else (*_PADDING, "N/A")
+    # Only numbered columns are padded with "N/A". Anywhere else it is an option like any other.
+    padding = ("",) if len(columns) < 2 else _PADDING if len(columns[0]) == 1 else (*_PADDING, "N/A")
     pool: dict[tuple[str, ...] | str, Options | None] = {}
     found = []
     for index, (row, question) in enumerate(zip(table.rows, questions, strict=True)):
@@ -96,16 +96,21 @@ def letter_column(
     if column is None:
         return [None] * len(table.rows)
     answers = table.texts(column)
-    letters = [letter_of(answer, choice) for answer, choice in zip(answers, choices, strict=True)]
+    numerals = list(map(cache(as_integer), answers))
+    letters = [
+        letter_of(a, choice) or letter_of(n, choice) for a, n, choice in zip(answers, numerals, choices, strict=True)
+    ]
     given = [row for row, answer in enumerate(answers) if letters[row] or not is_blank(answer)]
-    if all(answers[row].isascii() and answers[row].isdigit() and len(answers[row]) < 3 for row in given) and (
-        options.answers_from is not None or not all(letters[row] for row in given)
-    ):
+    if given and all(numerals[row].isdecimal() and len(numerals[row]) < 3 for row in given):
         first: int | None = options.answers_from
+        # Options may be numbers too, so answers that are mostly their texts are no positions.
+        if first is None and 2 * sum(map(bool, letters)) <= len(given):
+            first = _first_position(table, column, [(int(numerals[row]), len(choices[row])) for row in given])
         if first is None:
-            first = _first_position(table, column, [(int(answers[row]), len(choices[row])) for row in given])
-        for row in given:
-            letters[row] = dict(enumerate(choices[row], first)).get(int(answers[row]))
+            remedy += " If the answers are positions, give --answers-from 0 or --answers-from 1."
+        else:
+            for row in given:
+                letters[row] = dict(enumerate(choices[row], first)).get(int(numerals[row]))
     if (row := next((row for row in given if letters[row] is None), -1)) >= 0:
         listed = ", ".join(f"{letter} {quoted(text)}" for letter, text in choices[row].items())
         raise SetupError(
