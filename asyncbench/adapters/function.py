@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import math
 import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -70,7 +71,10 @@ def _reply(answer: Any) -> Reply:
         return Reply(text=answer or "", reported_cost_usd=0)
     if isinstance(answer, Mapping):
         return Reply(text=orjson.dumps(dict(answer), default=float).decode(), reported_cost_usd=0)
-    if not hasattr(answer, "__float__"):
-        raise TypeError(f"the function returned a {type(answer).__name__}, and not a number or a reply's text")
-    value = float(answer)
-    return Reply(text=repr(value), reported_cost_usd=0)
+    # NumPy's and torch's numbers and truth values become Python's.
+    number = answer.item() if hasattr(answer, "item") else answer
+    if isinstance(number, bool) or not hasattr(number, "__float__"):
+        raise TypeError(f"the function returned a {type(number).__name__}, and not a number or a reply's text")
+    value = float(number)
+    text = str(number if isinstance(number, int) else value)
+    return Reply(text=text, value=value if math.isfinite(value) else None, reported_cost_usd=0)

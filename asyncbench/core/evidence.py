@@ -23,7 +23,7 @@ class Answer:
     """Kept only where the text is empty, as a server may have put the answer there."""
     token_probs: dict[str, float] | None = None
     value: float | str | None = None
-    """A prediction made elsewhere. It is taken as it is, on any scale, and `text` is not read."""
+    """A function's number, or a table's prediction. It is taken as it is, on any scale, and `text` is not read."""
     cost_usd: float | None = None
     latency_s: float | None = None
 

@@ -67,6 +67,8 @@ class Reply:
     """What the model wrote, after any prefill."""
     reasoning: str = ""
     """Its thinking, where the service gives that apart."""
+    value: float | None = None
+    """A function's number, which is a rating as it is, on any scale."""
     finish: Finish = "stop"
     model: str | None = None
     usage: Usage | None = None

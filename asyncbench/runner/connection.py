@@ -1,7 +1,5 @@
 """Choosing a run's adapter."""
 
-from importlib import import_module
-
 from asyncbench.adapters import http_adapter
 from asyncbench.config.endpoints import Endpoint, find_endpoints
 from asyncbench.core.clock import Clock
@@ -40,9 +38,9 @@ def _served(setup: Setup, endpoints: list[Endpoint], clock: Clock) -> Adapter:
 
 def _local(setup: Setup) -> Adapter:
     if setup.provider.protocol == "python":
-        module = import_module("asyncbench.adapters.function")
-        adapter: Adapter = module.FunctionAdapter(setup.function)  # type: ignore[attr-defined, unused-ignore]
-        return adapter
+        from asyncbench.adapters.function import FunctionAdapter
+
+        return FunctionAdapter(setup.function)
 
     from asyncbench.adapters.local import local_adapter
 

@@ -13,6 +13,7 @@ from asyncbench.runner.setup import Setup
 from asyncbench.store.journal import Journal
 from asyncbench.store.records import Attempt, BatchLine, Failed, Record, Replied, Seen, Slot
 from asyncbench.store.stored import Job
+from asyncbench.tasks.rating import Rating
 
 _DISPLACED = Notice(
     code="journal_replaced",
@@ -75,7 +76,7 @@ class Recorder:
         self, job: Job, seen: Seen, reply: Reply, *, sent_at: float | None, now: float, is_control: bool = False
     ) -> Replied:
         """A reply with no `sent_at` is a batch's."""
-        batch, reply = sent_at is None, _with_credible_usage(reply)
+        batch = sent_at is None
         lacks_probs = reply.token_probs is None and reply.finish != "refusal" and reply.text.strip()
         record = Replied(
             item=job.item.key,
@@ -83,12 +84,13 @@ class Recorder:
             rotation=job.variant,
             text=reply.text,
             reasoning=reply.reasoning,
+            value=reply.value if job.item.task == Rating.name else None,
             finish=reply.finish,
             model=reply.model,
             seen=seen,
             usage=reply.usage,
             cost_usd=self._cost_usd(reply, batch=batch),
-            cost_reported=reply.reported_cost_usd is not None,
+            cost_reported=bool(reply.reported_cost_usd),
             token_probs=reply.token_probs,
             usable=not is_control and not (lacks_probs and self._setup.run.wants_probabilities(job)),
             batch=batch,
@@ -126,21 +128,13 @@ class Recorder:
             self._halt.set(Notice(code="disk_full", message=message))
 
     def _cost_usd(self, reply: Reply, *, batch: bool) -> float | None:
-        if reply.reported_cost_usd is not None or reply.usage is None:
+        # Gateways report 0 for a model whose price they lack, so a price that we know comes before a 0.
+        if reply.reported_cost_usd or reply.usage is None:
             return reply.reported_cost_usd
         tokens = reply.usage.input_tokens
         # A gateway or a deployment may answer with another model than was named, and bills for that one.
         prices = None if self._setup.options.price else self._setup.provider.prices
         rates = (reply.model and list_rates(prices, reply.model, tokens)) or self._setup.rates(tokens)
         if rates is None:
-            return None if tokens else 0.0
+            return reply.reported_cost_usd if tokens else 0.0
         return rates.cost_usd(reply.usage, batch=batch)
-
-
-def _with_credible_usage(reply: Reply) -> Reply:
-    """A reply took some tokens in, and its text took some out. Figures that say otherwise are unknown, not free."""
-    usage, cost_usd = reply.usage, reply.reported_cost_usd
-    if usage and reply.finish != "refusal" and (not usage.input_tokens or (reply.text and not usage.output_tokens)):
-        reply = replace(reply, usage=None)
-    # Gateways report 0 for a model whose price they lack. A model that is free has a list price of 0.
-    return reply if cost_usd is None or 0 < cost_usd < math.inf else replace(reply, reported_cost_usd=None)

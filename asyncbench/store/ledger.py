@@ -159,6 +159,7 @@ class Ledger:
         answer = StoredAnswer(
             text=record.text,
             reasoning="" if record.text.strip() else record.reasoning,
+            value=record.value,
             finish=record.finish,
             repeat=record.repeat,
             variant=record.rotation,

@@ -1,9 +1,7 @@
 """The journal's lines. docs/run-format.md describes them, and every later release must read them."""
 
-import hashlib
 import time
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import Literal
 
 from asyncbench.core.messages import FailureKind, Finish, Limits, Usage
@@ -67,6 +65,7 @@ class Replied(_SlotRecord):
     type: Literal["reply"] = "reply"
     text: str
     reasoning: str = ""
+    value: float | None = None
     finish: Finish
     model: str | None
     seen: Seen
@@ -122,8 +121,3 @@ class Stopped(_Record):
 
 
 Record = Attempt | Replied | Failed | BatchStep | Started | Stopped
-
-
-@lru_cache(maxsize=256)
-def prompt_hash(prompt: str) -> str:
-    return hashlib.sha256(prompt.encode()).hexdigest()[:16]

@@ -59,7 +59,10 @@ def test_an_async_function_may_return_a_replys_text():
 
 def test_a_function_judges_rubrics_and_pairs():
     rubric = run(lambda request: {"a": glow(request) / 2.55, "b": 3}, attribute=["a=score", "b"])
-    assert (rubric.subsets["a"].metrics["srcc"].value, rubric.subsets["b"].spread.mean) == (pytest.approx(1, abs=0.02), 3)
+    assert (rubric.subsets["a"].metrics["srcc"].value, rubric.subsets["b"].spread.mean) == (
+        pytest.approx(1, abs=0.02),
+        3,
+    )
     pairs = run(
         lambda r: "AB"[r.images[0].getpixel((20, 20)) < r.images[1].getpixel((20, 20))], attribute="glow", draw_pairs=6
     )
