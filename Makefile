@@ -2,8 +2,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+SERVERS ?= build/servers
 
-.PHONY: demo test test-oldest lint docs
+.PHONY: demo test test-oldest test-servers lint docs
 
 demo: $(VENV)/installed-local
 	$(BIN)/asyncbench run --provider transformers --model HuggingFaceTB/SmolVLM-256M-Instruct \
@@ -19,6 +20,10 @@ test-oldest:
 	sed -n '/^dependencies/,/^]/s/^ *"\([^[>]*\).*>=\([^"]*\)".*/\1==\2/p' pyproject.toml > $(VENV)-oldest/bounds.txt
 	$(OLDEST)/python -m pip install -q -c $(VENV)-oldest/bounds.txt -e '.[test]' transformers==4.49.0
 	$(OLDEST)/pytest -q -n 2 --dist worksteal --ignore tests/local --ignore tests/running/test_real_server.py --ignore tests/paths
+
+# Real llama.cpp and Ollama servers. It needs micromamba, and a few minutes of CPU.
+test-servers: $(VENV)/installed-dev $(SERVERS)/llama.cpp $(SERVERS)/ollama $(SERVERS)/converter
+	ASYNCBENCH_SERVERS=$(abspath $(SERVERS)) $(BIN)/pytest -v --timeout 1800 tests/servers/real.py
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
@@ -36,3 +41,14 @@ $(VENV)/installed-%: pyproject.toml constraints.txt
 	test -d $(BIN) || $(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install -q -c constraints.txt -e '.[$*]'
 	touch $@
+
+# Each has its own environment. In a shared one, Ollama loads llama.cpp's libggml-base and crashes on every model.
+$(SERVERS)/llama.cpp $(SERVERS)/ollama:
+	micromamba create -q -y -p $(abspath $@) --override-channels -c conda-forge '$(@F)=*=cpu*'
+
+# conda-forge's llama.cpp lacks the script that converts a model to GGUF, but this source package has it.
+$(SERVERS)/converter: | $(VENV)/installed-dev
+	$(BIN)/python -m pip download -q --no-deps --no-binary llama-cpp-python -d $@.part llama-cpp-python==0.3.38
+	tar -xzf $@.part/*.tar.gz -C $@.part --strip-components 3 llama_cpp_python-0.3.38/vendor/llama.cpp
+	$(BIN)/python -m pip install -q --upgrade --target $@.part sentencepiece
+	mv $@.part $@

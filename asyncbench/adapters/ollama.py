@@ -10,6 +10,14 @@ from asyncbench.adapters.wire import answer_probs, base64_json, count, stated
 from asyncbench.core.images import Image
 from asyncbench.core.messages import Failure, Reply, Request, Usage
 
+_REMEDIES = {
+    "context length": "Start Ollama with a larger OLLAMA_CONTEXT_LENGTH",
+    "during cgo execution": (
+        "One known cause is llama.cpp in the same conda environment, whose libraries Ollama then loads. "
+        "If it is there, give Ollama an environment of its own"
+    ),
+}
+
 
 class OllamaAdapter(HttpAdapter):
     def connect(self) -> Client:
@@ -20,9 +28,8 @@ class OllamaAdapter(HttpAdapter):
 
     def error(self, status: int, headers: Mapping[str, str], body: Any) -> Failure:
         failure = super().error(status, headers, body)
-        if failure.cause != "too_large":
-            return failure
-        return replace(failure, message=f"{failure.message}. Start Ollama with a larger OLLAMA_CONTEXT_LENGTH")
+        remedy = next((remedy for said, remedy in _REMEDIES.items() if said in failure.message), None)
+        return replace(failure, message=f"{failure.message}. {remedy}") if remedy else failure
 
     def write(self, request: Request) -> dict[str, Any]:
         # A message has no order among its text and images, so each part is one. Ollama joins them again.

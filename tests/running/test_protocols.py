@@ -181,3 +181,4 @@ def test_a_model_that_ollama_cannot_load_stops_the_run_in_ollamas_words(cli, ser
     refused = cli("run", *arguments(photos, server, provider="ollama"))
     assert (refused.code, len(server.asked)) == (2, 2)  # Its concurrency, and no retry.
     assert said in refused.err
+    assert "an environment of its own" in refused.err

@@ -1,52 +1,24 @@
 """A real `transformers serve`, with the real small model."""
 
-import json
 import shutil
-import socket
-import subprocess
 import sys
-import time
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from huggingface_hub import snapshot_download
 
 from tests.harness import PROMPT, records
-from tests.local.tiny import REAL_MODEL
+from tests.servers.starting import copy_model, free_port, serving
 
 
 @pytest.fixture
 def served(home):
     """The model's name and the server's address."""
-    model = home / "model"
-    shutil.copytree(snapshot_download(REAL_MODEL, ignore_patterns=["onnx/*"]), model)
-    config = model / "preprocessor_config.json"
-    config.write_text(json.dumps(json.loads(config.read_bytes()) | {"do_image_splitting": False}), encoding="utf-8")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    command = [
-        Path(sys.executable).with_name("transformers"),
-        "serve",
-        model,
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-    ]
-    with (home / "serve.log").open("wb") as log:
-        process = subprocess.Popen([*command, "--device", "cpu", "--dtype", "float32"], stdout=log, stderr=log)
-    try:
-        while True:
-            assert process.poll() is None, (home / "serve.log").read_text(encoding="utf-8")
-            with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
-                break
-            time.sleep(0.2)
-        yield model, f"http://127.0.0.1:{port}/v1"
-    finally:
-        process.kill()
-        process.wait()
-        shutil.rmtree(model)
+    model, port = copy_model(home / "model", do_image_splitting=False), free_port()
+    command = [Path(sys.executable).with_name("transformers"), "serve", model, "--host", "127.0.0.1", "--port", port]
+    address = f"http://127.0.0.1:{port}"
+    with serving([*command, "--device", "cpu", "--dtype", "float32"], f"{address}/health", home / "serve.log"):
+        yield model, f"{address}/v1"
+    shutil.rmtree(model)
 
 
 def test_a_run_goes_through_transformers_serve(cli, photos, served):
