@@ -7,16 +7,17 @@ if TYPE_CHECKING:
     from asyncbench.adapters.function import Request
     from asyncbench.api.asking import resume, run, study
     from asyncbench.api.preparing import list_benchmarks, list_providers, plan, tune
-    from asyncbench.api.reading import compare, export, score, show, status
+    from asyncbench.api.reading import compare, export, rank, score, show, status
     from asyncbench.core.errors import AsyncbenchError, SetupError
     from asyncbench.core.evidence import Verdict
-    from asyncbench.core.results import Comparison, Plan, Result
+    from asyncbench.core.results import Comparison, Plan, Ranking, Result
     from asyncbench.tasks.parsing import parse_choice, parse_rating
 
 __all__ = [
     "AsyncbenchError",
     "Comparison",
     "Plan",
+    "Ranking",
     "Request",
     "Result",
     "SetupError",
@@ -28,6 +29,7 @@ __all__ = [
     "parse_choice",
     "parse_rating",
     "plan",
+    "rank",
     "resume",
     "run",
     "score",

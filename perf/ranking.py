@@ -1,17 +1,18 @@
 """How well a model and a few human ratings rank AGIQA-3K's generators: `python -m perf.ranking [DRAWS]`.
 
-Each draw keeps 30 truths a generator. The true values are people's means over all the rows.
+Each draw keeps 30 truths a generator, and gives the table to `rank`. The true values are people's means over all rows.
 """
 
 import csv
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import stdtrit
 
-from asyncbench.stats.ppi import group_means
+import asyncbench
 from perf.replays import reference_data
 
 KEPT = 30
@@ -25,30 +26,32 @@ class Outcome(NamedTuple):
     right_uncorrected: bool
 
 
-def measure(folder: Path, draws: int) -> dict[str, Outcome]:
+def measure(folder: Path, draws: int, models: Sequence[str] = ()) -> dict[str, Outcome]:
     with (folder / "agiqa" / "judges.csv").open(encoding="utf-8") as file:
         rows = list(csv.DictReader(file))
-    columns = {key: np.array([row[key] for row in rows]) for key in rows[0] if key != "image"}
-    groups, prompts, truths = columns.pop("generator"), columns.pop("prompt_id"), columns.pop("score").astype(float)
-    members = [np.flatnonzero(groups == name) for name in np.unique(groups)]
-    true_means = np.array([truths[own].mean() for own in members])
+    groups, truths = np.array([row["generator"] for row in rows]), np.array([float(row["score"]) for row in rows])
+    members = {name: np.flatnonzero(groups == name) for name in sorted(set(groups))}
+    true_means = {name: truths[own].mean() for name, own in members.items()}
+    best = max(true_means, key=true_means.get)
     random = np.random.default_rng(0)
 
-    def draw(predictions: np.ndarray) -> tuple[float, ...]:
-        kept = np.array([random.choice(own, KEPT, replace=False) for own in members])
-        known = np.full(len(truths), np.nan)
-        known[kept] = truths[kept]
-        found = group_means(predictions, known, groups, prompts)
-        _, low, high = np.array([found.estimates.interval(group) for group in range(len(members))]).T
-        alone = 2 * stdtrit(KEPT - 1, 0.975) * truths[kept].std(1, ddof=1) / KEPT**0.5
-        covered = (low <= true_means) & (true_means <= high)
-        is_first = [found.estimates.order[0], found.model_means.argmax()] == true_means.argmax()
-        return covered.mean(), (high - low).mean(), alone.mean(), *is_first
+    def draw(model: str) -> tuple[float, ...]:
+        kept = np.array([random.choice(own, KEPT, replace=False) for own in members.values()])
+        table = [{"by": row["generator"], "of": row["prompt_id"], "prediction": float(row[model])} for row in rows]
+        for place in kept.flat:
+            table[place]["score"] = truths[place]
+        ranking = asyncbench.rank(table, group_column="by", cluster_column="of")
+        return (
+            np.mean([group.low <= true_means[group.name] <= group.high for group in ranking.groups]),
+            np.mean([group.high - group.low for group in ranking.groups]),
+            np.mean(2 * stdtrit(KEPT - 1, 0.975) * truths[kept].std(1, ddof=1) / KEPT**0.5),
+            ranking.best == best,
+            max(ranking.groups, key=lambda group: group.model_mean).name == best,
+        )
 
     outcomes = {}
-    for model, column in columns.items():
-        predictions = column.astype(float)
-        coverage, width, alone, first, uncorrected = np.mean([draw(predictions) for _ in range(draws)], axis=0)
+    for model in models or list(rows[0])[4:]:
+        coverage, width, alone, first, uncorrected = np.mean([draw(model) for _ in range(draws)], axis=0)
         outcomes[model] = Outcome(coverage, width / alone, first, bool(uncorrected))
     return outcomes
 

@@ -7,10 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from asyncbench.config.options import Options, PredictionOptions, ScoreOptions, flag
+from asyncbench.config.options import Options, PredictionOptions, RaterOptions, SourceOptions, flag
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Evidence
+from asyncbench.core.items import Item
 from asyncbench.core.results import Comparison, Result, Tabular
+from asyncbench.scoring.fields import with_yardsticks
 from asyncbench.store.folder import RunFolder, StudyFolder
 from asyncbench.store.stored import StoredRun
 from asyncbench.tables import Table, is_frame, table_of_frame
@@ -101,14 +103,20 @@ def is_table(source: Opened) -> bool:
     return isinstance(source, Table) or (isinstance(source, Path) and source.is_file())
 
 
-def read_run(folder: RunFolder, options: ScoreOptions) -> StoredRun:
+def read_run(folder: RunFolder, options: SourceOptions) -> StoredRun:
     run = StoredRun.read(folder, price=options.price)
     if options.images:
         run.manifest = run.manifest.model_copy(update={"image_root": str(options.images)})
     return run
 
 
-def evidences_of(sources: Iterable[Opened], options: ScoreOptions) -> list[Evidence]:
+def evidence_of(run: StoredRun, items: list[Item] | None = None) -> Evidence:
+    """With the human yardstick, if the run was given its columns."""
+    given = {name: run.manifest.options.get(name, []) for name in RaterOptions.model_fields}
+    return with_yardsticks(run.evidence(items), RaterOptions(**given))
+
+
+def evidences_of(sources: Iterable[Opened], options: SourceOptions) -> list[Evidence]:
     """One for each run, each run of a study, and each column of a table's predictions, under names that differ."""
     found: list[Evidence] = []
     for source in sources:
@@ -120,8 +128,27 @@ def evidences_of(sources: Iterable[Opened], options: ScoreOptions) -> list[Evide
             found += load_predictions(source, options)
         else:
             folders = study.runs() if (study := StudyFolder(source)).exists() else [RunFolder(source)]
-            found += (read_run(folder, options).evidence() for folder in folders)
+            found += (evidence_of(read_run(folder, options)) for folder in folders)
     return _named_apart([replace(each, image_root=options.images or each.image_root) for each in found])
+
+
+def narrowed(evidence: Evidence, subsets: Sequence[str]) -> Evidence:
+    """To these subsets or domains, if any are named."""
+    if not subsets:
+        return evidence
+    from asyncbench.datasets.source import chosen_subsets
+
+    kept = {name: evidence.benchmark.subsets[name] for name in chosen_subsets(evidence.benchmark.subsets, subsets)}
+    items = [item for item in evidence.items if item.subset in kept]
+    if not items:
+        raise SetupError(f"{evidence.name} was not run on {', '.join(kept)}. Leave it out, or change --subset.")
+    return replace(
+        evidence,
+        benchmark=replace(evidence.benchmark, subsets=kept),
+        items=items,
+        answers={item.key: evidence.answers[item.key] for item in items if item.key in evidence.answers},
+        failures={item.key: evidence.failures[item.key] for item in items if item.key in evidence.failures},
+    )
 
 
 def holding(result: _Result, evidences: Sequence[Evidence]) -> _Result:

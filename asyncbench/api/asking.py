@@ -8,10 +8,10 @@ from typing import Any, Unpack
 
 from rich.console import Console
 
-from asyncbench.api.arguments import Frame, Run, data_of, folder_of, keywords_of, split_function
+from asyncbench.api.arguments import Frame, Run, data_of, evidence_of, folder_of, keywords_of, split_function
 from asyncbench.api.keywords import ResumeKeywords, RunKeywords, StudyKeywords
 from asyncbench.api.reading import compare_study, result_of
-from asyncbench.config.options import ReportOptions, ResumeOptions, RunOptions, StudyOptions
+from asyncbench.config.options import CompareOptions, ReportOptions, ResumeOptions, RunOptions, StudyOptions
 from asyncbench.core.errors import SetupError
 from asyncbench.core.items import Notice
 from asyncbench.core.ordering import spread_order
@@ -97,7 +97,7 @@ async def _carry_out(context: Context, proposal: Proposal) -> Result:
         await session.ask(spread_order(run.items, options.seed))
     if session.stopped and session.stopped.code == SETUP:
         raise SetupError(session.stopped.message)
-    evidence = run.evidence(setup.selected)
+    evidence = evidence_of(run, setup.selected)
     return result_of(run, options, replace(evidence, notices=(*evidence.notices, *reused)))
 
 
@@ -133,4 +133,5 @@ async def _conduct(context: Context, study: Study) -> Comparison:
             await conductor.conduct()
     if all(session.stopped and session.stopped.code == SETUP for session in sessions):
         raise SetupError(" ".join(f"{s.run.manifest.name}: {s.stopped.message}" for s in sessions if s.stopped))
-    return compare_study(study.folder, runs, study.reports, parser=parser, by=setups[0].options.by)
+    files = study.reports.model_dump(include=set(ReportOptions.model_fields))
+    return compare_study(study.folder, runs, CompareOptions(**files, parser=parser, by=setups[0].options.by))

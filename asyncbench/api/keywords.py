@@ -125,9 +125,13 @@ class ReportKeywords(TypedDict, total=False):
     methods: str | Path | None
 
 
-class ScoreKeywords(ReportKeywords, ScoringKeywords, PredictionKeywords, total=False):
+class SourceKeywords(PredictionKeywords, total=False):
     images: str | Path | None
     price: Sequence[float] | None
+
+
+class ScoreKeywords(ReportKeywords, ScoringKeywords, SourceKeywords, total=False):
+    pass
 
 
 class CompareKeywords(ScoreKeywords, total=False):

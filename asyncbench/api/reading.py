@@ -1,16 +1,29 @@
-"""The commands that only read: score, compare, show, status and export. None needs a key or the network."""
+"""The commands that only read: score, compare, rank, show, status and export. None needs a key or the network."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Unpack
 
-from asyncbench.api.arguments import Run, Source, evidences_of, folder_of, holding, keywords_of, opened, read_run
-from asyncbench.api.keywords import CompareKeywords, ExportKeywords, ScoreKeywords, ShowKeywords
+from asyncbench.api.arguments import (
+    Run,
+    Source,
+    evidence_of,
+    evidences_of,
+    folder_of,
+    holding,
+    keywords_of,
+    narrowed,
+    opened,
+    read_run,
+)
+from asyncbench.api.keywords import CompareKeywords, ExportKeywords, RankKeywords, ScoreKeywords, ShowKeywords
 from asyncbench.config.options import (
     CompareOptions,
     ExportOptions,
     Parser,
+    RankOptions,
     ReportOptions,
     ScoreOptions,
     ScoringOptions,
@@ -20,7 +33,8 @@ from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Evidence
 from asyncbench.core.items import Notice
 from asyncbench.core.messages import PERMANENT
-from asyncbench.core.results import Comparison, Exported, Result, RunList, RunStatus, ScoredColumns, Shown
+from asyncbench.core.results import Comparison, Exported, Ranking, Result, RunList, RunStatus, ScoredColumns, Shown
+from asyncbench.scoring.fields import with_yardsticks
 from asyncbench.scoring.summary import summarise
 from asyncbench.store.folder import RUNS, RunFolder, StudyFolder, runs_in
 from asyncbench.store.stored import StoredRun, resume_command
@@ -38,10 +52,10 @@ def score(source: Source, **options: Unpack[ScoreKeywords]) -> Result | ScoredCo
         return compare(found, **options)
     if isinstance(found, Path) and not found.is_file():
         run = read_run(RunFolder(found), checked)
-        evidences = [run.evidence()]
+        evidences = [with_yardsticks(evidence_of(run), checked)]
         results = [result_of(run, checked, evidences[0])]
     else:
-        evidences = evidences_of([found], checked)
+        evidences = [with_yardsticks(each, checked) for each in evidences_of([found], checked)]
         results = [holding(summarise(each, by=checked.by, parser=checked.parser), [each]) for each in evidences]
     if isinstance(found, Result):
         state = {name: getattr(found, name) for name in ("stopped", "resume_command", "budget_usd")}
@@ -57,13 +71,35 @@ def compare(*sources: Source | Sequence[Source], **options: Unpack[CompareKeywor
     found = opened(sources, checked)
     if not found:
         raise SetupError("Name the runs, the study or the tables to compare.")
-    choices: dict[str, Any] = checked.model_dump(include={"parser", "by", "metric", "tolerance"}, exclude_none=True)
     only = Path(found[0].study) if isinstance(found[0], Comparison) and found[0].study else found[0]
     if len(found) == 1 and isinstance(only, Path) and (study := StudyFolder(only)).exists():
-        return compare_study(study, [read_run(run, checked) for run in study.runs()], checked, **choices)
+        return compare_study(study, [read_run(run, checked) for run in study.runs()], checked)
     from asyncbench.studies.comparability import with_tables_aligned
 
-    return _compared(with_tables_aligned(evidences_of(found, checked)), checked, **choices)
+    return _compared(with_tables_aligned(evidences_of(found, checked)), checked)
+
+
+@keywords_of(RankOptions)
+def rank(source: Source, **options: Unpack[RankKeywords]) -> Ranking:
+    """Rank what made the images, such as generators, by one judge's ratings or by votes between pairs."""
+    from asyncbench.studies import ranking
+
+    checked = RankOptions.checked(options)
+    if not checked.group_column:
+        raise SetupError("Name the column that says what made each image, as in: --group-column generator")
+    judge, *others = evidences_of(opened([source], checked), checked)
+    if others:
+        raise SetupError(
+            f"A ranking has one judge, and these are {len(others) + 1}. Name one run or one --prediction-column; or "
+            "blend them with `export --calibrate`, and rank that file's column 'calibrated'."
+        )
+    judge = narrowed(with_yardsticks(judge, checked), checked.subset)
+    ranked = ranking.rank(judge, checked.group_column, parser=checked.parser)
+    if _wants_files(checked):
+        from asyncbench.reports.files import write_ranking
+
+        write_ranking(judge, ranked, checked)
+    return holding(ranked, [judge])
 
 
 @keywords_of(ShowOptions)
@@ -112,25 +148,17 @@ def _one_run(run: Run, verb: str) -> Evidence:
 
 
 def result_of(run: StoredRun, options: ScoringOptions, evidence: Evidence | None = None) -> Result:
-    evidence = evidence or run.evidence()
+    evidence = evidence or evidence_of(run)
     result = summarise(evidence, by=options.by, parser=options.parser)
     state = _state(run, complete=result.complete)
     return holding(result.model_copy(update=state | {"budget_usd": run.budget_usd}), [evidence])
 
 
-def compare_study(
-    study: StudyFolder,
-    runs: list[StoredRun],
-    reports: ReportOptions,
-    *,
-    parser: Parser,
-    by: list[str],
-    **chosen: Any,
-) -> Comparison:
-    manifest = study.read_manifest()
-    evidences = [run.evidence() for run in runs]
-    choices = {"metric": manifest.metric, "tolerance": manifest.tolerance} | chosen
-    comparison = _compared(evidences, reports, parser=parser, by=by, **choices)
+def compare_study(study: StudyFolder, runs: list[StoredRun], options: CompareOptions) -> Comparison:
+    manifest, parser = study.read_manifest(), options.parser
+    evidences = [evidence_of(run) for run in runs]
+    own = {name: getattr(manifest, name) for name in ("metric", "tolerance") if getattr(options, name) is None}
+    comparison = _compared(evidences, options.model_copy(update=own))
     stops = [
         Notice(code=stop.code, message=f"{run.manifest.name}: {stop.message}")
         for run in runs
@@ -157,15 +185,19 @@ def compare_study(
     )
 
 
-def _compared(
-    evidences: list[Evidence], reports: ReportOptions, *, parser: Parser, by: list[str], **choices: Any
-) -> Comparison:
-    from asyncbench.studies.comparison import compare as rank
+def _compared(evidences: list[Evidence], options: CompareOptions) -> Comparison:
+    from asyncbench.studies import comparison as models
 
-    comparison = rank(evidences, parser=parser, **choices)
-    if _wants_files(reports):
-        results = [summarise(evidence, by=by, parser=parser) for evidence in evidences]
-        _write_reports(evidences, results, comparison, reports, parser=parser)
+    # A baseline's table need not have the columns that give the yardstick.
+    first, *others = sorted(evidences, key=lambda each: not each.settings)
+    human = with_yardsticks(first, options).human or next((each.human for each in others if each.human), {})
+    evidences = [narrowed(replace(each, human=human), options.subset) for each in evidences]
+    comparison = models.compare(
+        evidences, **options.model_dump(include={"metric", "tolerance", "parser"}, exclude_none=True)
+    )
+    if _wants_files(options):
+        results = [summarise(evidence, by=options.by, parser=options.parser) for evidence in evidences]
+        _write_reports(evidences, results, comparison, options, parser=options.parser)
     return holding(comparison, evidences)
 
 

@@ -11,6 +11,7 @@ from asyncbench.cli.output import show, show_list
 from asyncbench.config.options import (
     CompareOptions,
     ExportOptions,
+    RankOptions,
     ResumeOptions,
     RunOptions,
     ScoreOptions,
@@ -119,6 +120,13 @@ def study(file: Path, /, *, json: Json = False, **flags: Any) -> int:
 def compare(*runs_or_files: Path, json: Json = False, **flags: Any) -> None:
     """Rank runs, a study, or tables of predictions, with paired intervals."""
     show(asyncbench.compare(*runs_or_files, **flags), as_json=json)
+
+
+@app.command(sort_key=6.5)
+@flags_of(RankOptions)
+def rank(run_or_file: Path, /, *, json: Json = False, **flags: Any) -> None:
+    """Rank what made the images, such as generators, by ratings or by votes between pairs."""
+    show(asyncbench.rank(run_or_file, **flags), as_json=json)
 
 
 @app.command(sort_key=7)

@@ -290,11 +290,15 @@ class ReportOptions(Options):
     """Write a paragraph for a paper's methods section to this file."""
 
 
-class ScoreOptions(ReportOptions, ScoringOptions, PredictionOptions):
+class SourceOptions(PredictionOptions):
     images: Path | None = None
     """The folder of the images that the HTML report shows, if they have moved."""
     price: tuple[Dollars, Dollars] | None = None
     """INPUT OUTPUT: price a run's usage at this many USD a million tokens."""
+
+
+class ScoreOptions(ReportOptions, ScoringOptions, SourceOptions):
+    pass
 
 
 class CompareOptions(ScoreOptions):

@@ -7,15 +7,19 @@ from pathlib import Path
 from string import ascii_uppercase
 from typing import get_args
 
-from asyncbench.config.options import PredictionOptions, ScoreOptions
+from asyncbench.config.options import PredictionOptions, RankOptions, SourceOptions
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Answer, Evidence, Status
 from asyncbench.core.items import Benchmark, Item, Notice, Options, Subset
 from asyncbench.core.messages import PERMANENT, Failure, Finish
 from asyncbench.datasets import columns
-from asyncbench.tables import Table, is_blank, number_column
+from asyncbench.tables import Table, folded, is_blank, number_column
 from asyncbench.tasks import truths as truth_columns
+from asyncbench.tasks.base import Task
+from asyncbench.tasks.choice import Choice
 from asyncbench.tasks.option_columns import letter_column, row_options
+from asyncbench.tasks.pair import Pair, winner_column
+from asyncbench.tasks.rating import Rating
 
 _FINISHES: dict[str, Finish] = {"refused": "refusal", "truncated": "length"}
 _EXPORTED_FAILURE = Failure(kind=PERMANENT, cause="exported", message="It failed in the exported run.")
@@ -29,13 +33,15 @@ def load_predictions(source: Path | Table, options: PredictionOptions) -> list[E
     names = [options.reply_column] if options.reply_column else options.prediction_column or ["prediction"]
     table = source if isinstance(source, Table) else columns.open_table(source, options, *names)
     path = table.path
+    if isinstance(options, RankOptions) and names == ["prediction"] and not table.find("prediction"):
+        names = [_truth_column(table, options) or "prediction"]  # People's own ratings or votes can be ranked too.
     remedy = "Name the model's with --prediction-column, or with --reply-column for raw replies."
     answer_columns = list(dict.fromkeys(table.require(name, remedy) for name in names))
     exported = _exported_columns(table)
     if exported and table.columns[:2] == ("image", "subset"):  # As a built-in benchmark is exported.
         grouping = {"subset_column": "subset", "cluster_column": table.find("cluster")}
         options = options.model_copy(update={k: getattr(options, k) or v for k, v in grouping.items()})
-    root = (options.images if isinstance(options, ScoreOptions) and options.images else path.parent).resolve()
+    root = (options.images if isinstance(options, SourceOptions) and options.images else path.parent).resolve()
 
     parts = _ratings_and_questions(table)
     benchmarks, part_items = zip(*(_items(part, answer_columns, root, options) for part in parts), strict=True)
@@ -81,15 +87,39 @@ def _ratings_and_questions(table: Table) -> list[Table]:
     ]
 
 
+def _sides(table: Table, options: PredictionOptions) -> list[str]:
+    """In a table of pairs, the columns of the two groups, by which a cell may name its winner."""
+    named = options.group_column if isinstance(options, RankOptions) else []
+    return [table.require(name, "Correct --group-column.") for name in named] if len(named) == 2 else []
+
+
+def _has_pairs(table: Table, options: PredictionOptions) -> bool:
+    if _sides(table, options):
+        return True
+    truth = options.truth_column or table.find("score") or table.find("answer") or table.find(Pair.truth_name)
+    return not table.find("question") and folded(truth or "") == Pair.truth_name
+
+
+def _truth_column(table: Table, options: PredictionOptions) -> str | None:
+    if _has_pairs(table, options):
+        return truth_columns.truth_column(table, options, Pair.truth_name)
+    found = truth_columns.truth_column(table, options, "answer" if table.find("question") else "score")
+    return found or table.find("score") or table.find("answer")
+
+
 def _items(
     table: Table, answer_columns: list[str], root: Path, options: PredictionOptions
 ) -> tuple[Benchmark, list[Item]]:
-    truth_column = truth_columns.truth_column(table, options, "answer" if table.find("question") else "score")
-    truth_column = truth_column or table.find("score") or table.find("answer")
-    choices, notices = _choices(table, truth_column, [] if options.reply_column else answer_columns, options)
-    truths: Sequence[float | str | None]
+    truth_column, paired = _truth_column(table, options), _has_pairs(table, options)
+    given = [] if options.reply_column else answer_columns
+    choices, notices = ([], []) if paired else _choices(table, truth_column, given, options)
+    task: type[Task] = Pair if paired else Choice if choices else Rating
+    truths: Sequence[float | str | None] = [None] * len(table.rows)
     scale, truth_scale = options.scale, options.truth_scale
-    if choices:
+    if paired:
+        scale = truth_scale = None
+        truths = winner_column(table, truth_column, _sides(table, options)) if truth_column else truths
+    elif choices:
         scale = truth_scale = None
         truths = letter_column(table, truth_column, choices, "Give a letter, or an option's text.", options)
     else:
@@ -102,16 +132,19 @@ def _items(
         notices.append(Notice(code="no_truth_column", message=message))
 
     named = [table.require(name, "Correct --image-column.") for name in options.image_column or ()]
-    images = columns.row_images(table, named or list(filter(None, [table.find("image")])), root)
+    usual = [table.find(name) for name in (("image_a", "image_b") if paired else ("image",))]
+    images = columns.row_images(table, named or list(filter(None, usual)), root)
     images.names[:] = [name or f"row {number}" for number, name in enumerate(images.names, 1)]
     fields = columns.row_fields(table, images)
     subsets = columns.row_subsets(table, options.subset_column)
-    clusters = columns.row_clusters(table, options.cluster_column, images)
+    # Pairs link up into one cluster, so their task allows for the images that they share in another way.
+    linked = not paired or options.cluster_column
+    clusters = columns.row_clusters(table, options.cluster_column, images) if linked else [None] * len(subsets)
     items = [
         Item(
             key=key,
             images=images.refs[index],
-            task="choice" if choices else "rating",
+            task=task.name,
             subset=subsets[index],
             scale=scale,
             options=choices[index] if choices else None,
@@ -124,7 +157,7 @@ def _items(
     benchmark = Benchmark(
         name="table",
         title=table.path.stem,
-        metric="accuracy" if choices else "srcc",
+        metric=task.metric,
         subsets=dict.fromkeys(subsets, Subset(truth_scale=truth_scale, truth_column=truth_column)),
         columns=table.columns,
         notices=tuple(notices),
@@ -160,6 +193,8 @@ def _answers(table: Table, column: str, items: list[Item], options: PredictionOp
     """An empty cell is an empty reply, which counts as unreadable."""
     if options.reply_column:
         return [Answer(text=text) for text in table.texts(column)]
+    if items[0].task == Pair.name:
+        return [Answer(value=winner) for winner in winner_column(table, column, _sides(table, options))]
     if items[0].options is None:
         numbers = number_column(table, column, decimal=options.decimal, remedy=_NOT_A_VALUE)
         return [Answer(value=number) for number in numbers]

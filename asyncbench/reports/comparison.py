@@ -16,6 +16,7 @@ from asyncbench.reports.formatting import (
     percent,
 )
 from asyncbench.reports.scores import LEGEND, MOST_GROUPS, marked, omitted, parts
+from asyncbench.reports.subsets import people_table, subset_differences_table
 from asyncbench.reports.wordings import describe_wordings
 
 _STOPPED_EARLY = "Stopped early: the study stopped asking this model, so its score rests on fewer items."
@@ -28,6 +29,7 @@ def describe_comparison(comparison: Comparison) -> list[Block]:
         *([Line(comparison.study, "note")] if comparison.study else []),
         ranking_table(comparison),
         *filter(None, [price_table(comparison), pairs_table(comparison, most=_MOST_PAIRS)]),
+        *filter(None, [people_table(comparison.subsets), subset_differences_table(comparison)]),
         *describe_wordings(comparison),
         *verdict_lines(comparison),
         *warning_lines(comparison.warnings),

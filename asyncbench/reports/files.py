@@ -5,12 +5,13 @@ from pathlib import Path
 
 from asyncbench.config.options import Parser, ReportOptions
 from asyncbench.core.evidence import Evidence
-from asyncbench.core.results import Comparison, Result
+from asyncbench.core.results import Comparison, Ranking, Result
 from asyncbench.reports.blocks import Block
 from asyncbench.reports.comparison import breakdown_tables, describe_comparison, subset_table
 from asyncbench.reports.entries import Entry, ranked_entries
 from asyncbench.reports.latex import to_latex
 from asyncbench.reports.markdown import to_markdown
+from asyncbench.reports.ranking import describe_ranking, ranking_records
 from asyncbench.reports.records import score_records
 from asyncbench.reports.saving import replacing, write_csv
 from asyncbench.reports.scores import describe_result
@@ -44,6 +45,16 @@ def write_reports(
         from asyncbench.reports.page import to_html
 
         save(options.html, to_html(entries, comparison, parser=parser))
+
+
+def write_ranking(evidence: Evidence, ranking: Ranking, options: ReportOptions) -> None:
+    """`ranking.columns` names the fields of the evidence's items that hold their groups."""
+    if options.csv:
+        with replacing(options.csv, sources=[evidence.source]) as draft:
+            write_csv(draft, *ranking_records(ranking))
+    if options.markdown:
+        with replacing(options.markdown, sources=[evidence.source]) as draft:
+            draft.write_text(to_markdown(describe_ranking(ranking)), encoding="utf-8")
 
 
 def _blocks(entries: Sequence[Entry], comparison: Comparison | None) -> list[Block]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from asyncbench.core.results import Counts, Result, ScoredColumns, Scores
 from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, warning_lines
 from asyncbench.reports.formatting import counted, credit, dollars, interval, metric_name, number, percent, span
+from asyncbench.reports.subsets import people_table
 
 _MINOR_METRICS = {"krcc", "plcc_logistic", "rating_score"}
 """Left to the JSON and the CSV, unless one of them ranks the models."""
@@ -141,6 +142,7 @@ def score_tables(result: Result) -> list[Table]:
         if without_truth:
             notes.append(f"In no metric, for want of a truth: {counted(without_truth, 'item')}.")
         tables[-1:] = [replace(tables[-1], notes=notes), _reach(result)]
+    tables += filter(None, [people_table(result.subsets)])
     if without_truth or not metrics:
         tables.append(_spread_table("Subset", result.subsets, title="What the model answered"))
     return [table for table in tables if table.rows]

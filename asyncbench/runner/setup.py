@@ -21,6 +21,7 @@ from asyncbench.images.store import ImageStore
 from asyncbench.runner.image_changes import current_hash, mark_changed_images
 from asyncbench.runner.proposal import Proposal, is_same_table, lookalike_notes
 from asyncbench.scoring.breakdowns import breakdown_fields
+from asyncbench.scoring.fields import with_yardsticks
 from asyncbench.store.fingerprints import digest
 from asyncbench.store.folder import DamagedError
 from asyncbench.store.format_1 import ANY_CONTEXT
@@ -184,6 +185,8 @@ def _set_up(proposal: Proposal, earlier: Manifest | None, *, orphaned: bool = Fa
     )
     ledger = ledger or folder.read_ledger(manifest)
     run = StoredRun(folder=folder, manifest=manifest, items=dataset.items, ledger=ledger, memory=dataset.memory)
+    if options.sd_column or options.raters_column:
+        with_yardsticks(run.evidence(), options)  # It checks their columns.
     changed_images = mark_changed_images(run.items, ledger, images)
     selected = run.items
     if earlier and has_bought:

@@ -10,7 +10,7 @@ from asyncbench.config.options import Parser
 from asyncbench.core.evidence import Evidence, Outcome
 from asyncbench.core.items import Notice, Scale
 from asyncbench.core.messages import PERMANENT
-from asyncbench.core.results import Counts, Estimate, Result, Scores, Spread, Versions
+from asyncbench.core.results import Counts, Estimate, Human, Result, Scores, Spread, Versions
 from asyncbench.scoring.breakdowns import breakdown_fields, split
 from asyncbench.scoring.caveats import failure_warnings, gap_warnings, partial_warning, sample_warnings
 from asyncbench.scoring.metrics import (
@@ -47,7 +47,10 @@ def summarise(
     script = Script(benchmark, evidence.asking)
     scorer = _Scorer(script, outcomes)
 
-    subsets = {table.name: scorer.scores([table], domain=table.subset.domain) for table in tables}
+    subsets = {
+        table.name: scorer.scores([table], domain=table.subset.domain, human=human_in(evidence, table.name))
+        for table in tables
+    }
     lacking = [name for name in benchmark.subsets if name not in subsets]
     lacking += scorer.unscored(tables)
     domains: dict[str, list[ItemScores]] = defaultdict(list)
@@ -107,6 +110,11 @@ def summarise(
     )
 
 
+def human_in(evidence: Evidence, subset: str) -> Human | None:
+    found = evidence.human.get(subset)
+    return Human(one_rater=found[0], ceiling=found[1]) if found else None
+
+
 def is_complete(evidence: Evidence) -> bool:
     permanent = {key for key, failure in evidence.failures.items() if failure.kind == PERMANENT}
     return all(item.key in evidence.answers or item.key in permanent for item in evidence.items)
@@ -160,6 +168,7 @@ class _Scorer:
         tables: list[ItemScores],
         *,
         domain: str | None = None,
+        human: Human | None = None,
         partial: bool = False,
         pool_questions: bool = False,
     ) -> Scores:
@@ -177,6 +186,7 @@ class _Scorer:
             scale=_scale(tables, "mae"),
             truth_scale=_scale(tables, "mae_truth_scale"),
             domain=domain,
+            human=human,
             partial=partial,
         )
 

@@ -19,7 +19,7 @@ def tabulate(evidence: Evidence, outcomes: list[Outcome]) -> list[ItemScores]:
     rows_of: dict[str, list[int]] = {name: [] for name in evidence.benchmark.subsets}
     for row, outcome in enumerate(outcomes):
         rows_of.setdefault(outcome.item.subset, []).append(row)
-    clusters = _clusters(script, outcomes)
+    clusters = clusters_of(evidence, outcomes)
     tables = []
     for name, rows in rows_of.items():
         if not rows:
@@ -36,7 +36,9 @@ def tabulate(evidence: Evidence, outcomes: list[Outcome]) -> list[ItemScores]:
     return tables
 
 
-def _clusters(script: Script, outcomes: list[Outcome]) -> Ints:
+def clusters_of(evidence: Evidence, outcomes: list[Outcome]) -> Ints:
+    """A label for each outcome, or two where it is about a pair of images."""
+    script = Script(evidence.benchmark, evidence.asking)
     labels: dict[str, int] = {}
     if outcomes and script.task(outcomes[0].item).ends(outcomes[0].item):
         ends = (script.task(outcome.item).ends(outcome.item) for outcome in outcomes)

@@ -1,7 +1,9 @@
 """Estimates for several groups, which may be correlated, and the differences between them."""
 
 import math
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
+from string import ascii_letters
 from typing import NamedTuple
 
 import numpy as np
@@ -53,6 +55,25 @@ class GroupEstimates:
 
 def difference_variance(covariance: Floats, first: int, second: int) -> float:
     return float(covariance[first, first] + covariance[second, second] - 2 * covariance[first, second])
+
+
+def letters(names: Sequence[str], apart: Container[tuple[str, str]]) -> dict[str, str]:
+    """Letters such that two names share one just where they are not `apart`, in either order."""
+
+    def alike(a: str, b: str) -> bool:
+        return (a, b) not in apart and (b, a) not in apart
+
+    groups: list[set[str]] = []
+    for place, name in enumerate(names):
+        for other in [*names[place + 1 :], name]:
+            if alike(name, other) and not any({name, other} <= group for group in groups):
+                members = {name, other}
+                for candidate in names:
+                    if all(alike(candidate, member) for member in members):
+                        members.add(candidate)
+                groups.append(members)
+    marks = [ascii_letters[place] if place < len(ascii_letters) else chr(0x100 + place) for place in range(len(groups))]
+    return {name: "".join(mark for mark, group in zip(marks, groups, strict=True) if name in group) for name in names}
 
 
 def _student(value: float, variance: float, freedom: float, alpha: float) -> Interval:

@@ -4,21 +4,21 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 from statistics import median
-from string import ascii_letters
 
 from asyncbench.config.options import Parser
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Evidence
 from asyncbench.core.items import Notice
-from asyncbench.core.results import Comparison, Pair, Standing, Versions
+from asyncbench.core.results import Comparison, Pair, Standing, SubsetComparison, Versions
 from asyncbench.scoring.caveats import failure_warnings, listed, partial_warning, sample_warnings
-from asyncbench.scoring.metrics import kind_of
+from asyncbench.scoring.metrics import POOLED, kind_of
 from asyncbench.scoring.reply_checks import reply_warnings
-from asyncbench.scoring.summary import count, is_complete, parse_failure_rate
+from asyncbench.scoring.summary import count, human_in, is_complete, parse_failure_rate
+from asyncbench.stats.groups import letters
 from asyncbench.stats.jackknife import ALPHA, interval
 from asyncbench.studies.candidates import Candidate
 from asyncbench.studies.comparability import difference_warnings, require_same_data
-from asyncbench.studies.leads import PairedComparison
+from asyncbench.studies.leads import Lead, PairedComparison
 
 
 def compare(
@@ -34,8 +34,9 @@ def compare(
     require_same_data(evidences)
     paired = PairedComparison(evidences, metric=metric, tolerance=tolerance, parser=parser)
     ranked = sorted(paired.candidates, key=lambda each: (each is not paired.leader, paired.rank(each)))
-    groups = _groups(paired, [candidate.name for candidate in ranked if candidate.statistic])
-    standings = [_standing(paired, candidate, groups[candidate.name]) for candidate in ranked]
+    apart = {pair for pair, lead in paired.leads.items() if lead.is_above(0)}
+    groups = letters([candidate.name for candidate in ranked if candidate.statistic], apart)
+    standings = [_standing(paired, candidate, groups.get(candidate.name, "")) for candidate in ranked]
     prices = {
         standing.name: standing.cost_per_1000_usd
         for candidate, standing in zip(ranked, standings, strict=True)
@@ -52,6 +53,7 @@ def compare(
         warnings.append(Notice(code="unknown_cost", message=message))
     still_in = {candidate.name for candidate in paired.still_in}
     unfinished = [candidate.name for candidate in ranked if not is_complete(candidate.evidence)]
+    names = [candidate.name for candidate in ranked]
     return Comparison(
         metric=paired.metric,
         best=paired.leader.name if paired.leader else None,
@@ -61,7 +63,8 @@ def compare(
         cheapest=min(known_prices, key=known_prices.__getitem__, default=None),
         method=_method(paired),
         models=standings,
-        pairs=[_pair(paired, a.name, b.name) for a, b in combinations(ranked, 2)],
+        pairs=[_pair(a, b, paired.leads[a, b], paired.sign) for a, b in combinations(names, 2)],
+        subsets=_subsets(paired, names, parser),
         warnings=warnings,
         versions=Versions(parser=parser),
         complete=paired.decided or still_in.isdisjoint(unfinished) if paired.sequential else not unfinished,
@@ -102,9 +105,21 @@ def _standing(paired: PairedComparison, candidate: Candidate, group: str) -> Sta
     )
 
 
-def _pair(paired: PairedComparison, a: str, b: str) -> Pair:
-    lead = paired.leads[a, b]
-    difference = lead.size and paired.sign * lead.size
+def _subsets(paired: PairedComparison, names: list[str], parser: Parser) -> dict[str, SubsetComparison]:
+    evidences = [candidate.evidence for candidate in paired.candidates]
+    if paired.metric == POOLED:  # Pooling has made one table of them all.
+        paired = PairedComparison(evidences, metric="accuracy", tolerance=paired.tolerance, parser=parser)
+    return {
+        subset: SubsetComparison(
+            pairs=[_pair(a, b, leads[a, b], paired.sign) for a, b in combinations(names, 2) if (a, b) in leads],
+            human=human_in(evidences[0], subset),
+        )
+        for subset, leads in paired.subset_leads.items()
+    }
+
+
+def _pair(a: str, b: str, lead: Lead, sign: int) -> Pair:
+    difference = lead.size and sign * lead.size
     if difference is None or lead.margin is None:
         return Pair(a=a, b=b, difference=difference, low=None, high=None, items=lead.items)
     return Pair(
@@ -115,28 +130,6 @@ def _pair(paired: PairedComparison, a: str, b: str) -> Pair:
         high=difference + lead.margin,
         items=lead.items,
     )
-
-
-def _groups(paired: PairedComparison, names: list[str]) -> dict[str, str]:
-    """Letters such that two models share one just where they can't be told apart."""
-
-    def alike(a: str, b: str) -> bool:
-        return a == b or not (paired.leads[a, b].is_above(0) or paired.leads[b, a].is_above(0))
-
-    groups: list[set[str]] = []
-    for place, name in enumerate(names):
-        for other in [*names[place + 1 :], name]:
-            if alike(name, other) and not any({name, other} <= group for group in groups):
-                members = {name, other}
-                for candidate in names:
-                    if all(alike(candidate, member) for member in members):
-                        members.add(candidate)
-                groups.append(members)
-    letters: dict[str, str] = defaultdict(str)
-    for place, group in enumerate(groups):
-        for name in group:
-            letters[name] += ascii_letters[place] if place < len(ascii_letters) else chr(0x100 + place)
-    return letters
 
 
 def _model_warnings(candidates: list[Candidate]) -> Iterator[Notice]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,6 +32,15 @@ class Lead:
         return self.size is not None and self.margin is not None and self.size - self.margin > bound
 
 
+class _Gap(NamedTuple):
+    """Between two models, in one subset."""
+
+    table: ItemScores
+    difference: Statistic | None
+    larger: float
+    """Of their two values."""
+
+
 class PairedComparison:
     @np.errstate(over="ignore", invalid="ignore")
     def __init__(self, evidences: Sequence[Evidence], *, metric: str | None, tolerance: float, parser: Parser) -> None:
@@ -45,9 +55,13 @@ class PairedComparison:
         self.pair_count = max(math.comb(field, 2), 1)
 
         self.leads: dict[tuple[str, str], Lead] = {}
+        self.subset_leads: dict[str, dict[tuple[str, str], Lead]] = {n: {} for c in candidates for n in c.tables}
         for first, second in combinations(candidates, 2):
-            lead = self.leads[first.name, second.name] = self._lead(first, second)
-            self.leads[second.name, first.name] = replace(lead, size=lead.size and -lead.size)
+            gaps = [self._gap(*tables) for tables in _shared_rows(first, second)]
+            self.leads |= self._both_ways(first, second, gaps, self.pair_count)
+            for gap in gaps:
+                family = self.pair_count * len(self.subset_leads)
+                self.subset_leads[gap.table.name] |= self._both_ways(first, second, [gap], family)
         self.doubts = {each.name: doubt for each in candidates if (doubt := self._doubt(each))}
         # Pairs are judged at different looks, so by rare chance everyone is beaten by someone.
         self.still_in = [candidate for candidate in candidates if not self._is_out(candidate)] or candidates
@@ -93,22 +107,31 @@ class PairedComparison:
                 return f"it has no {self.metric} for the subset {name}"
         return None
 
-    def _lead(self, first: Candidate, second: Candidate) -> Lead:
+    def _gap(self, ours: ItemScores, theirs: ItemScores) -> _Gap:
         column = column_of(self.metric)
-        items, largest = 0, 0.0
-        differences: list[tuple[ItemScores, Statistic]] = []
-        for ours, theirs in _shared_rows(first, second):
-            items += len(ours.rows)
-            if (a := statistic_of(ours, column)) and (b := statistic_of(theirs, column)):
-                differences.append((ours, blend(a, b, (self.sign, -self.sign))))
-                largest = max(largest, a.value, b.value)
-        difference = over_domains(differences, average)
+        if (a := statistic_of(ours, column)) and (b := statistic_of(theirs, column)):
+            return _Gap(ours, blend(a, b, (self.sign, -self.sign)), max(a.value, b.value))
+        return _Gap(ours, None, 0)
+
+    def _both_ways(
+        self, first: Candidate, second: Candidate, gaps: list[_Gap], family: int
+    ) -> dict[tuple[str, str], Lead]:
+        lead = self._lead(gaps, family)
+        if _awaits_first_look(first) or _awaits_first_look(second):
+            lead = replace(lead, margin=None)
+        back = replace(lead, size=lead.size and -lead.size)
+        return {(first.name, second.name): lead, (second.name, first.name): back}
+
+    def _lead(self, gaps: list[_Gap], family: int) -> Lead:
+        """Its margin holds jointly over a `family` of so many leads."""
+        difference = over_domains(((gap.table, gap.difference) for gap in gaps), average)
         if difference is None:
-            return Lead(items=items)
+            return Lead(items=sum(len(gap.table.rows) for gap in gaps))
         lead = Lead(items=difference.n, size=difference.value)
-        if not difference.freedom or _awaits_first_look(first) or _awaits_first_look(second):
+        if not difference.freedom:
             return lead
-        t = critical_t(difference.freedom, ALPHA / (self.pair_count * self.looks))
+        t = critical_t(difference.freedom, ALPHA / (family * self.looks))
+        largest = max(gap.larger for gap in gaps)
         # Models that agree on a few items show no variance, and are not thereby shown to be alike. A share
         # gets the margin of the score test; any other metric, about what one more item could do to it.
         least = {"share": t**2, "correlation": 1, "error": largest}[kind_of(self.metric)] / difference.n

@@ -61,7 +61,7 @@ class Pair(Lettered):
         return _ORDERS[variant]
 
     def ends(self, item: Item) -> tuple[str, ...]:
-        return () if item.cluster else tuple(ref.hash or ref.name for ref in item.images)
+        return () if item.cluster or len(item.images) != 2 else tuple(ref.hash or ref.name for ref in item.images)
 
     def question(self, item: Item, variant: int) -> Question:
         parts = tuple(part if isinstance(part, str) else part ^ variant for part in parts_of(item.prompt, 2))
@@ -83,11 +83,15 @@ class Pair(Lettered):
         winners = set(chosen.values())
         prediction = None if None in winners else chosen[0] if len(winners) == 1 else TIE
         correct = fmean(letter == item.truth for letter in chosen.values()) if self.can_be_example(item) else None
+        if answers[0].value == TIE and correct is not None:  # In a table, it stands for one order right and one wrong.
+            correct = 0.5
         deciding = [verdict for answer, verdict in zip(answers, verdicts, strict=True) if not chosen[answer.variant]]
         return concluded(item, answers, verdicts, prediction, correct=correct, deciding=deciding)
 
     def measure(self, table: ItemScores, outcomes: list[Outcome], *, repeats: int) -> None:
         self.measure_variants(table, outcomes, mean="accuracy", every=self.metric)
+        if any(len(each.answers) == 1 for each in outcomes):  # A table gives a winner, and not what each order said.
+            return
         table.columns["consistency"] = column([each.prediction and each.prediction != TIE for each in outcomes])
         firsts = ([verdict.value == "A" for verdict in each.verdicts if verdict.rule] for each in outcomes)
         table.columns["first_share"] = column([fmean(first) if first else None for first in firsts])

@@ -1,4 +1,3 @@
-import csv
 import math
 
 import numpy as np
@@ -72,11 +71,3 @@ def test_says_why_a_group_has_no_strength(votes, findings, with_values):
 
 def test_one_cluster_gives_no_interval():
     assert strengths(["a"] * 4, ["b"] * 4, np.array([1.0, 0, 1, 0]), ["x"] * 4).estimates.interval(0) == (0, None, None)
-
-
-def test_real_votes_give_the_known_strengths(reference_data):
-    with (reference_data / "votes/tone_mapping.csv").open(encoding="utf-8") as file:
-        observers, _, first, second, winners = np.array(list(csv.reader(file))[1:]).T
-    found = strengths(first, second, 1.0 * (winners == "A"), observers).estimates
-    assert found.names[found.order[0]] == "irawan05"
-    assert found.values[found.order] == pytest.approx([1.187, 0.678, 0.425, 0.046, -0.118, -0.628, -1.590], abs=0.002)

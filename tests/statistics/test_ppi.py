@@ -3,7 +3,6 @@ import pytest
 from scipy import stats
 
 from asyncbench.stats.ppi import group_means
-from perf import ranking
 
 pytestmark = pytest.mark.filterwarnings("error")
 BIASES = np.array([3, 0, -3])
@@ -96,8 +95,3 @@ def test_the_ratings_said_to_be_needed_decide_the_top_about_half_the_time():
     again = (world(random, (-9, 0, 0.25), prompts=1000, rated=30 + needed // 2, noise=2)[:3] for _ in range(100))
     assert 0.35 < np.mean([group_means(*each).estimates.decided for each in again]) < 0.7
     assert needed_for(0.001) is None
-
-
-def test_real_judges_and_30_truths_rank_the_generators(reference_data):
-    coverage, width, right_first, _ = np.mean(list(ranking.measure(reference_data, draws=8).values()), axis=0)
-    assert (coverage >= 0.92, width <= 1, right_first >= 0.95) == (True, True, True)

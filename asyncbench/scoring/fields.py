@@ -1,0 +1,77 @@
+"""Columns that are named only when a run is scored, and so are read from its items' fields."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from asyncbench.config.options import RaterOptions
+from asyncbench.core.errors import SetupError
+from asyncbench.core.evidence import Evidence
+from asyncbench.stats.jackknife import Floats
+from asyncbench.stats.raters import human_agreement
+from asyncbench.tables import Table, number_column, quoted
+from asyncbench.tasks.item_scores import column
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Fields(Table):
+    keys: list[str]
+
+    def place(self, index: int, column: str) -> str:
+        return f"{self.path}, item {quoted(self.keys[index])}, column {quoted(column)}"
+
+
+def fields_of(evidence: Evidence) -> Table:
+    """A row an item."""
+    names = dict.fromkeys(evidence.benchmark.columns) | {name: None for item in evidence.items for name in item.fields}
+    return _Fields(
+        path=Path(evidence.source),
+        columns=tuple(names),
+        rows=[item.fields if len(item.fields) == len(names) else names | item.fields for item in evidence.items],
+        row_numbers=(),
+        keys=[item.part_of or item.key for item in evidence.items],
+    )
+
+
+def decimal_mark(evidence: Evidence) -> str:
+    """A truth shows it, as both its text and its value are known."""
+    fractions = (item for item in evidence.items if isinstance(item.truth, float) and item.truth % 1)
+    return "," if any(str(item.truth).replace(".", ",") in item.fields.values() for item in fractions) else "."
+
+
+def with_yardsticks(evidence: Evidence, options: RaterOptions) -> Evidence:
+    """With what people reach in each subset, if the options name the spread of their ratings."""
+    if not (options.sd_column or options.raters_column):
+        return evidence
+    if not (options.sd_column and options.raters_column):
+        raise SetupError("--sd-column and --raters-column go together. Give both, or neither.")
+    if all(item.task in ("choice", "pair") for item in evidence.items):
+        raise SetupError("--sd-column is the spread of people's ratings, and these items are not rated. Leave it out.")
+    names = list(evidence.benchmark.subsets)
+    attributes = len(names) if evidence.items[0].part_of else 1
+    if len(options.sd_column) != attributes or len(options.raters_column) not in (1, attributes):
+        raise SetupError(
+            f"Give an --sd-column for each attribute, in the order {', '.join(names)}, and one --raters-column "
+            "for each or for all."
+            if attributes > 1
+            else "Give one --sd-column and one --raters-column."
+        )
+    table, decimal = fields_of(evidence), "," if decimal_mark(evidence) == "," else None
+    sds = [_amounts(table, name, "--sd-column", decimal) for name in options.sd_column]
+    raters = [_amounts(table, name, "--raters-column", decimal) for name in options.raters_column]
+    means = column([item.truth for item in evidence.items])
+    subsets = np.array([item.subset for item in evidence.items])
+    human = {}
+    for place, name in enumerate(names):
+        rows = subsets == name
+        human[name] = human_agreement(means[rows], sds[place % len(sds)][rows], raters[place % len(raters)][rows])
+    return replace(evidence, human=human)
+
+
+def _amounts(table: Table, name: str, flag: str, decimal: str | None) -> Floats:
+    name = table.require(name, f"Correct {flag}.")
+    numbers = column(number_column(table, name, decimal=decimal, remedy="Correct it, or empty the cell."))
+    if (numbers < 0).any():
+        raise SetupError(f"{table.place(int((numbers < 0).argmax()), name)} is negative. Correct it, or {flag}.")
+    return numbers
