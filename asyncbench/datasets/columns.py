@@ -14,7 +14,7 @@ from asyncbench.core.images import ImageRef
 from asyncbench.core.items import Notice
 from asyncbench.datasets.image_files import names_and_paths
 from asyncbench.datasets.source import clusters_by_image, item_key, numbered_repeats
-from asyncbench.tables import Table, cell_text, quoted, read_table
+from asyncbench.tables import Table, cell_text, holds_image, quoted, read_table
 from asyncbench.tasks.option_columns import option_columns, plain
 
 
@@ -34,6 +34,11 @@ def expected_columns(options: TableOptions, *more: str) -> list[str]:
 def open_table(path: Path, options: TableOptions, *more_columns: str) -> Table:
     expected = expected_columns(options, *more_columns)
     return read_table(path, expected=expected, sheet=options.sheet, header=not options.no_header)
+
+
+def columns_with_images(table: Table) -> list[str]:
+    """Judged by the first rows."""
+    return [name for name in table.columns if any(holds_image(row[name]) for row in table.rows[:100])]
 
 
 def row_images(table: Table, columns: Sequence[str], root: Path) -> RowImages:

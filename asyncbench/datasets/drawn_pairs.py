@@ -18,7 +18,7 @@ def drawn_pairs(table: Table, options: LoadOptions) -> tuple[Table, LoadOptions]
 
     Both images come from one subset, and from one cluster where the user names them, such as a shared prompt.
     """
-    image = table.require((options.image_column or ["image"])[0], "Name the images' with --image-column.")
+    image = table.require((options.image_column or ["image"])[0], "Name the column of images with --image-column.")
     attribute = next(iter(options.attributes), None)
     truth = truth_column(table, options, "score", attribute)
     truths, names = rating_truths(table, truth, options), table.texts(image)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from asyncbench.core.errors import SetupError
-from asyncbench.datasets.image_files import normalised
+from asyncbench.datasets.image_files import normalised, packed_hint
 from asyncbench.datasets.repository import Repository, is_hub_address, local_repository, open_repository
 from asyncbench.datasets.splits import (
     METADATA_FILES,
@@ -102,8 +102,9 @@ def _splits(data: Repository) -> Splits:
     if inner or not found:
         found = configurations_of_names(data.inside())
     if not found:
-        others = f" Its configurations are: {', '.join(declared[:40])}." if declared else ""
-        raise SetupError(f"{title} holds no Parquet, CSV or JSON table, and no pictures. Check the name.{others}")
+        others = f"Its configurations are: {', '.join(declared[:40])}." if declared else ""
+        remedy = packed_hint(data.inside()) or "Check the name. "
+        raise SetupError(f"{title} holds no Parquet, CSV or JSON table, and no pictures. {remedy}{others}".rstrip())
     if len(found) > 1 and (inner or "default") not in found:
         names = [name.removeprefix(f"{inner}/") for name in sorted(found)]
         raise SetupError(

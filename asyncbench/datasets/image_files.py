@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from difflib import get_close_matches
 from functools import cache
+from itertools import filterfalse
 from pathlib import Path
 
 from asyncbench.core.errors import SetupError
@@ -68,6 +69,13 @@ class ImageFinder:
         by_ending = {near[-_COMPARED_CHARACTERS:]: files[near] for near in neighbours}
         return [by_ending[near] for near in get_close_matches(name[-_COMPARED_CHARACTERS:], by_ending, cutoff=0)]
 
+    def hint(self, path: str) -> str:
+        """What may help to find a file that is not there."""
+        if path.lower().startswith(("http:/", "https:/")):
+            return "Images are not fetched from the web, so download them first. "
+        nearest = ", ".join(map(repr, self.nearest(path)))
+        return f"The nearest files are {nearest}. " if nearest else packed_hint([*self._online, *self._listing("")[0]])
+
     def _list(self, folder: str) -> tuple[set[str], set[str]]:
         """Its files, and its folders."""
         files: set[str] = set()
@@ -109,24 +117,34 @@ class ImageFinder:
 def list_pictures(folder: Path) -> tuple[list[str], list[Notice]]:
     """Those in it and below, as sorted paths from it; and a warning if some are of a kind that we can't open."""
     paths: list[str] = []
-    skipped: list[str] = []
+    others: list[str] = []
     for parent, folders, files in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
         prefix = f"{Path(parent).relative_to(folder).as_posix()}/".removeprefix("./")
         visible = [prefix + name for name in files if name[0] != "."]
         paths += filter(names_a_picture, visible)
-        skipped += (path for path in visible if _kind(path) in _UNREADABLE_KINDS)
+        others += filterfalse(names_a_picture, visible)
         if len(paths) > MAX_ROWS:
             raise SetupError(f"{folder} has more than {MAX_ROWS:,} images, which is the limit. Split it.")
     if garbled := next((path for path in paths if path.encode(errors="replace").decode() != path), None):
         raise SetupError(f"The name of {garbled!a} in {folder} is not valid text. Rename the file.")
+    skipped = [path for path in others if _kind(path) in _UNREADABLE_KINDS]
     kinds = ", ".join(f"{count:,} .{kind}" for kind, count in Counter(map(_kind, sorted(skipped))).most_common())
     unreadable = f"pictures of a kind that can't be opened ({kinds}). Convert them to PNG or JPEG."
     if not paths:
-        problem = f"only {unreadable}" if skipped else "no images. Name a folder of images, or a table's file."
-        raise SetupError(f"{folder} holds {problem}")
+        empty = f"no images. {packed_hint(others)}Name a folder of images, or a table's file."
+        raise SetupError(f"{folder} holds {f'only {unreadable}' if skipped else empty}")
     notices = [Notice(code="files_skipped", message=f"Left out of {folder} are {unreadable}")] if skipped else []
     return sorted(paths), notices
+
+
+def packed_hint(names: Iterable[str]) -> str:
+    for name in sorted(names):
+        if name.lower().endswith((".zip", ".tar", ".tar.gz", ".tgz", ".7z", ".rar")):
+            return f"Archives, such as {name}, are not read, so unpack them first. "
+        if name.endswith(".arrow"):
+            return f"Arrow files, such as {name}, are not read, so save the data set with to_parquet. "
+    return ""
 
 
 def normalised(typed: str) -> str:

@@ -1,6 +1,7 @@
 """The user's own rows: a table, a data set on the Hub, a frame in memory, or a plain folder of images."""
 
 import re
+import shlex
 from dataclasses import replace
 from pathlib import Path
 
@@ -50,7 +51,8 @@ def load_table(table: Table, wording: Wording, root: Path) -> Source:
     if options.draw_pairs:
         table, options = drawn_pairs(table, options)
     named = options.pair or options.image_column or ["image"]
-    remedy = "Correct --pair." if options.pair else "Name the images' with --image-column."
+    held = " ".join(f"--image-column {shlex.quote(column)}" for column in columns.columns_with_images(table)[:10])
+    remedy = "Correct --pair." if options.pair else f"Name the column of images with {held or '--image-column'}."
     image_columns = tuple(table.require(name, remedy) for name in named)
     images = columns.row_images(table, image_columns, root)
     task = next(task for task in TASKS if task.suits(table, options))

@@ -85,11 +85,10 @@ def _with_images(source: Source, finder: ImageFinder, options: LoadOptions) -> t
     if items and options.skip_missing:
         message = f"{counted} are left out, as their images are not there. The first is {quoted(first, 200)}."
         return items, [Notice(code="skipped_rows", message=message)]
-    nearest = ", ".join(map(repr, finder.nearest(first)))
+    problem = f"there is no image {quoted(first, 200)} in {finder.root}. {finder.hint(first)}"
     raise SetupError(
-        f"{place(index)}: there is no image {quoted(first, 200)} in {finder.root}. "
-        + (f"The nearest files are {nearest}. " if nearest else "")
-        + f"{counted} have no image. Correct the names, or give their folder with --images"
+        f"{place(index)}: {problem if first else 'the cell is empty. '}"
+        f"{counted} have no image. Correct the names, or give their folder with --images"
         + (", or leave those rows out with --skip-missing." if items else ".")
     )
 

@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 from asyncbench.core.images import ImageRef
 from asyncbench.tables.image_cells import BASE64_START, from_base64, reference
 from asyncbench.tables.numbers import as_integer
-from asyncbench.tables.table import Table, cell_text, check_size, folded
+from asyncbench.tables.table import Table, cell_text, check_size, folded, holds_image
 
 _QUOTES = b"\"'"
 _DELIMITERS = b"\t\n\r,;| " + _QUOTES
@@ -73,15 +73,11 @@ def share_by_index(table: Table) -> None:
     if index is None:
         return
     for column in table.columns:
-        images = {as_integer(cell_text(row[index])): row[column] for row in table.rows if _holds_image(row[column])}
+        images = {as_integer(cell_text(row[index])): row[column] for row in table.rows if holds_image(row[column])}
         images.pop("", None)
         for row in table.rows if images else ():
-            if not _holds_image(row[column]):
+            if not holds_image(row[column]):
                 row[column] = images.get(as_integer(cell_text(row[column])), row[column])
-
-
-def _holds_image(cell: Any) -> bool:
-    return isinstance(cell[0] if isinstance(cell, list) and cell else cell, ImageRef)
 
 
 def _find_runs(path: Path) -> Iterator[tuple[int, int, ImageRef]]:

@@ -111,12 +111,16 @@ def names_a_picture(text: str) -> bool:
     return text[-6:].lower().endswith(IMAGE_SUFFIXES)
 
 
+def holds_image(cell: Any) -> bool:
+    return any(map(holds_image, cell)) if isinstance(cell, list) else isinstance(cell, ImageRef)
+
+
 def cell_text(cell: Any) -> str:
     if isinstance(cell, str):
         return unicodedata.normalize("NFC", cell.strip())
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
-    if isinstance(cell, list) and any(isinstance(part, ImageRef) for part in cell):
+    if isinstance(cell, list) and holds_image(cell):
         return ", ".join(map(cell_text, cell))
     return "" if cell is None else cell.name if isinstance(cell, ImageRef) else str(cell)
 

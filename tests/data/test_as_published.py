@@ -143,6 +143,24 @@ def test_a_workbook_with_a_stray_cell_in_its_last_corner(run, home):
     assert (run("t.xlsx", *ASK).code, [item.key for item in items()]) == (0, list(PICTURES))
 
 
+@pytest.mark.parametrize(
+    ("files", "name", "message"),
+    [
+        ({"t.parquet": parquet([{"img": picture(1)}])}, "t.parquet", "with --image-column img"),
+        ({"t.parquet": parquet([{"image": picture(1)}, {"image": None}])}, "t.parquet", "row 2.*the cell is empty"),
+        ({"t.csv": "image\nhttps://photos.invalid/a.jpg"}, "t.csv", "not fetched from the web"),
+        ({"t.csv": "image\na.jpg", "images.zip": ""}, "t.csv", "images.zip, are not read, so unpack"),
+        ({"metadata.csv": "file_name\na.jpg", "images.tar.gz": ""}, "", "images.tar.gz, are not read, so unpack"),
+        ({"data-00000-of-00001.arrow": "", "state.json": "{}"}, "", "with to_parquet"),
+    ],
+)
+def test_images_that_are_somewhere_else_are_refused_with_the_way_to_them(tmp_path, files, name, message):
+    for file, content in files.items():
+        write(tmp_path / file, content)
+    with pytest.raises(SetupError, match=message):
+        rate(tmp_path / name)
+
+
 RATED, ANSWERED = [5.5, 2.25, 4, 6.75, 3.5, 1.5], list("BBACAB")
 REFERENCE_FILES = {
     "embedded.parquet": (RATED, *ASK),
