@@ -16,6 +16,7 @@ import pytest
 from asyncbench.cli.commands import app
 from asyncbench.config.providers import find_provider, user_folder
 from tests import cli_reference
+from tests.data.pictures import COGIP, UNIPERCEPT, cogip_files, unipercept_files
 from tests.harness import arguments, read_table, write_photos, write_table
 
 ROOT = Path(__file__).parent.parent
@@ -34,8 +35,10 @@ def commands(page):
 
 
 @pytest.fixture
-def world(cli, server, home, monkeypatch):
+def world(cli, server, hub, home, monkeypatch):
     """The services, files and runs that the examples speak of."""
+    hub.publish(COGIP, cogip_files())
+    hub.publish(UNIPERCEPT, unipercept_files())
     monkeypatch.setenv("OPENAI_BASE_URL", server.url())
     monkeypatch.setenv("ANTHROPIC_BASE_URL", server.address)
     monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", server.address)

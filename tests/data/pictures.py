@@ -3,6 +3,7 @@
 import base64
 import io
 import itertools
+import json
 import random
 
 import pyarrow
@@ -10,6 +11,7 @@ import pyarrow.parquet
 from PIL import Image
 
 COGIP = "foolen/CogIP-Bench"
+UNIPERCEPT = "Thunderbolt215215/UniPercept-Bench"
 
 
 def picture(seed, kind="JPEG", side=24):
@@ -53,3 +55,14 @@ def cogip_files(first_picture=0):
         ]
         files[f"data/{split}-00000-of-00001.parquet"] = parquet(rows, schema)
     return files | {"metadata_test.jsonl": '{"image": "images/Funniness/000000.jpg", "prompt": "Funny?", "score": 1}'}
+
+
+def unipercept_files():
+    """As in the authors' Git repository, the paths start one folder above the Hub's files."""
+    files = {"VR/ISTA/ISTA-10K/ISTA-10K.json": json.dumps([{"image": f"{n}.jpg", "gt_score": n} for n in (7, 8)])}
+    files |= {f"VR/ISTA/ISTA-10K/image/{n}.jpg": picture(n) for n in (7, 8)}
+    for first, domain in zip((0, 2, 4), ("IAA", "IQA", "ISTA"), strict=True):
+        images = {f"VQA/{domain}/image/{n}.jpg": picture(n) for n in (first, first + 1)}
+        rows = [{"image": f"benchmark/{name}", "question": "Sharp? A. Yes B. No", "answer": "A"} for name in images]
+        files |= images | {f"VQA/{domain}/UniPercept-Bench-{domain}.json": json.dumps(rows)}
+    return files

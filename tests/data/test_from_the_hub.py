@@ -1,17 +1,15 @@
 """The built-in benchmarks fetch themselves, through the real Hub client and the command line."""
 
-import json
 import shutil
 
 import pytest
 
 from asyncbench.config.options import TuneOptions
 from tests.data.making import write
-from tests.data.pictures import COGIP, cogip_files, picture
+from tests.data.pictures import COGIP, UNIPERCEPT, cogip_files, picture, unipercept_files
 from tests.harness import read_table
 from tests.server import error
 
-UNIPERCEPT = "Thunderbolt215215/UniPercept-Bench"
 TEST, TRAIN, _ = cogip_files()
 
 
@@ -82,17 +80,6 @@ def test_tuning_on_cogip_learns_from_its_training_split(hub):
     assert [each.request().images[0].data for each in found.examples] == list(map(picture, range(8, 16)))
     assert [each.answer for each in found.examples[-2:]] == ["low 0.350", "high 0.650"]
     assert not found.notices  # The test split was there to check them against.
-
-
-def unipercept_files():
-    """As in the authors' Git repository, the paths start one folder above the Hub's files."""
-    files = {"VR/ISTA/ISTA-10K/ISTA-10K.json": json.dumps([{"image": f"{n}.jpg", "gt_score": n} for n in (7, 8)])}
-    files |= {f"VR/ISTA/ISTA-10K/image/{n}.jpg": picture(n) for n in (7, 8)}
-    for first, domain in zip((0, 2, 4), ("IAA", "IQA", "ISTA"), strict=True):
-        images = {f"VQA/{domain}/image/{n}.jpg": picture(n) for n in (first, first + 1)}
-        rows = [{"image": f"benchmark/{name}", "question": "Sharp? A. Yes B. No", "answer": "A"} for name in images]
-        files |= images | {f"VQA/{domain}/UniPercept-Bench-{domain}.json": json.dumps(rows)}
-    return files
 
 
 def test_unipercepts_questions_fetch_only_what_is_asked_and_a_download_is_the_same_run(run, server, hub, home):
