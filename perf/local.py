@@ -2,16 +2,16 @@
 
 loop: beside a plain one-at-a-time `generate` loop. Both use the same device, precision and weights, and write the
 same number of tokens for every image.
-sharing: the CPU time of four requests about each image, beside that of one. Each side has images of its own.
+sharing: the CPU time of a run with four requests about each image, beside that of a run with one.
 """
 
 import argparse
 import asyncio
 import io
+import json
 import random
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import PIL.Image
@@ -19,14 +19,19 @@ import torch
 from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 
 from asyncbench.adapters.local import devices, local_adapter
+from asyncbench.api.asking import run_in
+from asyncbench.config.options import RunOptions
 from asyncbench.config.spec import RunSpec
 from asyncbench.core.images import Image
 from asyncbench.core.messages import Adapter, Message, Reply, Request
+from asyncbench.core.progress import Progress
+from asyncbench.runner.context import Context
 
 REPLY_TOKENS = 16
 TARGETS = {"cuda": 8, "mps": 1, "cpu": 1}
 SHARING_TARGET = 1.7
-PROMPTS = Path(__file__).parent.parent / "prompts"
+ATTRIBUTES = ["beauty", "pleasantness", "sharpness", "colourfulness"]
+QUESTION = "Which distortion harms this image most?\nA. Blur\nB. Noise\nC. Overexposure\nD. Compression artefacts"
 
 
 def requests(count: int) -> list[Request]:
@@ -119,50 +124,37 @@ def beside_a_plain_loop(model: str, images: int) -> None:
     print(f"ratio       {ours / plain:8.2f} (target: at least {TARGETS[kind]})")
 
 
-def wording(name: str, **fields: str) -> str:
-    return (PROMPTS / f"{name}.txt").read_text("utf-8").strip().format(**fields)
+class Stopwatch:
+    """A display that notes when the asking starts, so that loading the model counts for neither side."""
+
+    def follow(self, _: Progress) -> None:
+        self.start_s = time.process_time()
+
+    def say(self, _: str) -> None:
+        pass
 
 
-def rotation(image: Image, turn: int) -> Request:
-    options = ["Blur", "Noise", "Overexposure", "Compression artefacts"]
-    lines = [f"{letter}. {option}" for letter, option in zip("ABCD", options[turn:] + options[:turn], strict=True)]
-    question = "\n".join(["Which distortion harms this image most?", *lines])
-    return Request(messages=(Message("user", (image, wording("question", question=question))),))
-
-
-def attribute(image: Image, turn: int) -> Request:
-    name = ["beauty", "pleasantness", "sharpness", "colourfulness"][turn]
-    return Request(
-        messages=(Message("user", (image, wording("attribute-question", attribute=name))),),
-        prefill=wording("attribute-prefill", attribute=name),
-        levels=("bad", "poor", "fair", "good", "excellent"),
-    )
-
-
-async def sharing(model: str, images: int) -> None:
+async def sharing(model: str, images: int, folder: Path) -> None:
     can_split = hasattr(AutoProcessor.from_pretrained(model).image_processor, "do_image_splitting")
-    options = {"do_image_splitting": False} if can_split else {}
-    adapter = local_adapter(
-        RunSpec(benchmark="perf", provider="transformers", model=model, max_tokens=256, processor_option=options)
-    )
-    unseen = [request.images[0] for request in requests(4 * images + 1)]
+    usual = {"provider": "transformers", "model": model, "processor_option": ["do_image_splitting=false"] * can_split}
+    for number, request in enumerate(requests(images)):
+        (folder / f"{number}.jpg").write_bytes(request.images[0].data)
 
-    async def cpu_s(make: Callable[[Image, int], Request], turns: int) -> float:
-        shown = [unseen.pop() for _ in range(images)]
-        start_s = time.process_time()
-        await ask_all(adapter, [make(image, turn) for image in shown for turn in range(turns)])
-        return (time.process_time() - start_s) / images
+    async def cpu_s(name: str, cells: dict[str, str], **options: object) -> float:
+        table, stopwatch = folder / f"{name}.json", Stopwatch()
+        table.write_text(json.dumps([{"image": f"{number}.jpg"} | cells for number in range(images)]), "utf-8")
+        checked = RunOptions.checked(usual | options | {"out": folder / name})
+        assert (await run_in(Context(display=stopwatch), str(table), checked)).complete
+        return (time.process_time() - stopwatch.start_s) / images
 
-    facts = await adapter.open()
-    try:
-        await ask_all(adapter, [attribute(unseen.pop(), 0)])
-        print(f"{model} on {facts['device']}, {facts['dtype']}: CPU seconds an image, over {images} images")
-        for make in (rotation, attribute):
-            one, four = await cpu_s(make, 1), await cpu_s(make, 4)
-            ratio = f"ratio {four / one:.2f} (target: at most {SHARING_TARGET})"
-            print(f"{make.__name__:10}  one {one:6.2f}  four {four:6.2f}  {ratio}")
-    finally:
-        await adapter.close()
+    print(f"{model} on {devices.device_kind()}: CPU seconds an image, over {images} images")
+    for name, cells, single, fourfold in [
+        ("rotations", {"question": QUESTION}, {}, {"rotate_options": True}),
+        ("attributes", {}, {"attribute": ATTRIBUTES[0]}, {"attribute": ATTRIBUTES}),
+    ]:
+        await cpu_s(f"{name}-warm-up", cells, **single, limit=1)
+        one, four = await cpu_s(f"{name}-1", cells, **single), await cpu_s(f"{name}-4", cells, **fourfold)
+        print(f"{name:10}  one {one:6.2f}  four {four:6.2f}  ratio {four / one:.2f} (target: at most {SHARING_TARGET})")
 
 
 def main() -> None:
@@ -175,7 +167,8 @@ def main() -> None:
         usual = {"cuda": 1024, "mps": 96, "cpu": 12}[devices.device_kind()]
         beside_a_plain_loop(arguments.model, arguments.images or usual)
     if arguments.only != "loop":
-        asyncio.run(sharing(arguments.model, arguments.images or 4))
+        with tempfile.TemporaryDirectory() as folder:
+            asyncio.run(sharing(arguments.model, arguments.images or 4, Path(folder)))
 
 
 if __name__ == "__main__":
