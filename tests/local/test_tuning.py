@@ -167,6 +167,27 @@ def test_a_finished_folder_is_not_trained_again(tuning, table, capfd):
         tuning(steps=None, batch_size=3)
 
 
+def test_a_folder_that_the_first_release_tuned_is_still_its_own(tuning, tmp_path, capfd):
+    first, path = tuning(steps=1), tmp_path / "tuned/tuning.json"
+    record = json.loads(path.read_bytes())
+    # What version 0.1.0 recorded for this table and these options.
+    record["settings"] = {
+        "seed": 0,
+        "max_image_side": None,
+        "loss": "soft",
+        "batch_size": 2,
+        "learning_rate": 0.01,
+        "lora_rank": 8,
+        "model's revision": record["settings"]["model's revision"],
+        "examples' digest": "74d2bf1cd4e0",
+        "steps": 1,
+        "processor_option": {},
+    }
+    path.write_text(json.dumps(record), "utf-8")
+    assert tuning(steps=1) == first
+    assert "tuned already" in capfd.readouterr().err
+
+
 def test_an_adapter_that_does_not_fit_its_base_is_refused(tuning, tmp_path):
     weights = tmp_path / "tuned/adapter_model.safetensors"
     tuning(steps=1)

@@ -1,6 +1,5 @@
 """The example beside a stand-in for the authors' package, which can't be installed with our transformers."""
 
-import runpy
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -8,12 +7,13 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-import asyncbench
-from tests.local.tiny import picture
+from tests.harness import read_table, records, write_photos
+
+EXAMPLE = Path(__file__).parents[2] / "examples/unipercept_model.py"
 
 
 @pytest.fixture
-def example(monkeypatch):
+def run(cli, home, monkeypatch):
     scores = {"aesthetics": 10, "quality": 20, "structure and texture richness": 30}
 
     def load(model_path, device):
@@ -28,24 +28,36 @@ def example(monkeypatch):
         )
 
     monkeypatch.setitem(sys.modules, "unipercept_reward", SimpleNamespace(UniPerceptRewardInferencer=load))
-    monkeypatch.setattr(asyncbench, "Request", SimpleNamespace, raising=False)
-    return SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "examples/unipercept_model.py"))
+    command = ["run", write_photos(home, 2, size=(16, 16)), "--provider", "python", "--out", "run", "--json"]
+    return lambda function, *flags: cli(*command, "--model", f"{EXAMPLE}:{function}", *flags)
 
 
-def request(text="", images=1, shots=(), system=None):
-    return SimpleNamespace(text=text, images=[picture(0, (5, 5))] * images, shots=shots, system=system)
+@pytest.mark.parametrize(
+    ("arguments", "score"),
+    [
+        (["aesthetics"], 26),
+        (["quality"], 36),
+        (["structure"], 46),
+        (["rating", "--attribute", "structure and texture richness"], 46),
+    ],
+)
+def test_each_function_rates_its_own_quality_and_leaves_the_json_whole(run, cli, arguments, score):
+    assert run(*arguments).json["complete"]
+    cli("export", "run", "--to", "scores.csv")
+    assert [float(row["prediction"]) for row in read_table("scores.csv")] == [score, score]
 
 
-def test_each_function_rates_its_own_quality_and_prints_nothing(example, capsys):
-    assert [rate(request()) for rate in (example.aesthetics, example.quality, example.structure)] == [15, 25, 35]
-    assert example.rating(request("Rate the structure and texture richness of this image.")) == 35
-    assert capsys.readouterr() == ("", "Loading\n")
-
-
-def test_what_the_model_cannot_be_asked_is_refused(example):
-    for text in ("Rate its beauty.", "Rate its quality and aesthetics."):
-        with pytest.raises(ValueError, match="must name one"):
-            example.rating(request(text))
-    for more in ({"images": 2}, {"shots": ((request(), "5"),)}, {"system": "Be fair."}):
-        with pytest.raises(ValueError, match="one image at a time"):
-            example.quality(request(**more))
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["rating", "--attribute", "beauty"], "must name one"),
+        (["rating", "--attribute", "quality", "--attribute", "aesthetics"], "must name one"),
+        (["quality", "--system", "Be fair."], "one image at a time"),
+        (["quality", "--attribute", "quality", "--shots", 1], "one image at a time"),
+        (["quality", "--attribute", "quality", "--draw-pairs", 1], "one image at a time"),
+    ],
+)
+def test_what_the_model_cannot_be_asked_fails(run, arguments, message):
+    run(*arguments)
+    assert {message in failure["message"] for failure in records("run", "failure")} == {True}
+    assert not records("run", "reply")
