@@ -3,7 +3,6 @@
 import asyncio
 import json
 import random
-import re
 import signal
 import time
 from collections import Counter
@@ -125,7 +124,7 @@ def run_through_chaos(server, table, *, items, mishaps, seed):
         elif stop := process.json["stopped"]:
             assert stop["code"] == "budget", stop
             met["budget"] += 1
-            budget_usd = float(re.search(r"--budget ([\d.]*\d)", stop["message"])[1])
+            budget_usd = float(process.json["resume_command"].split("--budget")[1])
         elif process.json["counts"]["failed"] == ALWAYS_FAILING:
             break
     else:

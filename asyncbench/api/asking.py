@@ -6,8 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
-from rich.console import Console
-
 from asyncbench.api.arguments import Frame, Run, data_of, evidence_of, folder_of, keywords_of, split_function
 from asyncbench.api.keywords import ResumeKeywords, RunKeywords, StudyKeywords
 from asyncbench.api.reading import compare_study, result_of
@@ -36,7 +34,7 @@ async def run(
     `model` may be a function that takes a `Request`. A run that stops early is returned, with `complete` false.
     """
     values, function = split_function(options)
-    with ProgressDisplay(None if progress else Console(quiet=True)) as display:
+    with ProgressDisplay(quiet=not progress) as display:
         return await run_in(Context(display=display), data_of(benchmark), RunOptions.checked(values), function)
 
 
@@ -44,14 +42,14 @@ async def run(
 async def resume(run: Run, *, progress: bool = True, **options: Unpack[ResumeKeywords]) -> Result | Comparison:
     """Carry on a run or a study from its folder alone."""
     values, function = split_function(options)
-    with ProgressDisplay(None if progress else Console(quiet=True)) as display:
+    with ProgressDisplay(quiet=not progress) as display:
         return await resume_in(Context(display=display), folder_of(run), ResumeOptions.checked(values), function)
 
 
 @keywords_of(StudyOptions)
 async def study(file: str | Path, *, progress: bool = True, **options: Unpack[StudyKeywords]) -> Comparison:
     """Run the models of a TOML file on the same items under one budget, and compare them."""
-    with ProgressDisplay(None if progress else Console(quiet=True)) as display:
+    with ProgressDisplay(quiet=not progress) as display:
         return await study_in(Context(display=display), Path(file), StudyOptions.checked(options))
 
 

@@ -180,7 +180,7 @@ def compare_study(study: StudyFolder, runs: list[StoredRun], options: CompareOpt
             "complete": False,
             "stopped": stops[0] if stops else None,
             "warnings": [*stops[1:], *comparison.warnings],
-            "resume_command": resume_command(study.path),
+            "resume_command": resume_command(study.path, runs),
         }
     )
 
@@ -224,7 +224,7 @@ def _state(run: StoredRun, *, complete: bool) -> dict[str, Any]:
     return {
         "running": running,
         "stopped": None if complete else run.stopped(running=running),
-        "resume_command": None if complete or running else resume_command(run.folder.path),
+        "resume_command": None if complete or running else resume_command(run.folder.path, [run]),
     }
 
 

@@ -1,13 +1,18 @@
 """The cap on spending, over one run or over all the runs of a study."""
 
 import asyncio
+import decimal
 
 from asyncbench.core.errors import SetupError
 from asyncbench.core.items import Notice
 from asyncbench.core.progress import Progress
 from asyncbench.store.folder import StudyFolder, runs_in
-from asyncbench.store.ledger import Ledger, finishing_budget_usd
+from asyncbench.store.ledger import Ledger
 from asyncbench.store.stored import StoredRun, resume_command
+
+# The requests to come may be larger than those so far.
+_MARGIN = 1.5
+_TWO_DIGITS_UP = decimal.Context(prec=2, rounding=decimal.ROUND_CEILING)
 
 
 class Budget:
@@ -18,11 +23,10 @@ class Budget:
         self.in_flight = 0
         """Live attempts, and runs that await batch jobs. Each will give back most of what it has reserved."""
         self.landed = asyncio.Event()
-        self.needed_usd = 0.0
-        """The reservation that there was no room for."""
         self.asking: dict[Ledger, Progress] = {}
         """The runs that are drawing on it."""
         self._ledgers = ledgers
+        self._refused_usd: float | None = None
 
     @classmethod
     def of_study(cls, study: StudyFolder, limit_usd: float | None, runs: list[StoredRun]) -> "Budget":
@@ -46,14 +50,24 @@ class Budget:
         self.landed.set()
 
     def reached(self, needed_usd: float) -> Notice:
-        self.needed_usd = max(self.needed_usd, needed_usd)
-        left = {ledger: progress.total - progress.done for ledger, progress in self.asking.items()}
-        enough_usd = sum(finishing_budget_usd(each, left.get(each, 0), self.needed_usd) for each in self._ledgers)
+        self._refused_usd = max(self._refused_usd or 0, needed_usd)
         return Notice(
             code="budget",
             message=f"The budget of ${self.limit_usd:g} is reached: ${max(0, self.room_usd):.4g} is left, and the next "
-            f"request could cost ${needed_usd:.4g}. To finish, resume with --budget {enough_usd:g}.",
+            f"request could cost ${needed_usd:.4g}. Resume with a larger --budget to carry on.",
         )
+
+    def finishing_usd(self) -> float | None:
+        """Once it has been reached: a limit that should be enough for all that is left to ask. It errs high."""
+        if self._refused_usd is None:
+            return None
+        total_usd = sum(ledger.committed_usd for ledger in self._ledgers)
+        for ledger, progress in self.asking.items():
+            each_usd = reservation_usd = _MARGIN * max(ledger.largest_reservation_usd, self._refused_usd)
+            if ledger.replies:
+                each_usd = max(_MARGIN * ledger.committed_usd / ledger.replies, ledger.dearest_reply_usd)
+            total_usd += (progress.total - progress.done) * each_usd + reservation_usd
+        return float(_TWO_DIGITS_UP.create_decimal(f"{total_usd:.9f}"))
 
 
 def budget_for(run: StoredRun) -> Budget:

@@ -185,7 +185,7 @@ class Session:
                 code=reason.code if reason else None,
                 message=reason.message if reason else "",
                 limits=limits,
-                needed_usd=self._budget.needed_usd,
+                finishing_budget_usd=self._budget.finishing_usd(),
                 over_budget_usd=round(max(0, min(-self._budget.room_usd, sitting.ledger.overrun_usd)), 10),
             )
         )

@@ -1,6 +1,5 @@
 """What a journal adds up to. A live run and a later reader apply the same records to the same code."""
 
-import decimal
 import sys
 from array import array
 from collections import Counter
@@ -198,15 +197,3 @@ class Ledger:
         if self._rates:
             return self._rates.at_most_usd(attempt.input_tokens, attempt.output_tokens, batch=bool(attempt.line))
         return attempt.reserved_usd
-
-
-def finishing_budget_usd(ledger: Ledger, requests_left: int, needed_usd: float = 0) -> float:
-    """A budget that should see the run to its end: it errs high, and has two digits. A study's is its runs' sum."""
-    stored_usd = ledger.last_event.needed_usd if isinstance(ledger.last_event, Stopped) else 0
-    # The requests to come may be larger than any so far.
-    reservation_usd = 1.5 * max(ledger.largest_reservation_usd, needed_usd or stored_usd)
-    each_usd = reservation_usd
-    if ledger.replies:
-        each_usd = max(1.5 * ledger.committed_usd / ledger.replies, ledger.dearest_reply_usd)
-    total_usd = ledger.committed_usd + (requests_left * each_usd + reservation_usd if requests_left else 0)
-    return float(decimal.Context(prec=2, rounding=decimal.ROUND_CEILING).create_decimal(f"{total_usd:.9f}"))

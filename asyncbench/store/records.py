@@ -114,8 +114,8 @@ class Stopped(_Record):
     message: str = ""
     limits: Limits | None = None
     """As the service last stated them, for `plan`."""
-    needed_usd: float = 0
-    """The reservation that the budget had no room for."""
+    finishing_budget_usd: float | None = None
+    """Where the budget was reached: one that should see the run, or its study, to the end."""
     over_budget_usd: float = 0
     """How far the service took the bill past the budget, by billing more than was reserved."""
 

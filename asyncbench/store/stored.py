@@ -18,7 +18,7 @@ from asyncbench.store.folder import RunFolder
 from asyncbench.store.ledger import Ledger, StoredAnswer
 from asyncbench.store.manifest import Manifest
 from asyncbench.store.notices import ledger_notices
-from asyncbench.store.records import Failed, Slot, Started
+from asyncbench.store.records import Failed, Slot, Started, Stopped
 from asyncbench.tasks.script import Script, in_parts
 
 
@@ -169,9 +169,15 @@ def _every_turn(repeats: int, variants: int) -> tuple[tuple[int, int], ...]:
     return tuple(product(range(repeats), range(variants)))
 
 
-def resume_command(folder: Path) -> str:
-    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
-    return join(["asyncbench", "resume", str(folder)])
+def resume_command(folder: Path, runs: Iterable[StoredRun] = ()) -> str:
+    """Where the budget stopped one of the folder's `runs`, it has a budget that should finish them."""
+    stops = (run.ledger.last_event for run in runs)
+    budgets = [stop.finishing_budget_usd for stop in stops if isinstance(stop, Stopped) and stop.finishing_budget_usd]
+    words = ["asyncbench", "resume", str(folder)]
+    if budgets:
+        study = RunFolder(folder).study  # The budget is then the study's, and only its own command can raise it.
+        words[2:] = [str(study.path if study else folder), "--budget", f"{max(budgets):g}"]
+    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(words)
 
 
 def _shrinking_notices(shrunk: int) -> Iterator[Notice]:

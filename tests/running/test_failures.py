@@ -296,7 +296,21 @@ def test_reasoning_is_stored_and_is_no_empty_reply(cli, server, home):
     message = {"content": "", "reasoning_content": "72"}
     server.answer = lambda _: web.json_response({"choices": [{"message": message, "finish_reason": "stop"}]})
     cli("run", *arguments(write_photos(home, 60), server, "--concurrency", 2, provider="vllm"))
-    assert [record["reasoning"] for record in records("run", "reply")] == ["72"] * 60
+    result = cli("score", "run", "--json")
+    assert (len(server.asked), result.json["counts"]["scored"], "answer_in_reasoning" in result.warnings) == (
+        60,
+        60,
+        True,
+    )
+
+
+def test_reasoning_that_is_no_bare_answer_is_kept_and_the_servers_setting_named(cli, server, photos):
+    server.answer = lambda _: Said("", reasoning="It may be 40, or 72.")
+    cli("run", *arguments(photos, server, "--limit", 3, provider="vllm"))
+    result = cli("score", "run", "--json")
+    assert (result.json["counts"]["unparsed"], len(server.bought)) == (3, 3)
+    assert "--reasoning-parser" in result.warnings["answer_in_reasoning"]
+    assert "It may be 40, or 72." in cli("show", "run").out
 
 
 @pytest.mark.parametrize("recorded", [True, False])

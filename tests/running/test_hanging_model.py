@@ -49,3 +49,4 @@ def test_it_is_given_up_and_reported_as_unfinished(cli, server, photos, monkeypa
     result = cli("study", write_study(server, dict.fromkeys("ab", "openai"), top=top), "--json")
     assert (result.code, result.json["complete"], result.json["stopped"]["code"]) == (3, False, "outage")
     assert (result.json["stopped"]["message"][:2], bought(server)["b"] >= 40) == ("a:", True)
+    assert result.json["best"] != "a"

@@ -19,7 +19,6 @@ import asyncbench
 from asyncbench.store.journal import Journal
 from tests.forking import Forked
 from tests.harness import PRICED, PROMPT, arguments, records, spawn
-from tests.running.test_money import notices
 from tests.server import rate_brightness
 
 JOURNAL = Path("run/journal.jsonl")
@@ -136,7 +135,7 @@ def test_a_journal_that_is_taken_away_stops_the_run_and_is_written_back(cli, ser
     assert len(records("run", "reply")) == len(server.bought) < 25
     server.answer = rate_brightness
     resumed = cli("resume", "run", "--json")
-    assert (resumed.code, len(server.bought), notices()) == (0, 40, {})
+    assert (resumed.code, len(server.bought), "journal_damaged" in resumed.warnings) == (0, 40, False)
     assert (resumed.json["cost_usd"], resumed.json["unconfirmed_usd"]) == (pytest.approx(server.bill_usd), 0)
 
 
@@ -161,7 +160,7 @@ def test_lines_that_are_lost_or_doubled_are_reported_and_never_lower_the_spendin
     cli("run", *arguments(photos, server, "--limit", 10, "--concurrency", 1, *PRICED))
     JOURNAL.write_bytes(b"".join(damage(JOURNAL.read_bytes().splitlines(keepends=True))))
     result = cli("score", "run", "--json")
-    assert (said in notices()["journal_damaged"], result.json["counts"]["scored"]) == (True, scored)
+    assert (said in result.warnings["journal_damaged"], result.json["counts"]["scored"]) == (True, scored)
     resumed = cli("resume", "run", "--json").json
     assert len(server.bought) == 20 - scored
     assert resumed["cost_usd"] + resumed["unconfirmed_usd"] >= server.bill_usd - 1e-12

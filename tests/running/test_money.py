@@ -1,19 +1,14 @@
 """By the server's own books, the bill never passes the budget."""
 
 import asyncio
-import re
 from collections import Counter
-from pathlib import Path
 
 import pytest
 from aiohttp import web
 
-from asyncbench.store.folder import RunFolder
-from asyncbench.store.ledger import finishing_budget_usd
-from asyncbench.store.notices import ledger_notices
-from asyncbench.store.stored import StoredRun
 from tests.forking import Forked
 from tests.harness import PRICED, arguments, records, write_photos
+from tests.running.test_studies import write_study
 from tests.server import Said
 
 
@@ -22,12 +17,8 @@ def many(tmp_path_factory):
     return write_photos(tmp_path_factory.mktemp("many"), 260, size=(640, 480))
 
 
-def ledger():
-    return StoredRun.read(RunFolder(Path("run"))).ledger
-
-
-def notices():
-    return {notice.code: notice.message for notice in ledger_notices(ledger())}
+def printed_command(finished):
+    return finished.json["resume_command"].split()[1:]
 
 
 def charging(server, cost_usd):
@@ -99,10 +90,12 @@ def test_after_a_jump_in_cost_only_the_requests_in_flight_pass_the_budget(cli, s
     result = cli("run", *arguments(photos, server, *more, provider="openrouter"))
     assert 12 <= len(bill) <= 14
     assert (result.json["stopped"]["code"], result.json["cost_usd"]) == ("budget", pytest.approx(sum(bill)))
-    assert f"passed by ${sum(bill) - 0.02:.4g}" in notices()["over_budget"]
+    assert f"passed by ${sum(bill) - 0.02:.4g}" in result.warnings["over_budget"]
     bought = len(bill)
-    assert (cli("resume", "run").code, len(bill), "over_budget" in notices()) == (3, bought, True)
-    assert (cli("resume", "run", "--budget", 1).code, notices()) == (0, {})
+    again = cli("resume", "run", "--json")
+    assert (again.code, len(bill), "over_budget" in again.warnings) == (3, bought, True)
+    finished = cli(*printed_command(again), "--json")
+    assert (finished.code, len(bill), "over_budget" in finished.warnings) == (0, 40, False)
 
 
 @pytest.mark.parametrize("cost", [0, -1])
@@ -112,15 +105,22 @@ def test_a_reported_cost_that_cannot_be_true_gives_way_to_the_price(cli, server,
     assert result["cost_usd"] == pytest.approx(sum(asked.input_tokens + 3 * 5 for asked in server.asked) / 1e6)
 
 
-@pytest.mark.parametrize(("budget", "output_tokens"), [(0, 512), (0.0028, 3), (0.02, 512)])
-def test_the_budget_that_a_stop_suggests_finishes_the_run(cli, server, photos, budget, output_tokens):
+@pytest.mark.parametrize(
+    ("budget", "output_tokens", "more"),
+    [(0, 512, ()), (0.0028, 3, ()), (0.02, 512, ()), (0.01, 512, ("--batch", "--poll", 0.01))],
+)
+def test_the_command_printed_at_the_budget_finishes_the_run(cli, server, photos, budget, output_tokens, more):
     server.answer = lambda _: Said("50", output_tokens=output_tokens)
-    stop = cli("run", *arguments(photos, server, "--budget", budget, *PRICED, "--json")).json["stopped"]
-    suggested = float(re.search(r"--budget ([\d.]*\d)", stop["message"])[1])
-    assert finishing_budget_usd(ledger(), 40 - len(server.bought)) == suggested
-    assert cli("resume", "run", "--budget", suggested).code == 0
-    assert suggested < (2.5 * server.bill_usd + 0.005 if budget else 0.2)
-    assert len(server.bought) == 40
+    command = printed_command(cli("run", *arguments(photos, server, "--budget", budget, *PRICED, *more, "--json")))
+    assert f"asyncbench {' '.join(command)}" in cli("status", "run").out
+    assert (cli(*command).code, len(server.bought)) == (0, 40)
+    assert float(command[-1]) < (2.5 * server.bill_usd + 0.005 if budget else 0.2)
+
+
+@pytest.mark.parametrize(("budget", "source"), [(0, "study"), (0.01, "study"), (0.01, "study/a")])
+def test_the_command_printed_at_a_studys_budget_finishes_every_run(cli, server, photos, budget, source):
+    cli("study", write_study(server, {"a": "openai", "c": "gemini"}, top=f"budget = {budget}"))
+    assert (cli(*printed_command(cli("status", source, "--json"))).code, len(server.bought)) == (0, 80)
 
 
 def test_the_budget_holds_across_kills_and_timeouts(cli, server, photos):
