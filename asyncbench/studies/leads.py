@@ -66,6 +66,9 @@ class PairedComparison:
         # Pairs are judged at different looks, so by rare chance everyone is beaten by someone.
         self.still_in = [candidate for candidate in candidates if not self._is_out(candidate)] or candidates
         scored = [candidate for candidate in self.still_in if candidate.statistic]
+        # One that stopped far short of a rival that it has not beaten, as by hanging, can't lead on its few replies.
+        most = max((len(candidate.evidence.answers) for candidate in scored), default=0)
+        scored = [candidate for candidate in scored if 2 * len(candidate.evidence.answers) >= most]
         self.leader = min(scored, key=lambda candidate: (-self._wins(candidate), self.rank(candidate)), default=None)
         self.decided = self.leader is not None and self.is_good_enough(self.leader)
 
