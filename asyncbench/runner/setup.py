@@ -134,7 +134,8 @@ def set_up(proposal: Proposal) -> Setup:
     except DamagedError:
         # The fingerprints in the journal show whether these arguments are the ones that bought it.
         setup = _set_up(proposal, None, orphaned=True)
-        if setup.run.ledger.answers and not any(map(setup.run.answers_for, setup.run.items)):
+        is_unused = proposal.folder.exists() and not setup.run.ledger.answers
+        if not (is_unused or any(map(setup.run.answers_for, setup.run.items))):
             raise
         return setup
     if earlier:

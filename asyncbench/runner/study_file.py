@@ -1,5 +1,6 @@
 """A study's TOML file, as one proposed run a model."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from asyncbench.config.providers import find_provider, read_toml
 from asyncbench.config.settings import model_name
 from asyncbench.core.errors import SetupError
 from asyncbench.runner.proposal import BUILT_IN, Proposal, propose, slug, source_slug
-from asyncbench.store.folder import RUNS, StudyFolder
+from asyncbench.store.folder import RUNS, DamagedError, StudyFolder
 from asyncbench.store.manifest import StudyManifest
 
 _PATH_KEYS = {"benchmark", "data", "images", "prompt_file", "out", *ReportOptions.model_fields}
@@ -54,7 +55,9 @@ def read_study(file: Path, flags: StudyOptions) -> Study:
             raise SetupError(f"{file}: two models are called '{name}'. Give each a name of its own.")
         options = options.model_copy(update={"out": folder.path / slug(name)})
         proposals[slug(name)] = propose(whole.benchmark, options, name=name)
-    earlier_budget = folder.read_manifest().budget if folder.exists() else None
+    earlier_budget = None
+    with suppress(DamagedError):  # It is about to be written again.
+        earlier_budget = folder.read_manifest().budget if folder.exists() else None
     manifest = StudyManifest(
         runs=list(proposals),
         budget=earlier_budget if whole.budget is None else whole.budget,

@@ -27,7 +27,7 @@ _Model = TypeVar("_Model", bound=BaseModel)
 
 
 class DamagedError(SetupError):
-    """A manifest can't be read, though the journal beside it may be whole."""
+    """A manifest is gone or can't be read, though the journal beside it may be whole."""
 
 
 @dataclass(frozen=True)
@@ -105,7 +105,7 @@ class RunFolder(_Folder):
     def check_is_free(self) -> None:
         for file in (*self.files, self.path / "study.json"):
             if file.exists():
-                raise SetupError(f"{self.path} holds a {file.name} but no run's manifest. Choose another --out.")
+                raise DamagedError(f"{self.path} holds a {file.name} but no run's manifest. Choose another --out.")
 
     def read_manifest(self) -> Manifest:
         return self._read("manifest.json", Manifest)

@@ -40,9 +40,10 @@ def test_what_was_spent_before_a_cut_manifest_still_counts_for_the_budget(cli, s
     assert (cli(*command).code, len(server.bought)) == (3, bought)
 
 
-def test_another_command_does_not_take_over_a_journal_whose_manifest_is_cut(cli, server, photos):
+@pytest.mark.parametrize("damage", [cut, Path.unlink])
+def test_another_command_does_not_take_over_a_journal_with_no_manifest(cli, server, photos, damage):
     cli("run", *arguments(photos, server, "--limit", 2))
-    cut("run/manifest.json")
+    damage(Path("run/manifest.json"))
     assert (cli("run", *arguments(photos, server, "--model", "other")).code, len(server.asked)) == (2, 2)
 
 
