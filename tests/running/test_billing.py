@@ -8,9 +8,9 @@ from aiohttp import web
 from asyncbench.config.prices import list_rates
 from asyncbench.config.providers import find_provider, provider_files
 from asyncbench.core.messages import Message, Request
-from tests.harness import PRICED, arguments, run_fast
+from tests.harness import PRICED, arguments, records, run_fast, write_photos
 from tests.running.wire import ask, grey, through_the_client
-from tests.server import Server
+from tests.server import PRICE, Said, Server, error
 
 SHOTS = (Message("user", (grey(1, (640, 640)), "?")), Message("assistant", ("1",)))
 
@@ -87,6 +87,30 @@ def test_usage_that_cannot_be_true_is_unknown(server, usage, is_known, cost_usd)
     assert (reply.usage is not None, reply.reported_cost_usd) == (is_known, cost_usd)
 
 
+@pytest.mark.parametrize("model", ["gpt-5.4-mini", "gpt-5.2", "gpt-6-luna"])
+def test_a_large_image_at_low_detail_is_not_sent_on_a_budget_that_it_would_pass(cli, server, home, model):
+    table = write_photos(home, 1, size=(2048, 1536))
+    command = ("run", *arguments(table, server, "--model", model, "--image-detail", "low", "--max-tokens", 16, *PRICED))
+    assert (cli(*command, "--budget", 0.003).code, server.asked) == (3, [])
+    assert cli(*command, "--budget", 0.01).code == 0
+    assert 0.003 < server.bill_usd <= 0.01
+
+
+@pytest.mark.parametrize("said", ["exceeded its monthly spending cap", "prepayment credits are depleted"])
+def test_geminis_429_for_money_stops_the_run_and_is_not_retried(cli, server, photos, said):
+    server.answer = lambda _: error(429, said)
+    stopped = cli("run", *arguments(photos, server, "--concurrency", 1, provider="gemini"))
+    assert (stopped.code, len(server.asked)) == (3, 1)
+    assert said in stopped.out + stopped.err
+
+
+def test_a_gemini_reply_that_broke_off_is_asked_again_and_still_counted(server, photos):
+    server.answer = lambda _: Said("7", finish="OTHER") if len(server.asked) == 1 else "50"
+    result = run_fast(photos, server, provider="gemini", limit=1, price=PRICE)
+    assert (len(server.bought), [reply["text"] for reply in records("run", "reply")]) == (2, ["50"])
+    assert result.cost_usd < server.bill_usd <= result.cost_usd + result.unconfirmed_usd
+
+
 @pytest.mark.parametrize(
     ("model", "detail", "size", "tokens"),
     [
@@ -97,6 +121,7 @@ def test_usage_that_cannot_be_true_is_unknown(server, usage, is_known, cost_usd)
         ("gpt-5.5", "auto", (6000, 6000), 12000),
         ("gpt-5.6-sol", "low", (2048, 1024), 154),
         ("gpt-5.1", "default", (1024, 1024), 630),
+        ("o4-mini", "default", (1024, 1024), 1762),
         ("gpt-4o-mini", "high", (512, 512), 8500),
         ("gpt-6-luna", "low", (4000, 3000), 7373),
     ],
@@ -105,9 +130,9 @@ def test_an_image_is_counted_by_its_models_published_rule_or_else_the_largest(ho
     assert find_provider("openai").abilities_of(model).images[detail].tokens(*size) == tokens
 
 
-def test_azure_is_priced_as_a_data_zone(home):
-    azure, listed = (list_rates(find_provider(name).prices, "gpt-6-luna", 100) for name in ("azure", "openai"))
-    assert (azure.input, azure.output) == pytest.approx((1.1 * listed.input, 1.1 * listed.output))
+def test_azure_is_priced_as_a_data_zone(server, photos):
+    result = run_fast(photos, server, provider="azure", model="gpt-6.1-terra", limit=2)  # Listed at the server's price.
+    assert result.cost_usd == pytest.approx(1.1 * server.bill_usd)
 
 
 def test_every_hosted_default_model_has_a_price(home):
