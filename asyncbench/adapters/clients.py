@@ -1,7 +1,7 @@
 """Sending bytes to an endpoint, plainly or through a vendor's SDK. Both use one connection pool and one key."""
 
 from base64 import b64encode
-from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, cast
@@ -56,8 +56,11 @@ class Client:
         async with self._session.post(
             self._parsed_url, data=content, headers=headers, allow_redirects=False
         ) as response:
-            body = b"".join([chunk async for chunk in _capped(response.content.iter_any())])
-            return response.status, response.headers, body
+            body = bytearray()
+            while chunk := await response.content.readany():
+                body += chunk
+                _check_size(len(body))
+            return response.status, response.headers, bytes(body)
 
     async def post(self, path: str, content: Any, headers: Mapping[str, str] | None = None) -> httpx2.Response:
         return await self.http.post(self._address(path), content=content, headers=_HEADERS | dict(headers or {}))
@@ -149,21 +152,20 @@ class SdkClient(Client):
             return response
 
 
-async def _capped(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
-    size_bytes = 0
-    async for chunk in chunks:
-        size_bytes += len(chunk)
-        if size_bytes > MAX_RESPONSE_BYTES:
-            raise OversizedError
-        yield chunk
+def _check_size(size_bytes: int) -> None:
+    if size_bytes > MAX_RESPONSE_BYTES:
+        raise OversizedError
 
 
 class _CappedStream(httpx2.AsyncByteStream):
     def __init__(self, stream: httpx2.AsyncByteStream) -> None:
         self._stream = stream
 
-    def __aiter__(self) -> AsyncIterator[bytes]:
-        return _capped(self._stream)
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size_bytes = 0
+        async for chunk in self._stream:
+            _check_size(size_bytes := size_bytes + len(chunk))
+            yield chunk
 
     async def aclose(self) -> None:
         await self._stream.aclose()

@@ -22,10 +22,12 @@ _MARKUP = re.compile(
 
 def decoded(content: bytes | str) -> Any:
     """JSON where it is, else text."""
-    try:
-        return json.loads(content)  # orjson refuses the -Infinity that servers give as a logprob.
-    except (ValueError, RecursionError):
-        return content if isinstance(content, str) else content.decode(errors="replace")
+    for loads in (orjson.loads, json.loads):  # The quicker one refuses the -Infinity that servers give as a logprob.
+        try:
+            return loads(content)
+        except (ValueError, RecursionError):
+            continue
+    return content if isinstance(content, str) else content.decode(errors="replace")
 
 
 def base64_json(image: Image, prefix: str = "") -> orjson.Fragment:

@@ -21,10 +21,8 @@ class Prepared:
     request: Request
     seen: Seen
     tokens: InputTokens
-
-    @property
-    def size_bytes(self) -> int:
-        return sum(len(image.data) for image in self.request.images)
+    size_bytes: int
+    """Of its images."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,8 +73,9 @@ class RequestMaker:
             shrunk=any(self.counter.shrinks(image.width, image.height) for image in own.values()),
         )
         texts = [part for message in request.messages for part in message.parts if isinstance(part, str)]
-        sizes = [(image.width, image.height) for image in request.images]
-        return Prepared(request=request, seen=seen, tokens=self._tokens(job, texts, sizes))
+        images = request.images
+        tokens = self._tokens(job, texts, [(image.width, image.height) for image in images])
+        return Prepared(request=request, seen=seen, tokens=tokens, size_bytes=sum(len(image.data) for image in images))
 
     def estimate(self, job: Job) -> Estimate:
         """From the images' headers alone. Raises ImageError."""
