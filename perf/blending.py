@@ -1,15 +1,19 @@
 """How well a blend of Q-Bench's 15 models does, and whether it knows that: `python -m perf.blending [DRAWS]`.
 
-Each draw keeps 200 truths. The blend is then scored on the other rows, beside its own cross-validated estimate.
+Each draw keeps 200 truths, and gives the table to `export --calibrate`. The file that it writes is then scored on the
+other rows, beside the command's own cross-validated estimate.
 """
 
+import csv
 import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import spearmanr
 
-from asyncbench.stats.blend import fit_blend
+import asyncbench
 from perf.replays import q_bench
 
 KEPT = 200
@@ -27,16 +31,23 @@ class Outcome(NamedTuple):
     helps: float
 
 
-def measure(name: str, draws: int = 10) -> Outcome:
+def measure(name: str, draws: int = 10, *, most_rows: int | None = None) -> Outcome:
     truths, models, _ = q_bench(name)
-    ratings = np.column_stack(list(models.values()))
     random = np.random.default_rng(0)
     outcomes = []
-    for draw in range(draws):
-        hidden = random.permutation(len(truths)) >= KEPT
-        blend = fit_blend(ratings, np.where(hidden, np.nan, truths), seed=draw)
-        srcc, single = (spearmanr(x[hidden], truths[hidden])[0] for x in (blend.values, ratings[:, blend.best_model]))
-        outcomes.append((srcc, blend.agreement.srcc, single, blend.best_agreement.srcc, blend.helps))
+    for _ in range(draws):
+        rows = random.permutation(len(truths))[:most_rows]
+        table = [{model: float(ratings[row]) for model, ratings in models.items()} for row in rows]
+        for record, row in zip(table, rows[:KEPT], strict=False):
+            record["score"] = float(truths[row])
+        with TemporaryDirectory() as folder:
+            file = Path(folder) / "blend.csv"
+            said = asyncbench.export(table, file, prediction_column=list(models), calibrate=True).calibration["all"]
+            with file.open(encoding="utf-8-sig") as lines:
+                blend = np.array([float(record["calibrated"]) for record in csv.DictReader(lines)])
+        hidden, best = rows[KEPT:], said.best_model
+        srcc, single = (spearmanr(x, truths[hidden])[0] for x in (blend[KEPT:], models[best.name][hidden]))
+        outcomes.append((srcc, said.cross_validated_srcc, single, best.cross_validated_srcc, said.helps))
     return Outcome(*np.mean(outcomes, axis=0))
 
 

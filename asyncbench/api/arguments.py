@@ -133,7 +133,7 @@ def evidences_of(sources: Iterable[Opened], options: SourceOptions) -> list[Evid
 
 
 def narrowed(evidence: Evidence, subsets: Sequence[str]) -> Evidence:
-    """To these subsets or domains, if any are named."""
+    """To these subsets or domains, if any are named. What the run bought and paid stays whole."""
     if not subsets:
         return evidence
     from asyncbench.datasets.source import chosen_subsets
@@ -146,7 +146,6 @@ def narrowed(evidence: Evidence, subsets: Sequence[str]) -> Evidence:
         evidence,
         benchmark=replace(evidence.benchmark, subsets=kept),
         items=items,
-        answers={item.key: evidence.answers[item.key] for item in items if item.key in evidence.answers},
         failures={item.key: evidence.failures[item.key] for item in items if item.key in evidence.failures},
     )
 

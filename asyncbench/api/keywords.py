@@ -150,7 +150,7 @@ class StudyKeywords(ReportKeywords, total=False):
     out: str | Path | None
 
 
-class ExportKeywords(TypedDict, total=False):
+class ExportKeywords(SourceKeywords, total=False):
     calibrate: bool
     parser: Literal["robust", "paper"]
 

@@ -107,7 +107,7 @@ def show(run: Run, item: str | None = None, **options: Unpack[ShowKeywords]) -> 
     """What was sent and what came back, with the verdict and the truth. `item` is a key or part of an image's name."""
     from asyncbench.scoring.inspection import shown
 
-    return shown(_one_run(run, "Show"), item, ShowOptions.checked(options))
+    return shown(_one_run(run), item, ShowOptions.checked(options))
 
 
 def status(run: Run | None = None) -> Result | Comparison | RunList:
@@ -131,19 +131,26 @@ def status(run: Run | None = None) -> Result | Comparison | RunList:
 
 
 @keywords_of(ExportOptions)
-def export(run: Run, to: str | Path, **options: Unpack[ExportKeywords]) -> Exported:
-    """Write a row an item: the input's columns, then prediction, status, reply and cost."""
+def export(run: Source | Sequence[Source], to: str | Path, **options: Unpack[ExportKeywords]) -> Exported:
+    """Write a row an item: the input's columns, then each model's prediction, status, reply and cost.
+
+    `run` is a run, a study or a table of predictions, or a list of those.
+    """
     from asyncbench.reports.export import export as write
+    from asyncbench.studies.comparability import require_same_data, with_tables_aligned
 
     checked = ExportOptions.checked({**options, "to": to})
-    return write(_one_run(run, "Export"), checked.to, calibrate=checked.calibrate, parser=checked.parser)
+    if not (evidences := with_tables_aligned(evidences_of(opened([run], checked), checked))):
+        raise SetupError("Name the runs, the study or the tables to export.")
+    require_same_data(evidences)
+    return write(*evidences, to=checked.to, calibrate=checked.calibrate, parser=checked.parser)
 
 
-def _one_run(run: Run, verb: str) -> Evidence:
+def _one_run(run: Run) -> Evidence:
     if isinstance(run, Result) and run._evidences:
         return run._evidences[0]
     if (study := StudyFolder(folder_of(run))).exists():
-        raise SetupError(f"{study.path} is a study. {verb} one of its runs, such as {study.runs()[0].path}.")
+        raise SetupError(f"{study.path} is a study. Show one of its runs, such as {study.runs()[0].path}.")
     return StoredRun.read(RunFolder(study.path)).evidence()
 
 

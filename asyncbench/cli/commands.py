@@ -131,9 +131,9 @@ def rank(run_or_file: Path, /, *, json: Json = False, **flags: Any) -> None:
 
 @app.command(sort_key=7)
 @flags_of(ExportOptions)
-def export(run: Path, /, *, json: Json = False, **flags: Any) -> None:
-    """Write a row an item: the input's columns, then prediction, status, reply and cost."""
-    show(asyncbench.export(run, **flags), as_json=json)
+def export(run: Path, /, *more: Path, json: Json = False, **flags: Any) -> None:
+    """Write runs, a study or tables as a row an item, with each model's answer. --calibrate blends several."""
+    show(asyncbench.export([run, *more], **flags), as_json=json)
 
 
 @app.command(sort_key=8)

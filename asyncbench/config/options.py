@@ -326,11 +326,11 @@ class StudyOptions(ReportOptions):
     """The study's folder (default: under runs/, named after the file)."""
 
 
-class ExportOptions(Options):
+class ExportOptions(SourceOptions):
     to: Path
     """The file to write: .csv, .xlsx, .jsonl or .parquet."""
     calibrate: bool = False
-    """Add each prediction mapped to the human scale."""
+    """Add each prediction mapped to the human scale. With several models, that is their blend."""
     parser: Parser = "robust"
     """Read replies by our rules, or by the benchmark authors' own."""
 

@@ -1,4 +1,4 @@
-"""A run as a table: the user's own rows and columns, with the results beside them."""
+"""Runs as a table: the user's own rows and columns, with the results beside them."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -16,9 +16,8 @@ from asyncbench.core.items import Notice
 from asyncbench.core.results import Calibration, Exported
 from asyncbench.images.store import ImageStore
 from asyncbench.reports.saving import replacing, write_csv
-from asyncbench.scoring.caveats import listed
+from asyncbench.scoring.fields import decimal_mark
 from asyncbench.scoring.outcomes import judge
-from asyncbench.studies import calibration
 from asyncbench.tasks.script import Script
 
 _Row = Sequence[Outcome]
@@ -31,7 +30,8 @@ _Columns = dict[str, Callable[[_Row], Any]]
 class Rows:
     """Made afresh for each pass, so that they are never all in memory."""
 
-    rows: Sequence[_Row]
+    rows: dict[str, _Row]
+    """By key, as the first model that has each row saw it."""
     columns: _Columns
     own: int
     """How many of the columns are the user's."""
@@ -44,68 +44,99 @@ class Rows:
 
     def __iter__(self) -> Iterator[list[Any]]:
         readers = self.columns.values()
-        return ([read(row) for read in readers] for row in self.rows)
+        return ([read(row) for read in readers] for row in self.rows.values())
 
 
-def export(evidence: Evidence, to: Path, *, calibrate: bool = False, parser: Parser = "robust") -> Exported:
-    suffix = to.suffix.lower()
+def export(*evidences: Evidence, to: Path, calibrate: bool = False, parser: Parser = "robust") -> Exported:
+    suffix, first = to.suffix.lower(), evidences[0]
     if suffix not in (".csv", ".xlsx", ".jsonl", ".parquet"):
         raise SetupError(f"Cannot export to {to}: end the name with .csv, .xlsx, .jsonl or .parquet.")
-    rows = table_of(evidence, calibrate=calibrate, parser=parser)
+    rows = table_of(*evidences, calibrate=calibrate, parser=parser)
     warnings = rows.warnings
-    with replacing(to, sources=[evidence.source]) as draft:
+    with replacing(to, sources=[evidence.source for evidence in evidences]) as draft:
         if suffix == ".xlsx":
             from asyncbench.reports.workbook import write_workbook
 
-            warnings += write_workbook(draft, rows.header, rows, typed=rows.own, decimal=_decimal_mark(evidence))
+            warnings += write_workbook(draft, rows.header, rows, typed=rows.own, decimal=decimal_mark(first))
         elif suffix == ".parquet":
             from asyncbench.reports.parquet import write_parquet
 
-            refs = [row[0].item.images for row in rows.rows]
-            warnings += write_parquet(draft, rows.header, rows, refs, ImageStore(evidence.image_root or ""))
+            refs = [row[0].item.images for row in rows.rows.values()]
+            warnings += write_parquet(draft, rows.header, rows, refs, ImageStore(first.image_root or ""))
         else:
             (write_csv if suffix == ".csv" else _write_jsonl)(draft, rows.header, rows)
     return Exported(file=str(to), rows=len(rows.rows), calibration=rows.calibration, warnings=warnings)
 
 
-def table_of(evidence: Evidence, *, calibrate: bool = False, parser: Parser = "robust") -> Rows:
-    outcomes = judge(evidence, parser=parser)
+def table_of(*evidences: Evidence, calibrate: bool = False, parser: Parser = "robust") -> Rows:
+    """Of several models, each column's name ends in the model's."""
+    judged = [judge(evidence, parser=parser) for evidence in evidences]
+    rows: dict[str, _Row] = {}
+    main: _Columns = {}
+    details: _Columns = {}
+    for evidence, outcomes in zip(evidences, judged, strict=True):
+        own: dict[str, _Row] = {key: list(parts) for key, parts in groupby(outcomes, key=_row_key)}
+        rows |= {key: row for key, row in own.items() if key not in rows}
+        if not _is_in_the_table(evidence, evidences[0]):
+            for columns, results in zip((main, details), _results(evidence, outcomes), strict=True):
+                named = {f"{name}_{evidence.name}": partial(_read_own, read, own) for name, read in results.items()}
+                columns |= named if len(evidences) > 1 else results
+    errors: dict[str, Calibration] = {}
+    doubts: list[Notice] = []
+    if calibrate:
+        from asyncbench.studies import calibration
+
+        values, errors, doubts = calibration.calibrate(evidences, judged)
+        main |= _each_part(evidences[0], {"calibrated": lambda each: values.get(each.item.key)})
+    users = _first_part(_own_columns(evidences[0]))
+    columns, warnings = _joined(users, main | details)
+    return Rows(rows, columns, len(users), errors, warnings + doubts)
+
+
+def _row_key(outcome: Outcome) -> str:
+    return outcome.item.part_of or outcome.item.key
+
+
+def _is_in_the_table(evidence: Evidence, first: Evidence) -> bool:
+    """Whether its predictions are among the user's own columns already."""
+    given = any(answers[0].value is not None for answers in evidence.answers.values())
+    return given and evidence.name in first.benchmark.columns and evidence.items[0].fields is first.items[0].fields
+
+
+def _results(evidence: Evidence, outcomes: list[Outcome]) -> tuple[_Columns, _Columns]:
+    """The columns that every run has, and those that only some have."""
     script = Script(evidence.benchmark, evidence.asking)
-    rows = [list(parts) for _, parts in groupby(outcomes, key=lambda each: each.item.part_of or each.item.key)]
-    added = _each_part(rows, {"prediction": lambda each: each.prediction, "status": lambda each: each.status})
     replies = list(_reply_columns(script, outcomes).items())
     # By text, the parts of a row share one reply.
-    spread = _each_part if evidence.asking.levels else _first_part
-    added |= spread(rows, dict(replies[:1])) | {"cost_usd": _cost_usd}
-    errors: dict[str, Calibration] = {}
-    if calibrate:
-        calibrated, errors = _calibrated(outcomes, evidence.seed)
-        added |= _each_part(rows, {"calibrated": calibrated})
+    spread = partial(_each_part, evidence) if evidence.asking.levels else _first_part
+    main = _each_part(evidence, {"prediction": lambda each: each.prediction, "status": lambda each: each.status})
+    main |= spread(dict(replies[:1])) | {"cost_usd": _cost_usd}
+    details: _Columns = {}
     for task in script.tasks_of(evidence.items):
-        added |= _each_part(rows, task.export_columns())
-    added |= spread(rows, dict(replies[1:]))
+        details |= _each_part(evidence, task.export_columns())
+    details |= spread(dict(replies[1:]))
     if evidence.failures:
-        added |= _first_part(rows, {"error": partial(_error, evidence)})
-    own = _first_part(rows, _own_columns(evidence))
-    columns, warnings = _joined(own, added)
-    return Rows(rows, columns, len(own), errors, warnings + (_calibration_gaps(outcomes, errors) if calibrate else []))
+        details |= _first_part({"error": partial(_error, evidence)})
+    return main, details
 
 
-def _first_part(rows: Sequence[_Row], readers: dict[str, _Read]) -> _Columns:
-    return {name: partial(_read_part, read, 0) for name, read in readers.items()}
+def _read_own(read: Callable[[_Row], Any], own: dict[str, _Row], row: _Row) -> Any:
+    return read(found) if (found := own.get(_row_key(row[0]))) else None
 
 
-def _each_part(rows: Sequence[_Row], readers: dict[str, _Read]) -> _Columns:
-    suffixes = [f"_{each.item.subset}" if each.item.part_of else "" for each in rows[0]] if rows else [""]
-    return {
-        name + suffix: partial(_read_part, read, place)
-        for name, read in readers.items()
-        for place, suffix in enumerate(suffixes)
-    }
+def _first_part(readers: dict[str, _Read]) -> _Columns:
+    return {name: partial(_read_part, read, None) for name, read in readers.items()}
 
 
-def _read_part(read: _Read, place: int, row: _Row) -> Any:
-    return read(row[place])
+def _each_part(evidence: Evidence, readers: dict[str, _Read]) -> _Columns:
+    if not (evidence.items and evidence.items[0].part_of):
+        return _first_part(readers)
+    parts = evidence.benchmark.subsets
+    return {f"{name}_{part}": partial(_read_part, read, part) for name, read in readers.items() for part in parts}
+
+
+def _read_part(read: _Read, part: str | None, row: _Row) -> Any:
+    return read(row[0]) if part is None else next((read(each) for each in row if each.item.subset == part), None)
 
 
 def _own_columns(evidence: Evidence) -> dict[str, _Read]:
@@ -115,12 +146,6 @@ def _own_columns(evidence: Evidence) -> dict[str, _Read]:
     names = dict.fromkeys(evidence.benchmark.columns)
     names |= {name: None for item in evidence.items for name in item.fields}
     return {name: field(name) for name in names} or {"image": lambda outcome: outcome.item.image}
-
-
-def _decimal_mark(evidence: Evidence) -> str:
-    """A truth shows it, as both its text and its value are known."""
-    fractions = (item for item in evidence.items if isinstance(item.truth, float) and item.truth % 1)
-    return "," if any(str(item.truth).replace(".", ",") in item.fields.values() for item in fractions) else "."
 
 
 def _cost_usd(row: _Row) -> float | None:
@@ -143,19 +168,6 @@ def _reply_columns(script: Script, outcomes: list[Outcome]) -> dict[str, _Read]:
         words = ("reply", f"repeat{repeat + 1}" * bool(repeat), script.task(item).variant_name(item, variant))
         columns["_".join(filter(None, words))] = partial(reply, repeat, variant)
     return columns
-
-
-def _calibrated(outcomes: list[Outcome], seed: int) -> tuple[Callable[[Outcome], float | None], dict[str, Calibration]]:
-    values, errors = calibration.calibrate(outcomes, seed=seed)
-    by_key = {outcome.item.key: value for outcome, value in zip(outcomes, values, strict=True)}
-    return lambda outcome: by_key[outcome.item.key], errors
-
-
-def _calibration_gaps(outcomes: list[Outcome], errors: dict[str, Calibration]) -> list[Notice]:
-    rated = dict.fromkeys(outcome.item.subset for outcome in outcomes if outcome.item.scale)
-    lacking = [subset for subset in rated if subset not in errors]
-    message = f"Too few rows have both a truth and a rating, so nothing is calibrated in: {listed(lacking)}."
-    return [Notice(code="not_calibrated", message=message)] if lacking else []
 
 
 def _joined(own: _Columns, added: _Columns) -> tuple[_Columns, list[Notice]]:

@@ -5,9 +5,9 @@ from datetime import datetime
 from math import ceil
 from statistics import fmean
 
-from asyncbench.core.results import CostRange, Exported, Plan, RunList, RunStatus, Tuned
+from asyncbench.core.results import BestModel, Calibration, CostRange, Exported, Plan, RunList, RunStatus, Tuned
 from asyncbench.reports.blocks import Block, Line, Row, Table, warning_lines
-from asyncbench.reports.formatting import counted, dollars, duration, number
+from asyncbench.reports.formatting import counted, dollars, duration, interval, number
 from asyncbench.reports.transcripts import request_lines
 
 
@@ -90,24 +90,27 @@ def _when(run: RunStatus) -> str:
 
 
 def describe_export(exported: Exported) -> list[Block]:
-    blocks: list[Block] = [Line(f"Wrote {counted(exported.rows, 'row')} to {exported.file}")]
-    if exported.calibration:
-        rows = [
-            Row(
-                name,
-                [f"{c.n:,}", *map(number, (c.cross_validated_mae, c.cross_validated_rmse, c.baseline_mae))],
-            )
-            for name, c in exported.calibration.items()
-        ]
-        blocks.append(
-            Table(
-                title="Cross-validated error of the calibrated column, on the human scale",
-                header=["Subset", "Truths", "MAE", "RMSE", "Baseline MAE"],
-                rows=rows,
-                notes=["Baseline: always answering the mean of the truths."],
-            )
-        )
-    return [*blocks, *warning_lines(exported.warnings)]
+    rows, verdicts = [], []
+    for name, own in exported.calibration.items():
+        rows.append(Row(name, [f"{own.n:,}", *_agreement_cells(own), number(own.baseline_mae)]))
+        if own.best_model and own.gain:
+            rows.append(Row(f"  {own.best_model.name} alone", ["", *_agreement_cells(own.best_model), ""]))
+            gain = f"{number(own.gain.value)} {interval(own.gain)}".rstrip()
+            verdict = "helps" if own.helps else "is not shown to help"
+            verdicts.append(Line(f"Blending {verdict} in {name}: it gains {gain} in SRCC.", "verdict"))
+    table = Table(
+        title="Cross-validated agreement of the calibrated column, on the human scale",
+        header=["Subset", "Truths", "SRCC", "PLCC", "MAE", "RMSE", "Per 1,000", "Baseline MAE"],
+        rows=rows,
+        notes=["Per 1,000: the cost of that many items. Baseline: always answering the mean of the truths."],
+    )
+    wrote = Line(f"Wrote {counted(exported.rows, 'row')} to {exported.file}")
+    return [wrote, *([table] if rows else []), *verdicts, *warning_lines(exported.warnings)]
+
+
+def _agreement_cells(of: Calibration | BestModel) -> list[str]:
+    figures = of.cross_validated_srcc, of.cross_validated_plcc, of.cross_validated_mae, of.cross_validated_rmse
+    return [*map(number, figures), dollars(of.cost_per_1000_usd)]
 
 
 def describe_tuning(tuned: Tuned) -> list[Block]:

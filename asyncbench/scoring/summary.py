@@ -125,6 +125,17 @@ def count(outcomes: list[Outcome]) -> Counts:
     return Counts(items=len(outcomes), **statuses)
 
 
+def cost_per_1000_usd(evidence: Evidence, outcomes: list[Outcome]) -> float | None:
+    """Of that many rows like these. Rented hardware has no cost for each reply, so the run's is shared out."""
+    answered = [outcome for outcome in outcomes if outcome.answers]
+    costs = [answer.cost_usd for outcome in answered for answer in outcome.answers]
+    if not answered or (None in costs and evidence.cost_usd is None):
+        return None
+    share_usd = (evidence.cost_usd or 0) * len(answered) / len(evidence.answers)
+    rows = len({outcome.item.part_of or outcome.item.key for outcome in answered})
+    return 1000 * (share_usd if None in costs else sum(filter(None, costs))) / rows
+
+
 def parse_failure_rate(counts: Counts) -> float | None:
     unreadable = counts.unparsed + counts.refused + counts.truncated
     return unreadable / (unreadable + counts.scored) if unreadable + counts.scored else None

@@ -1,10 +1,15 @@
-"""Several models' ratings blended into one by ridge regression, and how well that does on rows it has not seen."""
+"""Ratings put on the truths' scale, and how well that does on rows that the fit has not seen.
+
+Several models' ratings are first made one by ridge regression. A monotone broken line then bends that to the truths.
+"""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.optimize import isotonic_regression
 from scipy.stats import rankdata
 
 from asyncbench.stats import jackknife
@@ -12,9 +17,8 @@ from asyncbench.stats.correlation import pearson, spearman
 from asyncbench.stats.groups import Interval
 from asyncbench.stats.jackknife import ALPHA, Clusters, Floats, Ints, critical_t
 
-FEWEST_TRUTHS = 20
-FEWEST_CLUSTERS = 3
 _FOLDS = 10
+_MOST_KNOTS = 12
 _PENALTIES = np.geomspace(1e-4, 10, 21)
 """For each row, beside ratings of variance 1."""
 _IMPUTATION_PENALTY = 0.1
@@ -42,7 +46,7 @@ class Blend:
     best_model: int
     """The column that agrees best by itself."""
     best_agreement: Agreement
-    """Of a straight line through the best model, chosen anew in each fold so that the choice doesn't flatter it."""
+    """Of the best model alone, chosen anew in each fold so that the choice doesn't flatter it."""
     baseline_mae: float
     """Of always giving the truths' mean."""
     gain: Interval
@@ -54,6 +58,11 @@ class Blend:
         return (self.gain.low or 0) > 0 and (self.agreement.srcc or 0) > 0
 
 
+def fewest(models: int) -> tuple[int, int]:
+    """The rows with a truth, and the clusters among them, that a fit needs."""
+    return (10, 2) if models == 1 else (20, 3)
+
+
 def fit_blend(ratings: Floats, truths: Floats, clusters: ArrayLike | None = None, *, seed: int = 0) -> Blend | None:
     """`ratings` has a column for each model. It and `truths` are NaN where a row has none.
 
@@ -61,10 +70,10 @@ def fit_blend(ratings: Floats, truths: Floats, clusters: ArrayLike | None = None
     """
     has_rating = np.isfinite(ratings).any(1)
     rows = np.flatnonzero(has_rating & np.isfinite(truths))
-    cluster = np.unique(rows if clusters is None else np.asarray(clusters)[rows], return_inverse=True)[1]
-    if len(rows) < FEWEST_TRUTHS or cluster.max() + 1 < FEWEST_CLUSTERS:
+    labels, cluster = np.unique(rows if clusters is None else np.asarray(clusters)[rows], return_inverse=True)
+    if np.less((len(rows), len(labels)), fewest(ratings.shape[1])).any():
         return None
-    folds = np.random.default_rng(abs(seed)).permutation(cluster.max() + 1)[cluster] % _FOLDS
+    folds = np.random.default_rng(abs(seed)).permutation(len(labels))[cluster] % _FOLDS
     # Neither step looks at a truth, so they may use all the rows.
     standard = _standardised(ratings)
     filled = _imputed(standard, np.isfinite(ratings))
@@ -73,15 +82,13 @@ def fit_blend(ratings: Floats, truths: Floats, clusters: ArrayLike | None = None
     blended, single, baseline = np.empty((3, len(rows)))
     for fold in np.unique(folds):
         held, seen = folds == fold, folds != fold
-        blended[held] = _predict(x[held], *_tuned_ridge(x[seen], y[seen], folds[seen]), y[seen])
-        best = [_best_model(alone[seen], y[seen])]
-        weights, intercepts = _ridge(alone[seen][:, best], y[seen], _PENALTIES[:1])
-        single[held] = _predict(alone[held][:, best], weights[:, 0], intercepts[0], y[seen])
+        weights, best = _weights(x[seen], y[seen], folds[seen]), _best_model(alone[seen], y[seen])
+        blended[held] = _broken_line(x[seen] @ weights, y[seen])(x[held] @ weights)
+        single[held] = _broken_line(alone[seen, best], y[seen])(alone[held, best])
         baseline[held] = y[seen].mean()
-    weights, intercept = _tuned_ridge(x, y, folds)
-    together = Clusters(cluster)
+    weights, together = _weights(x, y, folds), Clusters(cluster)
     return Blend(
-        values=np.where(has_rating, _predict(filled, weights, intercept, y), np.nan),
+        values=np.where(has_rating, _broken_line(x @ weights, y)(filled @ weights), np.nan),
         weights=weights,
         n=len(rows),
         agreement=_agreement(blended, y, together),
@@ -121,19 +128,30 @@ def _ridge(x: Floats, y: Floats, penalties: Floats) -> tuple[Floats, Floats]:
     return weights, y.mean() - x.mean(0) @ weights
 
 
-def _tuned_ridge(x: Floats, y: Floats, folds: Ints) -> tuple[Floats, float]:
+def _weights(x: Floats, y: Floats, folds: Ints) -> Floats:
     """With the penalty that best predicts each fold from the others."""
+    if x.shape[1] == 1:
+        return np.ones(1)
     losses = np.zeros(len(_PENALTIES))
     for fold in np.unique(folds):
         held = folds == fold
         weights, intercepts = _ridge(x[~held], y[~held], _PENALTIES)
         losses += np.square(x[held] @ weights + intercepts - y[held, None]).sum(0)
-    weights, intercepts = _ridge(x, y, _PENALTIES[[losses.argmin()]])
-    return weights[:, 0], float(intercepts[0])
+    return _ridge(x, y, _PENALTIES[[losses.argmin()]])[0][:, 0]
 
 
-def _predict(x: Floats, weights: Floats, intercept: float, truths: Floats) -> Floats:
-    return np.asarray(np.clip(x @ weights + intercept, truths.min(), truths.max()))
+def _broken_line(x: Floats, y: Floats) -> Callable[[Floats], Floats]:
+    """Monotone, straight for a few truths, and freer as there are more.
+
+    Isotonic regression on the rows themselves would give steps, which follow the noise and tie the ratings.
+    """
+    count = min(max(round(len(x) ** (1 / 3)) - 1, 2), _MOST_KNOTS)
+    knots = np.unique(np.quantile(x, np.linspace(0, 1, count), method="nearest"))
+    basis = np.column_stack([np.interp(x, knots, unit) for unit in np.eye(len(knots))])
+    heights = np.linalg.solve(basis.T @ basis, basis.T @ y)
+    rising = bool((x - x.mean()) @ y >= 0)
+    heights = isotonic_regression(heights, weights=basis.sum(axis=0), increasing=rising).x.clip(y.min(), y.max())
+    return lambda ratings: np.interp(ratings, knots, heights)
 
 
 def _best_model(x: Floats, y: Floats) -> int:

@@ -1,92 +1,88 @@
-"""Mapping a model's ratings onto the human scale."""
+"""Mapping a model's ratings, or a blend of several models', onto the human scale."""
 
-import math
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from asyncbench.core.errors import SetupError
-from asyncbench.core.evidence import Outcome
-from asyncbench.core.items import Item
-from asyncbench.core.ordering import spread_order
-from asyncbench.core.results import Calibration
+from asyncbench.core.evidence import Evidence, Outcome
+from asyncbench.core.items import Item, Notice
+from asyncbench.core.results import BestModel, Calibration, Estimate
 from asyncbench.scoring.caveats import listed
-from asyncbench.stats.jackknife import Floats, Ints
-
-_FEWEST_TRUTHS = 10
-_FOLDS = 10
-_MOST_KNOTS = 12
+from asyncbench.scoring.summary import cost_per_1000_usd
+from asyncbench.stats.blend import Agreement, Blend, fewest, fit_blend
+from asyncbench.tasks.item_scores import column
 
 
-def calibrate(outcomes: list[Outcome], *, seed: int) -> tuple[list[float | None], dict[str, Calibration]]:
-    """A calibrated rating for each outcome, and each subset's error.
+class Calibrated(NamedTuple):
+    values: dict[str, float]
+    """By item key."""
+    subsets: dict[str, Calibration]
+    warnings: list[Notice]
 
-    A subset with too few truths has neither, and it is an error if that is true of all.
-    """
-    rated: dict[str, list[int]] = defaultdict(list)
-    for row, outcome in enumerate(outcomes):
-        if isinstance(outcome.prediction, int | float):
-            rated[outcome.item.subset].append(row)
-    if outcomes and all(outcome.item.task in ("choice", "pair") for outcome in outcomes):
+
+def calibrate(evidences: Sequence[Evidence], judged: Sequence[list[Outcome]]) -> Calibrated:
+    """Each subset has its own fit. One with too few truths has none, and it is an error if that is true of all."""
+    rated: dict[str, dict[str, Item]] = defaultdict(dict)
+    for item in (item for evidence in evidences for item in evidence.items if item.task not in ("choice", "pair")):
+        if item.truth is not None or item.key not in rated[item.subset]:
+            rated[item.subset][item.key] = item
+    if not rated:
         raise SetupError("--calibrate maps ratings onto the human scale, and these are questions. Leave it out.")
-    calibrated: list[float | None] = [None] * len(outcomes)
-    errors = {}
-    shortfalls = []
-    for subset, rows in rated.items():
-        known = [outcomes[row] for row in rows if outcomes[row].item.truth is not None]
-        folds = _folds([outcome.item for outcome in known], seed)
-        if len(known) < _FEWEST_TRUTHS or not folds.any():
-            shortfalls.append(f"{subset} has {len(known)}{'' if len(known) < _FEWEST_TRUTHS else ' in one cluster'}")
-            continue
-        x, y = np.array([(outcome.prediction, outcome.item.truth) for outcome in known], dtype=float).T
-        errors[subset] = _cross_validate(x, y, folds)
-        predictions = np.array([outcomes[row].prediction for row in rows], dtype=float)
-        for row, value in zip(rows, np.interp(predictions, *_fit(x, y)).tolist(), strict=True):
-            calibrated[row] = value
-    if not errors:
+    predictions = [{outcome.item.key: outcome.prediction for outcome in outcomes} for outcomes in judged]
+    values: dict[str, float] = {}
+    subsets, shortfalls = {}, {}
+    for subset, items in rated.items():
+        ratings = np.column_stack([column([own.get(key) for key in items]) for own in predictions])
+        truths = column([item.truth for item in items.values()])
+        clusters = np.array([item.cluster or key for key, item in items.items()])
+        if blend := fit_blend(ratings, truths, clusters, seed=evidences[0].seed):
+            values |= compress(zip(items, blend.values.tolist(), strict=True), np.isfinite(blend.values))
+            own = ([each for each in outcomes if each.item.subset == subset] for outcomes in judged)
+            subsets[subset] = _calibration(blend, evidences, list(map(cost_per_1000_usd, evidences, own)))
+        else:
+            known = clusters[np.isfinite(truths) & np.isfinite(ratings).any(1)]
+            apart = len(set(known))
+            shortfalls[subset] = f"{subset} has {len(known)}" + (f" in {apart}" if apart < len(known) else "")
+    if not subsets:
+        rows, fewest_clusters = fewest(len(evidences))
         raise SetupError(
-            f"--calibrate needs at least {_FEWEST_TRUTHS} rows of a subset, from two clusters or more, "
-            f"with both a truth and a readable rating: {listed(shortfalls) or 'there are none'}. "
-            "Add truths, or leave it out."
+            f"--calibrate needs at least {rows} rows of a subset, in {fewest_clusters} clusters or more, with both a "
+            f"truth and a readable rating: {listed(shortfalls.values())}. Add truths, or leave it out."
         )
-    return calibrated, errors
+    return Calibrated(values, subsets, list(_warnings(subsets, list(shortfalls))))
 
 
-def _folds(items: list[Item], seed: int) -> Ints:
-    """A cluster is never split, so that no row is predicted from its own siblings."""
-    turns: dict[str, int] = {}
-    for item in spread_order(items, seed):
-        turns.setdefault(item.cluster or item.key, len(turns))
-    return np.array([turns[item.cluster or item.key] % _FOLDS for item in items], dtype=np.intp)
+def _calibration(blend: Blend, evidences: Sequence[Evidence], costs: list[float | None]) -> Calibration:
+    total = None if None in costs else sum(filter(None, costs))
+    found = Calibration(n=blend.n, baseline_mae=blend.baseline_mae, **_figures(blend.agreement, total))
+    if len(evidences) == 1:
+        return found
+    names, best = [evidence.name for evidence in evidences], blend.best_model
+    of_blend = {
+        "best_model": BestModel(name=names[best], **_figures(blend.best_agreement, costs[best])),
+        "gain": Estimate(**blend.gain._asdict(), n=blend.n),
+        "helps": blend.helps,
+        "weights": dict(zip(names, blend.weights.tolist(), strict=True)),
+    }
+    return found.model_copy(update=of_blend)
 
 
-def _cross_validate(x: Floats, y: Floats, folds: Ints) -> Calibration:
-    errors, baseline = np.empty(len(x)), np.empty(len(x))
-    for fold in range(folds.max() + 1):
-        held = folds == fold
-        errors[held] = np.interp(x[held], *_fit(x[~held], y[~held])) - y[held]
-        baseline[held] = y[~held].mean() - y[held]
-    return Calibration(
-        n=len(x),
-        cross_validated_mae=np.abs(errors).mean(),
-        cross_validated_rmse=math.sqrt(np.square(errors).mean()),
-        baseline_mae=np.abs(baseline).mean(),
-    )
+def _figures(agreement: Agreement, cost: float | None) -> dict[str, Any]:
+    figures = {f"cross_validated_{name}": getattr(agreement, name) for name in ("srcc", "plcc", "mae", "rmse")}
+    return figures | {"cost_per_1000_usd": cost}
 
 
-def _fit(x: Floats, y: Floats) -> tuple[Floats, Floats]:
-    """The knots of a monotone broken line: straight for a few truths, and freer as there are more.
-
-    Isotonic regression on the rows themselves would give steps, which follow the noise and tie the ratings.
-    """
-    from scipy.optimize import isotonic_regression
-
-    count = min(max(round(len(x) ** (1 / 3)) - 1, 2), _MOST_KNOTS)
-    knots = np.unique(np.quantile(x, np.linspace(0, 1, count), method="nearest"))
-    if len(knots) == 1:
-        return knots, np.array([y.mean()])
-    basis = np.column_stack([np.interp(x, knots, unit) for unit in np.eye(len(knots))])
-    heights = np.linalg.solve(basis.T @ basis, basis.T @ y)
-    rising = np.cov(x, y)[0, 1] >= 0
-    heights = isotonic_regression(heights, weights=basis.sum(axis=0), increasing=rising).x
-    return knots, np.clip(heights, y.min(), y.max())
+def _warnings(subsets: dict[str, Calibration], lacking: list[str]) -> Iterator[Notice]:
+    if lacking:
+        message = f"Too few rows have both a truth and a rating, so nothing is calibrated in: {listed(lacking)}."
+        yield Notice(code="not_calibrated", message=message)
+    if idle := [f"{name} ({own.best_model.name})" for name, own in subsets.items() if own.best_model and not own.helps]:
+        yield Notice(
+            code="blend_does_not_help",
+            message=f"The blend is not shown to be better than the best single model in: {listed(idle)}. "
+            "Use that model alone, which costs less, or add truths to tell them apart.",
+        )

@@ -13,7 +13,7 @@ from asyncbench.core.evidence import Evidence
 from asyncbench.core.items import Item, Notice
 from asyncbench.scoring.caveats import listed
 
-_ADVICE = "Compare runs on the same data."
+_ADVICE = "Give runs on the same data."
 _ASKING = [name for name in RunSpec.model_fields if name not in ("provider", "model", "benchmark", "code")]
 
 

@@ -13,7 +13,7 @@ from asyncbench.core.results import Comparison, Pair, Standing, SubsetComparison
 from asyncbench.scoring.caveats import failure_warnings, listed, partial_warning, sample_warnings
 from asyncbench.scoring.metrics import POOLED, kind_of
 from asyncbench.scoring.reply_checks import reply_warnings
-from asyncbench.scoring.summary import count, human_in, is_complete, parse_failure_rate
+from asyncbench.scoring.summary import cost_per_1000_usd, count, human_in, is_complete, parse_failure_rate
 from asyncbench.stats.groups import letters
 from asyncbench.stats.jackknife import ALPHA, interval
 from asyncbench.studies.candidates import Candidate
@@ -83,10 +83,7 @@ def _standing(paired: PairedComparison, candidate: Candidate, group: str) -> Sta
     # Where a model stopped depended on its score, so its own interval must hold at every look too.
     alpha = ALPHA / max(len(candidate.looks), 1)
     bounds = interval(statistic, kind_of(paired.metric), alpha=alpha) if statistic else None
-    answers = [answer for each in candidate.outcomes for answer in evidence.answers.get(each.item.key, ())]
-    costs = [answer.cost_usd for answer in answers if answer.cost_usd is not None]
-    cost_usd = sum(costs) if len(costs) == len(answers) else evidence.cost_usd
-    answered = sum(bool(outcome.verdicts) for outcome in candidate.outcomes)
+    answers = (answer for outcome in candidate.outcomes for answer in outcome.answers)
     latencies = [answer.latency_s for answer in answers if answer.latency_s is not None]
     return Standing(
         name=candidate.name,
@@ -97,7 +94,7 @@ def _standing(paired: PairedComparison, candidate: Candidate, group: str) -> Sta
         items=statistic.n if statistic else 0,
         requests=evidence.requests,
         cost_usd=evidence.cost_usd,
-        cost_per_1000_usd=1000 * cost_usd / answered if answered and cost_usd is not None else None,
+        cost_per_1000_usd=cost_per_1000_usd(evidence, candidate.outcomes),
         latency_s=median(latencies) if latencies else None,
         parse_failure_rate=parse_failure_rate(count(candidate.outcomes)),
         group=group,

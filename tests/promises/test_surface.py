@@ -40,7 +40,7 @@ OUTSIDE = {
     **dict.fromkeys(["budget", "gpu_price"], 2),
     **dict.fromkeys(["skip_missing", "trust_remote_code", "retry_failed", "batch"], True),
     "decimal": ",",
-    "options_column": "x",
+    **dict.fromkeys(["options_column", "sd_column", "raters_column"], "x"),
     "answers_from": 1,
     "no_header": True,
     "parser": "paper",

@@ -32,7 +32,7 @@ def read(path):
 
 
 def exported(evidence, path, **options):
-    export(evidence, path, **options)
+    export(evidence, to=path, **options)
     return read(path)
 
 
@@ -61,7 +61,7 @@ def test_the_users_rows_and_columns_come_first_and_as_typed(tmp_path, suffix):
 
 def test_a_users_column_is_never_overwritten(tmp_path):
     evidence = with_columns(status=["mine"], asyncbench_status=["mine too"])
-    result = export(evidence, tmp_path / "out.csv")
+    result = export(evidence, to=tmp_path / "out.csv")
     [row] = read(tmp_path / "out.csv")
     assert (row["status"], row["asyncbench_status"]) == ("mine", "mine too")
     assert row["asyncbench_asyncbench_status"] == "scored"
@@ -103,7 +103,7 @@ def test_csv_disarms_formulas_and_leaves_negative_numbers(tmp_path):
 
 def test_xlsx_survives_control_characters_and_says_what_it_cut(tmp_path):
     evidence = replying(rated("m", count=2), ["a\x00\x1b[2Jb", "start" + "😀" * 20_000 + "end"])
-    result = export(evidence, tmp_path / "out.xlsx")
+    result = export(evidence, to=tmp_path / "out.xlsx")
     first, second = (row["reply"] for row in read(tmp_path / "out.xlsx"))
     assert first == "a\x00\x1b[2Jb"
     assert second.startswith("start😀")
@@ -156,7 +156,7 @@ def test_calibration_reaches_rows_without_a_truth(tmp_path):
     truths = [item.truth for item in evidence.items]
     evidence = replying(evidence, [f"{truth / 2:.3f}" for truth in truths])
     evidence.items[0] = replace(evidence.items[0], truth=None)
-    result = export(evidence, tmp_path / "out.jsonl", calibrate=True)
+    result = export(evidence, to=tmp_path / "out.jsonl", calibrate=True)
     assert read(tmp_path / "out.jsonl")[0]["calibrated"] == pytest.approx(truths[0], abs=0.3)
     assert result.calibration["all"].cross_validated_mae < result.calibration["all"].baseline_mae / 4
 
@@ -164,7 +164,7 @@ def test_calibration_reaches_rows_without_a_truth(tmp_path):
 def test_a_subset_with_too_few_truths_is_named_and_left_uncalibrated(tmp_path):
     evidence = rated("m")
     items = [replace(item, truth=None) if item.subset == "bright" else item for item in evidence.items]
-    [warning] = export(replace(evidence, items=items), tmp_path / "out.jsonl", calibrate=True).warnings
+    [warning] = export(replace(evidence, items=items), to=tmp_path / "out.jsonl", calibrate=True).warnings
     assert (warning.code, "bright" in warning.message) == ("not_calibrated", True)
     assert [row["calibrated"] is None for row in read(tmp_path / "out.jsonl")[:2]] == [False, True]
 
@@ -177,7 +177,7 @@ def test_a_failed_export_leaves_the_earlier_file(tmp_path, monkeypatch):
     monkeypatch.setattr("asyncbench.reports.export.write_csv", run_out_of_space)
     (tmp_path / "out.csv").write_text("earlier", encoding="utf-8")
     with pytest.raises(SetupError, match="No space left"):
-        export(rated("m"), tmp_path / "out.csv")
+        export(rated("m"), to=tmp_path / "out.csv")
     assert [path.read_text(encoding="utf-8") for path in tmp_path.iterdir()] == ["earlier"]
 
 
@@ -196,10 +196,10 @@ def test_an_export_never_replaces_the_journal_or_the_users_table(tmp_path, name)
     (tmp_path / "manifest.json").write_text(manifest.model_dump_json(), encoding="utf-8")
     (tmp_path / name).write_text("precious", encoding="utf-8")
     with pytest.raises(SetupError, match="Give another name"):
-        export(evidence, tmp_path / name)
+        export(evidence, to=tmp_path / name)
     assert (tmp_path / name).read_text(encoding="utf-8") == "precious"
 
 
 def test_an_unknown_format_names_the_known_ones(tmp_path):
     with pytest.raises(SetupError, match=r"\.csv, \.xlsx, \.jsonl or \.parquet"):
-        export(rated("m"), tmp_path / "out.xls")
+        export(rated("m"), to=tmp_path / "out.xls")

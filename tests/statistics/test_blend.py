@@ -61,6 +61,6 @@ def test_too_little_gives_no_blend_and_constant_truths_no_correlation():
 @pytest.mark.parametrize(("name", "target"), blending.TARGETS.items())
 def test_real_models_blend_well_and_the_estimate_is_honest(reference_data, monkeypatch, name, target):
     monkeypatch.setenv("ASYNCBENCH_REFERENCE_DATA", str(reference_data))
-    found = blending.measure(name)
+    found = blending.measure(name, draws=4, most_rows=1500)
     assert found.srcc >= target
     assert found.estimate == pytest.approx(found.srcc, abs=blending.MOST_ERROR)

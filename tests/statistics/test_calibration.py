@@ -8,7 +8,8 @@ from tests.statistics.made_up import joined, marked, noisy, ratings
 
 
 def calibrated(evidence):
-    return calibrate(judge(evidence), seed=0)
+    values, errors, _ = calibrate([evidence], [judge(evidence)])
+    return [values.get(item.key) for item in evidence.items], errors
 
 
 def test_rows_without_a_truth_are_put_on_the_human_scale_of_their_subset():
@@ -55,8 +56,8 @@ def test_a_subset_with_too_few_truths_is_left_blank():
     ("evidence", "cause"),
     [
         (ratings([1, 2, None], [1, 2, 3]), "all has 2"),
-        (ratings(range(20), range(20), clusters="x" * 20), "20 in one cluster"),
-        (ratings(range(20), ["Hard to say."] * 20), "there are none"),
+        (ratings(range(20), range(20), clusters="x" * 20), "20 in 1"),
+        (ratings(range(20), ["Hard to say."] * 20), "all has 0"),
         (marked([1] * 20), "these are questions"),
     ],
 )
