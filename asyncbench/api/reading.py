@@ -165,7 +165,7 @@ def compare_study(study: StudyFolder, runs: list[StoredRun], options: CompareOpt
     manifest, parser = study.read_manifest(), options.parser
     evidences = [evidence_of(run) for run in runs]
     own = {name: getattr(manifest, name) for name in ("metric", "tolerance") if getattr(options, name) is None}
-    comparison = _compared(evidences, options.model_copy(update=own))
+    comparison = _compared(evidences, options.model_copy(update=own), manifest.prompts)
     stops = [
         Notice(code=stop.code, message=f"{run.manifest.name}: {stop.message}")
         for run in runs
@@ -192,16 +192,15 @@ def compare_study(study: StudyFolder, runs: list[StoredRun], options: CompareOpt
     )
 
 
-def _compared(evidences: list[Evidence], options: CompareOptions) -> Comparison:
+def _compared(evidences: list[Evidence], options: CompareOptions, prompts: Sequence[str] = ()) -> Comparison:
     from asyncbench.studies import comparison as models
 
     # A baseline's table need not have the columns that give the yardstick.
     first, *others = sorted(evidences, key=lambda each: not each.settings)
     human = with_yardsticks(first, options).human or next((each.human for each in others if each.human), {})
     evidences = [narrowed(replace(each, human=human), options.subset) for each in evidences]
-    comparison = models.compare(
-        evidences, **options.model_dump(include={"metric", "tolerance", "parser"}, exclude_none=True)
-    )
+    choices = options.model_dump(include={"metric", "tolerance", "parser"}, exclude_none=True)
+    comparison = models.compare(evidences, prompts=prompts, **choices)
     if _wants_files(options):
         results = [summarise(evidence, by=options.by, parser=options.parser) for evidence in evidences]
         _write_reports(evidences, results, comparison, options, parser=options.parser)

@@ -33,11 +33,15 @@ def set_up_study(study: Study) -> list[Setup]:
     for run in (setup.run for setup in setups):
         run.items = [item for item in run.items if item.key in common]
         if racing:
-            run.items = [item for item in run.items if item.truth is not None]  # The others can't decide anything.
+            run.items = list(filter(_has_a_truth, run.items))  # The others can't decide anything.
             run.manifest = run.manifest.model_copy(update={"sequential": True})
     # Data that can't be ranked as asked is better found now than in the morning.
     (next_round if racing else compare)([setups[0].run.evidence()], metric=metric)
     return setups
+
+
+def _has_a_truth(item: Item) -> bool:
+    return any(truth is not None for truth in (item.truth, *(item.truths or {}).values()))
 
 
 class Conductor:

@@ -1,13 +1,14 @@
-"""A study's TOML file, as one proposed run a model."""
+"""A study's TOML file, as one proposed run for each model and prompt."""
 
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
-from asyncbench.config.options import DataOptions, ReportOptions, RunOptions, StudyOptions, validated
+from asyncbench.config.options import DataOptions, PromptOptions, ReportOptions, RunOptions, StudyOptions, validated
 from asyncbench.config.providers import find_provider, read_toml
 from asyncbench.config.settings import model_name
 from asyncbench.core.errors import SetupError
@@ -24,6 +25,7 @@ class _WholeStudy(StudyOptions):
     tolerance: float = Field(default=0.01, ge=0)
     metric: str | None = None
     models: list[dict[str, Any]] = []
+    prompts: dict[str, str | dict[str, Any]] = {}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,19 +44,22 @@ def read_study(file: Path, flags: StudyOptions) -> Study:
         raise SetupError(f'{file} names no model. Add a [[models]] table with a provider, such as provider = "openai".')
     folder = StudyFolder(whole.out or RUNS / f"{slug(file.stem)}-{source_slug(whole.benchmark)}")
     proposals: dict[str, Proposal] = {}
-    for table in whole.models:
+    wordings = {name: _wording(name, given, file) for name, given in whole.prompts.items()}
+    for table, (prompt, wording) in product(whole.models, wordings.items() or [("", {})]):
         own = _with_paths_from(file.parent, table)
         name = own.pop("name", None)
         if fixed := [key for key in own if key in _WholeStudy.model_fields or key in DataOptions.model_fields]:
             raise SetupError(
                 f"{file}: '{fixed[0]}' is the same for all the models. Move it above the first [[models]]."
             )
-        options = validated(RunOptions, shared | own, file=file)
+        if twice := [key for key in wording if key in own or (key.startswith("prompt") and key in shared)]:
+            raise SetupError(f"{file}: '{twice[0]}' is set both by the prompt '{prompt}' and elsewhere. Keep one.")
+        options = validated(RunOptions, shared | own | wording, file=file)
         name = str(name or Path(model_name(find_provider(options.provider), options)).name)
-        if slug(name) in proposals:
+        name, place = (f"{name}/{prompt}", f"{slug(name)}--{slug(prompt)}") if prompt else (name, slug(name))
+        if place in proposals:
             raise SetupError(f"{file}: two models are called '{name}'. Give each a name of its own.")
-        options = options.model_copy(update={"out": folder.path / slug(name)})
-        proposals[slug(name)] = propose(whole.benchmark, options, name=name)
+        proposals[place] = propose(whole.benchmark, options.model_copy(update={"out": folder.path / place}), name=name)
     earlier_budget = None
     with suppress(DamagedError):  # It is about to be written again.
         earlier_budget = folder.read_manifest().budget if folder.exists() else None
@@ -64,8 +69,20 @@ def read_study(file: Path, flags: StudyOptions) -> Study:
         until_decided=whole.until_decided,
         tolerance=whole.tolerance,
         metric=whole.metric,
+        prompts=list(wordings),
     )
     return Study(folder=folder, manifest=manifest, proposals=list(proposals.values()), reports=whole)
+
+
+def _wording(name: str, given: str | dict[str, Any], file: Path) -> dict[str, Any]:
+    """A prompt's text, or a table of the options that word a request. An empty one leaves our wording."""
+    if not name.strip() or "/" in name:
+        raise SetupError(f"{file}: a prompt can't be named '{name}'. Give it a name without a slash.")
+    if name in _WholeStudy.model_fields or name in DataOptions.model_fields:
+        raise SetupError(f"{file}: '{name}' is under [prompts], so it would be sent as one. Move it above [prompts].")
+    wording = {"prompt": given} if isinstance(given, str) else _with_paths_from(file.parent, given)
+    validated(PromptOptions, wording, file=file)
+    return wording
 
 
 def _with_paths_from(folder: Path, values: dict[str, Any]) -> dict[str, Any]:

@@ -59,3 +59,5 @@ class StudyManifest(BaseModel):
     until_decided: bool
     tolerance: float
     metric: str | None
+    prompts: list[str] = []
+    """The names of its wordings. With any, each run is named MODEL/PROMPT."""

@@ -19,6 +19,7 @@ from asyncbench.stats.jackknife import ALPHA, interval
 from asyncbench.studies.candidates import Candidate
 from asyncbench.studies.comparability import difference_warnings, require_same_data
 from asyncbench.studies.leads import Lead, PairedComparison
+from asyncbench.studies.wordings import wordings_of
 
 
 def compare(
@@ -27,8 +28,9 @@ def compare(
     metric: str | None = None,
     tolerance: float = 0.01,
     parser: Parser = "robust",
+    prompts: Sequence[str] = (),
 ) -> Comparison:
-    """Rank models whose names are unique, best first."""
+    """Rank models whose names are unique, best first. With a study's `prompts`, the names are MODEL/PROMPT."""
     if not evidences:
         raise SetupError("There is nothing to compare. Name one or more runs, or tables of predictions.")
     require_same_data(evidences)
@@ -44,7 +46,8 @@ def compare(
     }
     known_prices = {name: price for name, price in prices.items() if price is not None}
     warnings = [
-        *difference_warnings(evidences),
+        # Wordings differ by design, so only the runs that share one are meant to be asked alike.
+        *difference_warnings([each for each in evidences if not prompts or each.name.endswith(f"/{prompts[0]}")]),
         *_model_warnings(ranked),
         *_lead_warnings(paired, standings),
     ]
@@ -65,6 +68,7 @@ def compare(
         models=standings,
         pairs=[_pair(a, b, paired.leads[a, b], paired.sign) for a, b in combinations(names, 2)],
         subsets=_subsets(paired, names, parser),
+        wordings=wordings_of(paired, standings, prompts) if prompts else None,
         warnings=warnings,
         versions=Versions(parser=parser),
         complete=paired.decided or still_in.isdisjoint(unfinished) if paired.sequential else not unfinished,
