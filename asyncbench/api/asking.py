@@ -121,9 +121,9 @@ async def _conduct(context: Context, study: Study) -> Comparison:
         budget = Budget.of_study(study.folder, study.manifest.budget, runs)
         sessions = [Session(setup, budget, context, stack) for setup in setups]
         conductor = Conductor(sessions, budget, study.manifest, parser)
-        if not (decided := conductor.is_decided()):
-            for session in sessions:
-                await session.connect()
+        decided = conductor.is_decided()
+        for session in sessions:
+            await session.connect(to_ask=not decided)
         study.folder.write_manifest(study.manifest)
         for session in sessions:
             session.begin()

@@ -53,10 +53,10 @@ class Session:
         given_up = self._sitting.given_up if self._sitting else ()
         return [job for job in jobs if job.slot not in given_up] if given_up else list(jobs)
 
-    async def connect(self) -> None:
+    async def connect(self, *, to_ask: bool = True) -> None:
         """A run with nothing left to ask needs no key, no images and no SDK."""
         setup, run = self.setup, self.run
-        if run.ledger.has_batches_out or setup.unfinished:
+        if to_ask and (run.ledger.has_batches_out or setup.unfinished):
             if self._budget.limit_usd is not None:
                 setup.check_price()
             self._adapter, addresses = make_adapter(setup, self._context.clock)

@@ -68,7 +68,7 @@ def test_in_a_notebook_progress_is_one_line_that_is_written_over(capsys, monkeyp
 
 
 def test_a_closed_standard_error_does_not_end_a_run(server, photos):
-    process = spawn("run", *arguments(photos, server, "--json"))
+    process = spawn("run", *arguments(photos, server, "--json", provider="vllm"))
     process.stderr.close()
     assert '"scored": 40' in process.stdout.read()
     process.stdout.close()

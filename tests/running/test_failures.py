@@ -14,6 +14,7 @@ from aiohttp import web
 
 from asyncbench import SetupError
 from tests.harness import PRICED, FastClock, Transcript, arguments, records, run_fast, write_photos
+from tests.running.test_studies import skilled, write_study
 from tests.server import PRICE, Said, error, rate_brightness
 
 
@@ -325,3 +326,11 @@ def test_a_finished_run_is_refused_once_its_server_has_another_model(cli, server
     assert (refused.code, "was june.gguf, now july.gguf" in refused.err) == (2, True)
     server.stop()
     assert (cli(*command).code, len(server.asked)) == (0, 2)
+
+
+def test_a_decided_study_is_refused_once_its_server_has_another_model(cli, server, photos):
+    server.models, server.answer = ["june.gguf"], skilled
+    study = write_study(server, {"a": "llamacpp", "c": "vllm"}, top="until_decided = true")
+    assert cli("study", study, "--json").json["decided"]
+    server.models = ["july.gguf"]
+    assert "was june.gguf, now july.gguf" in cli("study", study).err

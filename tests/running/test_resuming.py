@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from tests.harness import arguments, read_table, records, spawn, write_photos, write_table
+from tests.forking import Forked
+from tests.harness import arguments, read_table, records, write_photos, write_table
 from tests.server import error, rate_brightness
 
 JOURNAL = Path("run/journal.jsonl")
@@ -30,10 +31,9 @@ def test_resume_sends_only_what_was_in_flight(cli, server, photos):
         return rate_brightness(asked)
 
     server.answer = hang_after_twenty
-    process = spawn("run", *arguments(photos, server, "--concurrency", 4))
+    process = Forked("run", *arguments(photos, server, "--concurrency", 4))
     server.wait_for(lambda: len(server.asked) == 24)
     process.kill()
-    process.communicate()
     killed = cli("status", "run", "--json").json
     assert (killed["counts"]["scored"], killed["stopped"]["code"]) == (20, "killed")
 
@@ -193,3 +193,9 @@ def test_a_newer_format_is_refused(cli, server, photos):
         refused = cli(*command)
         assert refused.code == 2
         assert "format 3" in refused.err
+
+
+def test_the_list_of_runs_parses_no_reply(cli, server, photos, monkeypatch):
+    cli("run", *arguments(photos, server, "--limit", 3, out="runs/one"))
+    monkeypatch.delattr("asyncbench.tasks.base.Task.outcome")
+    assert [row["answered"] for row in cli("status", "--json").json["runs"]] == [3]
