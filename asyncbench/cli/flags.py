@@ -26,7 +26,12 @@ _OWNERS: dict[str, tuple[type[options.Options], ...]] = {
     ),
     "Training": (options.TuneOptions,),
 }
-GROUPS = {title: Group(title, sort_key=place) for place, title in enumerate(_OWNERS)}
+GROUPS = {title: Group(title, sort_key=place) for place, title in enumerate(["Common", *_OWNERS])}
+# These are listed first, and in this order, by each command that has them.
+_COMMON = (
+    *("provider", "model", "attribute", "prompt", "group_column", "prediction_column", "truth_column"),
+    *("limit", "budget", "out", "to", "calibrate", "html", "worst", "status"),
+)
 
 
 def flags_of(model: type[options.Options]) -> Callable[[_Command], _Command]:
@@ -35,10 +40,12 @@ def flags_of(model: type[options.Options]) -> Callable[[_Command], _Command]:
     def decorate(command: _Command) -> _Command:
         signature = inspect.signature(command)
         parameters = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
-        for name, field in model.model_fields.items():
+        fields = model.model_fields
+        for name, field in ({name: fields[name] for name in _COMMON if name in fields} | fields).items():
             title = next(title for title, owners in _OWNERS.items() if any(name in o.model_fields for o in owners))
             shows_default = bool(field.default) and not field.is_required()
-            about = Parameter(help=field.description, group=GROUPS[title], show_default=shows_default)
+            group = GROUPS["Common" if name in _COMMON else title]
+            about = Parameter(help=field.description, group=group, show_default=shows_default)
             parameters.append(
                 inspect.Parameter(
                     name,
