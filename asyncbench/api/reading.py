@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, TypeVar, Unpack
 
 from asyncbench.api.arguments import (
     Run,
@@ -22,7 +22,6 @@ from asyncbench.api.keywords import CompareKeywords, ExportKeywords, RankKeyword
 from asyncbench.config.options import (
     CompareOptions,
     ExportOptions,
-    Parser,
     RankOptions,
     ReportOptions,
     ScoreOptions,
@@ -38,6 +37,9 @@ from asyncbench.scoring.fields import with_yardsticks
 from asyncbench.scoring.summary import summarise
 from asyncbench.store.folder import RUNS, RunFolder, StudyFolder, runs_in
 from asyncbench.store.stored import StoredRun, resume_command
+
+_Ranked = TypeVar("_Ranked", Comparison, Ranking)
+_Warned = TypeVar("_Warned", Result, Comparison, Ranking)
 
 
 @keywords_of(ScoreOptions)
@@ -60,7 +62,8 @@ def score(source: Source, **options: Unpack[ScoreKeywords]) -> Result | ScoredCo
     if isinstance(found, Result):
         state = {name: getattr(found, name) for name in ("stopped", "resume_command", "budget_usd")}
         results = [results[0].model_copy(update=state)]
-    _write_reports(evidences, results, None, checked, parser=checked.parser)
+    notices = _write_reports(evidences, results, None, checked)
+    results = [_warning(result, notices) for result in results]
     return results[0] if len(results) == 1 else ScoredColumns(columns={result.name: result for result in results})
 
 
@@ -76,7 +79,7 @@ def compare(*sources: Source | Sequence[Source], **options: Unpack[CompareKeywor
         return compare_study(study, [read_run(run, checked) for run in study.runs()], checked)
     from asyncbench.studies.comparability import with_tables_aligned
 
-    return _compared(with_tables_aligned(evidences_of(found, checked)), checked)
+    return _reported(_compared(with_tables_aligned(evidences_of(found, checked)), checked), checked)
 
 
 @keywords_of(RankOptions)
@@ -95,11 +98,7 @@ def rank(source: Source, **options: Unpack[RankKeywords]) -> Ranking:
         )
     judge = narrowed(with_yardsticks(judge, checked), checked.subset)
     ranked = ranking.rank(judge, checked.group_column, parser=checked.parser)
-    if _wants_files(checked):
-        from asyncbench.reports.files import write_ranking
-
-        write_ranking(judge, ranked, checked)
-    return holding(ranked, [judge])
+    return _reported(holding(ranked, [judge]), checked)
 
 
 @keywords_of(ShowOptions)
@@ -179,17 +178,15 @@ def compare_study(study: StudyFolder, runs: list[StoredRun], options: CompareOpt
         complete = round_.decided or not (round_.names or failing)
     else:
         complete = not any(any(run.jobs(run.items)) for run in runs)
-    if complete:
-        return comparison.model_copy(update={"study": str(study.path)})
-    return comparison.model_copy(
-        update={
-            "study": str(study.path),
+    state: dict[str, Any] = {"study": str(study.path)}
+    if not complete:
+        state |= {
             "complete": False,
             "stopped": stops[0] if stops else None,
             "warnings": [*stops[1:], *comparison.warnings],
             "resume_command": resume_command(study.path, runs),
         }
-    )
+    return _reported(comparison.model_copy(update=state), options)
 
 
 def _compared(evidences: list[Evidence], options: CompareOptions, prompts: Sequence[str] = ()) -> Comparison:
@@ -201,24 +198,28 @@ def _compared(evidences: list[Evidence], options: CompareOptions, prompts: Seque
     evidences = [narrowed(replace(each, human=human), options.subset) for each in evidences]
     choices = options.model_dump(include={"metric", "tolerance", "parser"}, exclude_none=True)
     comparison = models.compare(evidences, prompts=prompts, **choices)
-    if _wants_files(options):
-        results = [summarise(evidence, by=options.by, parser=options.parser) for evidence in evidences]
-        _write_reports(evidences, results, comparison, options, parser=options.parser)
     return holding(comparison, evidences)
 
 
-def _write_reports(
-    evidences: list[Evidence],
-    results: list[Result],
-    comparison: Comparison | None,
-    reports: ReportOptions,
-    *,
-    parser: Parser,
-) -> None:
-    if _wants_files(reports):
-        from asyncbench.reports.files import write_reports
+def _reported(subject: _Ranked, options: ScoreOptions) -> _Ranked:
+    if not _wants_files(options):
+        return subject
+    results = [summarise(evidence, by=options.by, parser=options.parser) for evidence in subject._evidences]
+    return _warning(subject, _write_reports(subject._evidences, results, subject, options))
 
-        write_reports(evidences, results, comparison, reports, parser=parser)
+
+def _write_reports(
+    evidences: Sequence[Evidence], results: list[Result], subject: Comparison | Ranking | None, options: ScoreOptions
+) -> list[Notice]:
+    if not _wants_files(options):
+        return []
+    from asyncbench.reports.files import write_reports
+
+    return write_reports(evidences, results, subject, options, parser=options.parser)
+
+
+def _warning(result: _Warned, notices: list[Notice]) -> _Warned:
+    return result.model_copy(update={"warnings": [*result.warnings, *notices]})
 
 
 def _wants_files(reports: ReportOptions) -> bool:

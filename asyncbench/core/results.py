@@ -302,6 +302,8 @@ class ShownReply(Printable):
     finish: str | None = None
     token_probs: dict[str, float] | None = None
     value: float | str | None = None
+    letter_in_data: str | None = None
+    """Where the variant shows the options or images in another order: the letter that `value` has in the data."""
     rule: str | None = None
     reason: str | None = None
 

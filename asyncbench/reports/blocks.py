@@ -45,5 +45,21 @@ class Table:
 Block = Line | Table
 
 
+_UNSAID = {"scale_from_prompt"}
+_ONLY_NOTES = {
+    *("assumed_options", "derived_templates", "missing_truths", "no_categories", "no_truth", "partial_mean"),
+    *("relocated_images", "rows_set_aside", "skipped_rows", "synthetic_truths", "token_protocol", "tokens_guessed"),
+    *("truth_scale_unknown", "truths_on_1_to_10", "until_decided"),
+}
+
+
 def warning_lines(warnings: Sequence[Notice]) -> list[Line]:
-    return [Line(f"Warning ({notice.code}): {notice.message}", "warning") for notice in warnings]
+    """A warning is for what the user should act on, and the rest are notes. The JSON has them all, with their codes."""
+    lines = [
+        Line(notice.message, "note")
+        if notice.code in _ONLY_NOTES
+        else Line(f"Warning ({notice.code}): {notice.message}", "warning")
+        for notice in warnings
+        if notice.code not in _UNSAID
+    ]
+    return sorted(lines, key=lambda line: line.kind == "warning")

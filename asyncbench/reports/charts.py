@@ -1,237 +1,170 @@
-"""The HTML report's charts, as inline SVG."""
+"""Which charts a report has. Each caption is made beside its drawing, and from the same data."""
 
-import io
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 from typing import Any
 
-import matplotlib.style
-import numpy as np
-from markupsafe import Markup
-from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap, LogNorm, to_rgba
-from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+from asyncbench.core.evidence import Outcome
+from asyncbench.core.results import Comparison, Human, Ranking, Scores
+from asyncbench.reports import drawing
+from asyncbench.reports.comparison import standing_label
+from asyncbench.reports.drawing import Bar, Drawing, colour
+from asyncbench.reports.entries import Entry, Report
+from asyncbench.reports.formatting import counted, metric_name, number
+from asyncbench.reports.ranking import MEASURES
+from asyncbench.reports.scores import marked, parts
+from asyncbench.scoring.metrics import LOWER_IS_BETTER, kind_of
 
-from asyncbench.core.items import Scale
-from asyncbench.core.results import Estimate, Standing
-from asyncbench.reports.formatting import interval, number, one_line
-
-COLOURS = ("#2563c9", "#c8501e", "#15876b", "#8a4fc0", "#a87900", "#c23c7c", "#1a82a0", "#64748b")
-_INK, _MUTED, _RULE = "#1b2330", "#5d6879", "#e3e7ed"
-_STYLE: dict[Any, Any] = {
-    # Text stays text: the browser sets it in any script, and a `$` starts no formula.
-    "svg.fonttype": "none",
-    "text.parse_math": False,
-    "svg.hashsalt": "asyncbench",
-    "font.size": 10,
-    "text.color": _INK,
-    "axes.labelcolor": _MUTED,
-    "axes.edgecolor": "#c5ccd6",
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.axisbelow": True,
-    "grid.color": _RULE,
-    "xtick.color": _MUTED,
-    "ytick.color": _MUTED,
-    "xtick.major.size": 0,
-    "ytick.major.size": 0,
-}
-_MOST_DOTS = 300
-_BINS = 40
-_LONGEST_LABEL = 34
+MOST_SUBSETS = 12
+_MOST_BARS = 30
+_INTERVALS = "Bars are 95% intervals."
+_HUMAN = " One person and the ceiling mark the Pearson correlations of a single rater and of a perfect model."
 
 
 @dataclass(frozen=True, slots=True)
-class Bar:
-    label: str
-    score: Estimate | Standing
-    colour: str
+class Chart:
+    title: str
+    caption: str
+    drawing: Drawing
+    model: str = ""
+    subset: str = ""
+    """With `model`: set for a panel, which shows one model's answers on one subset."""
 
 
-@contextmanager
-def house_style() -> Iterator[None]:
-    """Draw inside this. It sets the user's own matplotlib settings aside, and puts them back."""
-    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        yield
+def charts_of(report: Report) -> list[Chart]:
+    """Call it inside `house_style`."""
+    if report.ranking:
+        leading = [_groups(report, report.ranking)]
+    elif report.comparison:
+        leading = [_models(report, report.comparison), _costs(report.comparison)]
+    else:
+        leading = [_columns(report) if len(report.entries) > 1 else _subsets(report.entries[0])]
+    panels = (_panels(entry, report.metric, colour(place)) for place, entry in enumerate(report.entries))
+    return [*filter(None, leading), *(panel for own in panels for panel in own)]
 
 
-def interval_chart(bars: Sequence[Bar], metric: str) -> Markup:
-    """Each name stands above its bar, so that a long one takes no width from the scale."""
-    axes = _axes(5, max(1.5, 0.7 + 0.5 * len(bars)), left=0.15, bottom=0.5)
-    edge = axes.get_yaxis_transform()
-    for place, bar in enumerate(bars):
-        score = bar.score
-        axes.text(0, place - 0.2, _short(bar.label), transform=edge)
-        axes.text(
-            1,
-            place - 0.2,
-            f"{number(score.value)} {interval(score)}",
-            transform=edge,
-            ha="right",
-            color=_MUTED,
-        )
-        axes.axhline(place + 0.12, color=_RULE, linewidth=1, zorder=1)
-        if score.low is not None and score.high is not None:
-            axes.plot(
-                [score.low, score.high],
-                [place + 0.12] * 2,
-                color=bar.colour,
-                alpha=0.4,
-                linewidth=6,
-                solid_capstyle="round",
-            )
-        if score.value is not None:
-            axes.plot(score.value, place + 0.12, "o", color=bar.colour, markersize=7)
-    axes.set(ylim=(len(bars) - 0.45, -0.6), yticks=[], xlabel=metric)
-    axes.spines["left"].set_visible(False)
-    axes.tick_params(axis="x", length=3)
-    axes.locator_params(axis="x", nbins=6)
-    return _svg(axes)
-
-
-def cost_chart(models: Sequence[Standing], metric: str, *, lower_is_better: bool) -> Markup | None:
-    """Dots are numbered by rank, since names would collide. None unless two models have a price."""
-    points = [
-        (model.cost_per_1000_usd, model.value, place, model)
-        for place, model in enumerate(models)
-        if model.cost_per_1000_usd is not None and model.value is not None
-    ]
-    if len(points) < 2:
+def _intervals(title: str, bars: Sequence[Bar], label: str) -> Chart | None:
+    shown = bars[:_MOST_BARS]
+    if all(bar.score.value is None for bar in shown):
         return None
-    axes = _axes(5, min(4.5, max(3.2, 0.7 + 0.5 * len(models))), left=0.7, bottom=0.5)
-    axes.plot(
-        *zip(*frontier([point[:2] for point in points], lower_is_better=lower_is_better), strict=True),
-        color=_MUTED,
-        linewidth=1,
-        linestyle=(0, (4, 3)),
-        drawstyle="steps-post",
-    )
-    for cost, value, place, model in reversed(points):
-        if model.low is not None and model.high is not None:
-            axes.plot([cost] * 2, [model.low, model.high], color=colour(place), alpha=0.4, linewidth=3)
-        axes.plot(cost, value, "o", color=colour(place), markersize=15, markeredgecolor="white")
-        axes.text(
-            cost,
-            value,
-            str(place + 1),
-            color="white",
-            ha="center",
-            va="center_baseline",
-            size=8.5,
-            weight="bold",
+    caption = _INTERVALS * any(bar.score.low is not None for bar in shown) + _HUMAN * any(bar.human for bar in shown)
+    caption += f" These are the first {len(shown)} of {len(bars):,}." * (len(shown) < len(bars))
+    return Chart(title, caption.strip(), drawing.intervals(shown, label))
+
+
+def _human(subsets: Iterable[Scores], metric: str) -> Human | None:
+    """For a score that is the mean over these subsets. People's agreement is a correlation, and suits no other."""
+    rated = [scores for scores in subsets if metric in scores.metrics]
+    if kind_of(metric) != "correlation" or metric == "krcc" or not rated:
+        return None
+    domains: dict[str | None, list[Any]] = defaultdict(list)
+    for scores in rated:
+        domains[scores.domain].append(scores.human)
+
+    def mean(name: str) -> float | None:
+        values = [[getattr(human, name, None) for human in own] for own in domains.values()]
+        return None if any(None in own for own in values) else fmean(map(fmean, values))  # type: ignore[arg-type]
+
+    human = Human(one_rater=mean("one_rater"), ceiling=mean("ceiling"))
+    return None if human.one_rater is None and human.ceiling is None else human
+
+
+def _models(report: Report, comparison: Comparison) -> Chart | None:
+    metric, results = comparison.metric, report.results
+    bars = [
+        Bar(f"{n + 1}. {standing_label(m)}", m, colour(n), human=_human(results[m.name].subsets.values(), metric))
+        for n, m in enumerate(comparison.models)
+    ]
+    return _intervals("Ranking", bars, metric_name(metric))
+
+
+def _columns(report: Report) -> Chart | None:
+    bars = [
+        Bar(name, result.overall[report.metric], colour(place), human=_human(result.subsets.values(), report.metric))
+        for place, (name, result) in enumerate(report.results.items())
+        if report.metric in result.overall
+    ]
+    return _intervals("Scores", bars, metric_name(report.metric))
+
+
+def _subsets(entry: Entry) -> Chart | None:
+    result, metric, outcomes = entry.result, entry.result.metric, _by_subset(entry)
+    bars = [
+        Bar(
+            marked(entry.name if name == "all" else name, scores),
+            scores.metrics[metric],
+            colour(-1 if is_mean else 0),
+            [] if is_mean else [outcome.item.key for outcome in outcomes[name]],
+            _human([scores], metric),
         )
-    costs = [point[0] for point in points]
-    if 0 < 10 * min(costs) < max(costs):
-        axes.set_xscale("log")
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if max(costs) < 1000 * min(costs) else (1,)))
-        axes.xaxis.set_minor_locator(NullLocator())
-    axes.xaxis.set_major_formatter("${x:g}")
-    axes.set(xlabel="Cost of 1,000 items", ylabel=metric)
-    axes.margins(0.1)
-    axes.grid()
-    return _svg(axes)
+        for name, scores, is_mean in parts(result)
+        if metric in scores.metrics
+    ]
+    return _intervals("Scores", bars, metric_name(metric)) if bars[1:] or any(bar.human for bar in bars) else None
 
 
-def frontier(points: Sequence[tuple[float, float]], *, lower_is_better: bool) -> list[tuple[float, float]]:
-    """The (cost, score) points that nothing as cheap beats, cheapest first."""
-    sign = -1 if lower_is_better else 1
-    kept: list[tuple[float, float]] = []
-    for cost, score in sorted(points, key=lambda point: (point[0], -sign * point[1])):
-        if not kept or sign * score > sign * kept[-1][1]:
-            kept.append((cost, score))
-    return kept
+def _groups(report: Report, ranking: Ranking) -> Chart | None:
+    keys = defaultdict(list)
+    for item in report.entries[0].evidence.items:
+        for group in set(report.groups_of(item)):
+            keys[group].append(item.key)
+    contenders = {ranking.best, *ranking.tied}
+    bars = [
+        Bar(f"{place + 1}. {group.name}", group, colour(0 if group.name in contenders else -1), keys[group.name])
+        for place, group in enumerate(ranking.groups)
+    ]
+    return _intervals("Ranking", bars, MEASURES[ranking.measure])
 
 
-def rating_chart(
-    truths: Sequence[float], ratings: Sequence[float], colour: str, *, agreement: tuple[Scale, Scale] | None
-) -> Markup:
-    """Many points are binned, so that the file's size doesn't grow with the run."""
-    axes = _panel("Truth", "Model")
-    if len(truths) <= _MOST_DOTS:
-        axes.scatter(truths, ratings, s=30 if len(truths) < 80 else 16, color=colour, alpha=0.55, linewidths=0)
-    else:
-        counts, across, up = np.histogram2d(truths, ratings, bins=_BINS)
-        axes.imshow(
-            counts.T,
-            extent=(across[0], across[-1], up[0], up[-1]),
-            origin="lower",
-            aspect="auto",
-            interpolation="none",
-            norm=LogNorm(1, max(4, counts.max())),
-            cmap=_shades(colour, 0.2),
-        )
-        axes.use_sticky_edges = False
-        axes.autoscale()
-    if agreement:
-        axes.plot(*agreement, color=_MUTED, linewidth=0.8, linestyle=(0, (4, 3)))
-    return _svg(axes)
+def _costs(comparison: Comparison) -> Chart | None:
+    priced = {
+        place: (model.cost_per_1000_usd, model.value, model)
+        for place, model in enumerate(comparison.models)
+        if model.cost_per_1000_usd is not None and model.value is not None
+    }
+    if len({cost for cost, _, _ in priced.values()}) < 2:
+        return None
+    lowest_wins = comparison.metric in LOWER_IS_BETTER
+    caption = "Models bear their numbers in the ranking."
+    if len(drawing.frontier([point[:2] for point in priced.values()], lowest_wins=lowest_wins)) > 1:
+        caption += " The dashed line joins those that nothing cheaper beats."
+    if left_out := len(comparison.models) - len(priced):
+        caption += f" Left out, for want of a price or a score: {counted(left_out, 'model')}."
+    drawn = drawing.score_against_cost(priced, metric_name(comparison.metric), lowest_wins=lowest_wins)
+    return Chart("Score against cost", caption, drawn)
 
 
-def choice_chart(pairs: Sequence[tuple[str, str]], colour: str) -> Markup:
-    """How often each (right, chosen) pair of letters came up."""
-    letters = sorted({letter for pair in pairs for letter in pair})
-    counts = np.zeros((len(letters), len(letters)), dtype=int)
-    for right, chosen in pairs:
-        counts[letters.index(chosen), letters.index(right)] += 1
-    axes = _panel("Right answer", "Model")
-    axes.imshow(counts, origin="lower", aspect="auto", interpolation="none", vmin=0, cmap=_shades(colour, 0.03))
-    for (row, column), count in np.ndenumerate(counts if len(letters) <= 6 else []):
-        ink = "white" if count > 0.7 * counts.max() else _INK
-        axes.text(column, row, f"{count:,}", ha="center", va="center", color=ink)
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_ticks(range(len(letters)), [_short(letter) for letter in letters])
-    return _svg(axes)
+def _panels(entry: Entry, metric: str, ink: str) -> Iterator[Chart]:
+    outcomes = _by_subset(entry)
+    for subset, scores in list(entry.result.subsets.items())[:MOST_SUBSETS]:
+        if panel := _panel([each for each in outcomes[subset] if each.verdicts], scores, metric, ink):
+            title = ", ".join([entry.name, *[subset] * (subset != "all")])
+            yield Chart(title, *panel, model=entry.name, subset=subset)
 
 
-def spread_chart(answers: Sequence[Any], colour: str) -> Markup:
-    """For items with no truth: how often each rating or letter was given."""
-    axes = _panel("Model", "Items")
-    if isinstance(answers[0], str):
-        letters, counts = np.unique(answers, return_counts=True)
-        axes.bar(letters, counts, color=colour)
-    else:
-        axes.hist(answers, bins=20, color=colour, rwidth=0.9)
-    axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
-    return _svg(axes)
+def _panel(answered: list[Outcome], scores: Scores, metric: str, ink: str) -> tuple[str, Drawing] | None:
+    """The answers' own type chooses the chart: numbers are scattered, and anything else is counted."""
+    pairs: dict[str, Any] = {o.item.key: (o.item.truth, o.prediction) for o in answered if o.item.truth is not None}
+    if any(isinstance(truth, str) for truth, _ in pairs.values()):
+        # An unreadable answer counts as wrong, so it has a row.
+        pairs = {key: (truth, answer or "unread") for key, (truth, answer) in pairs.items()}
+        same = sum(truth == answer for truth, answer in pairs.values())
+        return f"The answer is the truth for {same:,} of {counted(len(pairs), 'item')}.", drawing.confusion(pairs, ink)
+    if points := {key: pair for key, pair in pairs.items() if pair[1] is not None}:
+        metric = metric if metric in scores.metrics else "srcc"
+        value = f"{metric_name(metric)} {number(scores.metrics[metric].value)} on " if metric in scores.metrics else ""
+        line = (scores.truth_scale or scores.scale, scores.scale) if scores.scale and "mae" in scores.metrics else None
+        caption = f"{value}{counted(len(points), 'item')}.{' The dashed line is exact agreement.' * bool(line)}"
+        return caption, drawing.scatter(points, ink, agreement=line)
+    if answers := {each.item.key: each.prediction for each in answered if each.prediction is not None}:
+        return f"The answers for {counted(len(answers), 'item')} with no truth.", drawing.histogram(answers, ink)
+    return None
 
 
-def colour(place: int) -> str:
-    return COLOURS[place % len(COLOURS)]
-
-
-def _axes(width: float, height: float, *, left: float, bottom: float) -> Axes:
-    """All in inches. Fixed margins, since an automatic layout doubles the time to draw."""
-    box = (left / width, bottom / height, 1 - (left + 0.2) / width, 1 - (bottom + 0.1) / height)
-    return Figure(figsize=(width, height)).add_axes(box)
-
-
-def _panel(across: str, up: str) -> Axes:
-    axes = _axes(3, 2.7, left=0.68, bottom=0.48)
-    axes.set(xlabel=across, ylabel=up)
-    axes.locator_params(nbins=5)
-    return axes
-
-
-def _shades(colour: str, faintest: float) -> LinearSegmentedColormap:
-    return LinearSegmentedColormap.from_list("", [to_rgba(colour, faintest), to_rgba(colour, 1)])
-
-
-def _short(label: str) -> str:
-    """A model's name differs from its siblings' at the end as often as at the start."""
-    text, half = one_line(label), _LONGEST_LABEL // 2
-    return text if len(text) <= _LONGEST_LABEL else f"{text[:half]}…{text[1 - half :]}"
-
-
-def _svg(axes: Axes) -> Markup:
-    drawing = io.StringIO()
-    figure = axes.get_figure(root=True)
-    assert figure is not None
-    figure.savefig(
-        drawing, format="svg", transparent=True, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type"))
-    )
-    # Matplotlib escapes the text that it is given, so its SVG may go into a page as it is.
-    return Markup(drawing.getvalue()[drawing.getvalue().index("<svg") :])
+def _by_subset(entry: Entry) -> dict[str, list[Outcome]]:
+    outcomes = defaultdict(list)
+    for outcome in entry.outcomes:
+        outcomes[outcome.item.subset].append(outcome)
+    return outcomes

@@ -15,7 +15,7 @@ from asyncbench.reports.formatting import (
     number,
     percent,
 )
-from asyncbench.reports.scores import LEGEND, MOST_GROUPS, marked, omitted, parts
+from asyncbench.reports.scores import LEGEND, MOST_GROUPS, marked, omitted, parts, state_lines
 from asyncbench.reports.subsets import people_table, subset_differences_table
 from asyncbench.reports.wordings import describe_wordings
 
@@ -26,15 +26,14 @@ _MOST_PAIRS = 15
 def describe_comparison(comparison: Comparison) -> list[Block]:
     return [
         Line(f"Ranking by {metric_name(comparison.metric)}", "heading"),
-        *([Line(comparison.study, "note")] if comparison.study else []),
+        *verdict_lines(comparison),
         ranking_table(comparison),
         *filter(None, [price_table(comparison), pairs_table(comparison, most=_MOST_PAIRS)]),
         *filter(None, [people_table(comparison.subsets), subset_differences_table(comparison)]),
         *describe_wordings(comparison),
-        *verdict_lines(comparison),
         *warning_lines(comparison.warnings),
         *state_lines(comparison),
-        Line(credit(comparison.versions), "note"),
+        Line("; ".join(filter(None, [comparison.study, credit(comparison.versions)])), "note"),
     ]
 
 
@@ -46,17 +45,19 @@ def verdict_lines(comparison: Comparison) -> list[Line]:
         sentences = [f"Decided: {best} is the best, or within {tolerance} of it."]
     else:
         sentences = [f"Not decided: {best} leads, but another model may be better by more than {tolerance}."]
-    if tied := [name for name in comparison.tied if name != best]:
+    if tied := rivals(comparison):
         sentences.append(f"Tied with it: {', '.join(tied)}.")
     if comparison.cheapest:
         sentences.append(f"Cheapest shown to be within {tolerance} of the best: {comparison.cheapest}.")
     return [Line(sentence, "verdict") for sentence in sentences]
 
 
-def state_lines(comparison: Comparison) -> list[Line]:
-    if stopped := comparison.stopped:
-        return [Line(f"Stopped ({stopped.code}): {stopped.message}", "warning")]
-    return [] if comparison.complete else [Line("Incomplete: these are the scores so far.", "warning")]
+def rivals(comparison: Comparison) -> list[str]:
+    """The models that are tied with the best: within the tolerance once that is decided, and else not told apart."""
+    if comparison.decided or comparison.best is None:
+        return [name for name in comparison.tied if name != comparison.best]
+    letters = {model.name: set(model.group) for model in comparison.models}
+    return [name for name, own in letters.items() if own & letters[comparison.best] and name != comparison.best]
 
 
 def standing_label(model: Standing) -> str:

@@ -1,27 +1,62 @@
-"""All that the report files know about one model."""
+"""All that the report files are made from."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from asyncbench.core.evidence import Evidence
-from asyncbench.core.results import Comparison, Result, Standing
+from asyncbench.config.options import Parser
+from asyncbench.core.evidence import Evidence, Outcome
+from asyncbench.core.items import Item
+from asyncbench.core.results import Comparison, Ranking, Result, Standing
+from asyncbench.scoring.outcomes import judge
+from asyncbench.tables import cell_text
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Entry:
+    """One model."""
+
     evidence: Evidence
     result: Result
     standing: Standing | None
+    parser: Parser
 
     @property
     def name(self) -> str:
         return self.evidence.name
 
+    @cached_property
+    def outcomes(self) -> list[Outcome]:
+        return judge(self.evidence, parser=self.parser)
 
-def ranked_entries(
-    evidences: Sequence[Evidence], results: Sequence[Result], comparison: Comparison | None
-) -> list[Entry]:
-    pairs = {evidence.name: (evidence, result) for evidence, result in zip(evidences, results, strict=True)}
-    if comparison is None:
-        return [Entry(*pair, None) for pair in pairs.values()]
-    return [Entry(*pairs[standing.name], standing) for standing in comparison.models]
+
+@dataclass(frozen=True)
+class Report:
+    entries: Sequence[Entry]
+    """Best first, where they were compared."""
+    comparison: Comparison | None = None
+    ranking: Ranking | None = None
+
+    @property
+    def metric(self) -> str:
+        return (self.comparison or self.entries[0].result).metric
+
+    @property
+    def results(self) -> dict[str, Result]:
+        return {entry.name: entry.result for entry in self.entries}
+
+    @property
+    def truth_columns(self) -> list[str]:
+        """Empty for a built-in benchmark, whose truths are its own."""
+        evidence, result = self.entries[0].evidence, self.entries[0].result
+        subsets = (subset for name, subset in evidence.benchmark.subsets.items() if name in result.subsets)
+        return list(dict.fromkeys(subset.truth_column for subset in subsets if subset.truth_column))
+
+    @property
+    def truths(self) -> int:
+        """How many items have one."""
+        return sum(item.truth is not None for item in self.entries[0].evidence.items)
+
+    def groups_of(self, item: Item) -> list[str]:
+        """In a ranking: what made the item's image, or each of its images."""
+        return [cell_text(item.fields.get(column)) for column in self.ranking.columns] if self.ranking else []

@@ -1,16 +1,19 @@
 """Writes the report files that the user named."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from asyncbench.config.options import Parser, ReportOptions
 from asyncbench.core.evidence import Evidence
+from asyncbench.core.items import Notice
 from asyncbench.core.results import Comparison, Ranking, Result
 from asyncbench.reports.blocks import Block
 from asyncbench.reports.comparison import breakdown_tables, describe_comparison, subset_table
-from asyncbench.reports.entries import Entry, ranked_entries
+from asyncbench.reports.entries import Entry, Report
 from asyncbench.reports.latex import to_latex
 from asyncbench.reports.markdown import to_markdown
+from asyncbench.reports.methods import to_methods
 from asyncbench.reports.ranking import describe_ranking, ranking_records
 from asyncbench.reports.records import score_records
 from asyncbench.reports.saving import replacing, write_csv
@@ -20,47 +23,58 @@ from asyncbench.reports.scores import describe_result
 def write_reports(
     evidences: Sequence[Evidence],
     results: Sequence[Result],
-    comparison: Comparison | None,
+    subject: Comparison | Ranking | None,
     options: ReportOptions,
     *,
     parser: Parser,
-) -> None:
-    """`results[i]` holds the scores of `evidences[i]`. No two have the same name."""
-    entries = ranked_entries(evidences, results, comparison)
-    metric = comparison.metric if comparison else results[0].metric
-    sources = [evidence.source for evidence in evidences]
+) -> list[Notice]:
+    """Returns what the files could not show. `results[i]` holds the scores of `evidences[i]`, whose names differ."""
+    report = _report(evidences, results, subject, parser)
+    drafting = partial(replacing, sources=[evidence.source for evidence in evidences])
 
     def save(path: Path, text: str) -> None:
-        with replacing(path, sources=sources) as draft:
+        with drafting(path) as draft:
             draft.write_text(text, encoding="utf-8")
 
     if options.csv:
-        with replacing(options.csv, sources=sources) as draft:
-            write_csv(draft, *score_records(entries, metric))
+        records = ranking_records(report.ranking) if report.ranking else score_records(report.entries, report.metric)
+        with drafting(options.csv) as draft:
+            write_csv(draft, *records)
     if options.markdown:
-        save(options.markdown, to_markdown(_blocks(entries, comparison)))
+        save(options.markdown, to_markdown(_blocks(report)))
     if options.latex:
-        save(options.latex, to_latex(entries, metric))
-    if options.html:
-        from asyncbench.reports.page import to_html
+        save(options.latex, to_latex(report))
+    if options.methods:
+        save(options.methods, to_methods(report, options.methods.suffix))
+    notices = []
+    if options.html or options.figures:
+        from asyncbench.reports import charts, drawing, figures, page  # Matplotlib is slow to import.
 
-        save(options.html, to_html(entries, comparison, parser=parser))
+        with drawing.house_style():
+            drawn = charts.charts_of(report)
+            if options.figures:
+                notices += figures.write_figures(drawn, options.figures, drafting)
+            if options.html:
+                text, unshown = page.to_html(report, drawn, options.html.expanduser().absolute().parent)
+                save(options.html, text)
+                notices += unshown
+    return notices
 
 
-def write_ranking(evidence: Evidence, ranking: Ranking, options: ReportOptions) -> None:
-    """`ranking.columns` names the fields of the evidence's items that hold their groups."""
-    if options.csv:
-        with replacing(options.csv, sources=[evidence.source]) as draft:
-            write_csv(draft, *ranking_records(ranking))
-    if options.markdown:
-        with replacing(options.markdown, sources=[evidence.source]) as draft:
-            draft.write_text(to_markdown(describe_ranking(ranking)), encoding="utf-8")
+def _report(
+    evidences: Sequence[Evidence], results: Sequence[Result], subject: Comparison | Ranking | None, parser: Parser
+) -> Report:
+    pairs = {evidence.name: (evidence, result) for evidence, result in zip(evidences, results, strict=True)}
+    if isinstance(subject, Comparison):
+        return Report([Entry(*pairs[model.name], model, parser) for model in subject.models], comparison=subject)
+    return Report([Entry(*pair, None, parser) for pair in pairs.values()], ranking=subject)
 
 
-def _blocks(entries: Sequence[Entry], comparison: Comparison | None) -> list[Block]:
-    if comparison is None:
-        return [block for entry in entries for block in describe_result(entry.result)]
-    results = {entry.name: entry.result for entry in entries}
-    *body, versions = describe_comparison(comparison)
-    tables = [subset_table(results, comparison.metric), *breakdown_tables(results, comparison.metric)]
+def _blocks(report: Report) -> list[Block]:
+    if report.ranking:
+        return describe_ranking(report.ranking)
+    if report.comparison is None:
+        return [block for result in report.results.values() for block in describe_result(result)]
+    *body, versions = describe_comparison(report.comparison)
+    tables = [subset_table(report.results, report.metric), *breakdown_tables(report.results, report.metric)]
     return [*body, *filter(None, tables), versions]

@@ -18,6 +18,11 @@ _METRIC_NAMES = {
     "mse_truth_scale": "MSE, truth's scale",
     "accuracy_parsed": "Accuracy when read",
     "accuracy_pooled": "Accuracy, pooled",
+    "accuracy_both_orders": "Right in both orders",
+    "accuracy_mean_rotation": "Mean over rotations",
+    "accuracy_all_rotations": "Right in all rotations",
+    "first_share": "First shown wins",
+    "self_agreement": "Repeats agree",
     "repeat_sd": "SD of repeats",
 }
 

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from asyncbench.core.results import Scores
-from asyncbench.reports.entries import Entry
+from asyncbench.core.results import Ranking, Scores
+from asyncbench.reports.entries import Entry, Report
 from asyncbench.reports.formatting import credit, metric_name, number, one_line, percent
+from asyncbench.reports.ranking import groups_table
 from asyncbench.reports.scores import overall_scores, parts, scale_notes
 from asyncbench.scoring.metrics import LOWER_IS_BETTER, POOLED
 
@@ -31,16 +32,17 @@ _SPECIALS = {
 _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
 _BUILT_IN = "ßøØæÆœŒłŁ–—‘’“”"
 _MARKS = {
-    r"\dagger": f"At least {_MANY_UNREAD:.0%} of the replies were unread.",
+    r"\dagger": f"At least {_MANY_UNREAD:.0%} of the items had no readable answer.",
     r"\ast": "A mean over fewer sets than the benchmark has.",
     r"\ddagger": "Stopped early, so scored on fewer items.",
     r"\circ": "Some items have no reply, and are in no score.",
 }
 
+_ANYSCRIPT = r"\providecommand{\anyscript}[2]{\ifdefined\Umathcode#1\else#2\fi}"
 _TABLE = r"""% Needs \usepackage{{booktabs}}. With graphicx, a wide table shrinks to fit.
 \begin{{table*}}[t]
 \providecommand{{\resizebox}}[3]{{#3}}
-\providecommand{{\anyscript}}[2]{{\ifdefined\Umathcode#1\else#2\fi}}
+{anyscript}
 \centering\small\setlength{{\tabcolsep}}{{4pt}}
 \caption{{{caption}}}
 \smallskip
@@ -67,7 +69,10 @@ class _Column:
     """One for each model."""
 
 
-def to_latex(entries: Sequence[Entry], metric: str) -> str:
+def to_latex(report: Report) -> str:
+    if report.ranking:
+        return _ranking_table(report.ranking)
+    entries, metric = report.entries, report.metric
     title = entries[0].evidence.benchmark.title
     sections = [(title, _subset_columns(entries))]
     for field in dict.fromkeys(field for entry in entries for field in entry.result.by):
@@ -79,6 +84,26 @@ def to_latex(entries: Sequence[Entry], metric: str) -> str:
         ]
         sections.append((f"{title}, by {field}", columns))
     return "\n".join(_table(name, part, entries, metric) for name, columns in sections for part in _split(columns))
+
+
+def paragraph(text: str) -> str:
+    body = escaped(text)
+    return f"{_ANYSCRIPT}%\n{body}" if r"\anyscript{" in body else body
+
+
+def _ranking_table(ranking: Ranking) -> str:
+    table = groups_table(ranking)
+    columns = table.columns()
+    texts = zip(*([f"{cell.text} {cell.aside}".strip() for cell in cells] for _, cells in columns), strict=True)
+    body = [_row([*map(escaped, (row.label, *own))]) for row, own in zip(table.rows, texts, strict=True)]
+    return _TABLE.format(
+        anyscript=_ANYSCRIPT,
+        caption=escaped(f"Ranking of {' and '.join(ranking.columns)}, judged by {ranking.name}."),
+        alignment="r" * len(columns),
+        head=_row([escaped(name) for name in (table.header[0], *(name for name, _ in columns))]),
+        body="\n".join(body),
+        notes=escaped(" ".join([*table.notes, f"Scored by {credit(ranking.versions)}."])),
+    )
 
 
 def _split(columns: Sequence[_Column]) -> Iterator[list[_Column]]:
@@ -118,7 +143,7 @@ def _table(caption: str, columns: Sequence[_Column], entries: Sequence[Entry], m
             _model(entry),
             *(_cell(column, place) for column in columns),
             _cell(overall, place) + _interval(entry, metric),
-            _escaped(percent(entry.result.parse_failure_rate)),
+            escaped(percent(entry.result.parse_failure_rate)),
         ]
         for place, entry in enumerate(entries)
     ]
@@ -128,14 +153,15 @@ def _table(caption: str, columns: Sequence[_Column], entries: Sequence[Entry], m
         body += [r"\midrule", _row(["Chance", *(_figure(chance, "accuracy") for chance in chances), "", ""])]
     legend = dict.fromkeys("/".join(map(_legend, column.metrics)) for column in columns)
     notes = [
-        f"Overall: {_escaped(_legend(metric))}, with its 95\\% interval.",
-        *(map(_escaped, scale_notes(entries[0].result)[:1]) if "MAE" in legend else ()),
-        "Unread: replies that were unparsed, refused or truncated.",
-        *(f"$^{mark}${_escaped(meaning)}" for mark, meaning in _MARKS.items() if mark in "".join(body)),
-        f"Scored by {_escaped(credit(entries[0].result.versions))}.",
+        f"Overall: {escaped(_legend(metric))}, with its 95\\% interval.",
+        *(map(escaped, scale_notes(entries[0].result)[:1]) if "MAE" in legend else ()),
+        "Unread: the share of answered items that have no readable answer.",
+        *(f"$^{mark}${escaped(meaning)}" for mark, meaning in _MARKS.items() if mark in "".join(body)),
+        f"Scored by {escaped(credit(entries[0].result.versions))}.",
     ]
     return _TABLE.format(
-        caption=_escaped(f"{', '.join(legend)} on {caption}."),
+        anyscript=_ANYSCRIPT,
+        caption=escaped(f"{', '.join(legend)} on {caption}."),
         alignment="c" * len(columns) + "cr",
         head="\n".join(_head(columns)),
         body="\n".join(body),
@@ -152,12 +178,12 @@ def _head(columns: Sequence[_Column]) -> Iterator[str]:
         spans, rules, first = [], [], 2
         for group, members in groupby(columns, key=lambda column: column.group):
             count = len(list(members))
-            spans.append(rf"\multicolumn{{{count}}}{{c}}{{{_escaped(group)}}}")
+            spans.append(rf"\multicolumn{{{count}}}{{c}}{{{escaped(group)}}}")
             rules.append(rf"\cmidrule(lr){{{first}-{first + count - 1}}}")
             first += count
         yield _row(["", *spans, "", ""])
         yield " ".join(rules)
-    yield _row(["Model", *(_escaped(column.heading) for column in columns), "Overall", "Unread"])
+    yield _row(["Model", *(escaped(column.heading) for column in columns), "Overall", "Unread"])
 
 
 def _row(cells: Sequence[str]) -> str:
@@ -168,7 +194,7 @@ def _model(entry: Entry) -> str:
     counts = entry.result.counts
     early = entry.standing is not None and entry.standing.stopped_early
     lacking = counts.failed > 0 or (counts.pending > 0 and not early)
-    return _escaped(entry.name) + _marks({r"\ddagger": early, r"\circ": lacking})
+    return escaped(entry.name) + _marks({r"\ddagger": early, r"\circ": lacking})
 
 
 def _cell(column: _Column, place: int) -> str:
@@ -209,7 +235,7 @@ def _marks(marks: dict[str, bool]) -> str:
     return rf"\rlap{{$^{{{shown}}}$}}" if shown else ""
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     pieces = []
     for known, run in groupby(unicodedata.normalize("NFC", one_line(text)), key=lambda c: bool(_spelt(c))):
         characters = "".join(run)

@@ -16,29 +16,29 @@ def to_markdown(blocks: Iterable[Block]) -> str:
     return "\n\n".join(_table(b) if isinstance(b, Table) else _line(b) for b in blocks) + "\n"
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     return _LIST_MARK.sub(r"\1\\", _ACTIVE.sub(r"\\\g<0>", one_line(text).strip()))
 
 
 def _line(line: Line) -> str:
     if line.kind == "command":
         return f"    {one_line(line.text)}"
-    return _FRAMES.get(line.kind, "{}").format(_escaped(line.text))
+    return _FRAMES.get(line.kind, "{}").format(escaped(line.text))
 
 
 def _cell(cell: Cell) -> str:
-    return f"{_escaped(cell.text)} {cell.aside}".rstrip()
+    return f"{escaped(cell.text)} {cell.aside}".rstrip()
 
 
 def _table(table: Table) -> str:
     columns = table.columns()
     lines = [
-        [_escaped(name) for name in (table.header[0], *(name for name, _ in columns))],
+        [escaped(name) for name in (table.header[0], *(name for name, _ in columns))],
         [":--", *["--:"] * len(columns)],
     ]
     for place, row in enumerate(table.rows):
-        label = f"**{_escaped(row.label)}**" if row.strong else _escaped(row.label)
+        label = f"**{escaped(row.label)}**" if row.strong else escaped(row.label)
         lines.append([label, *(_cell(cells[place]) for _, cells in columns)])
     grid = "\n".join(f"| {' | '.join(line)} |" for line in lines)
-    title = [f"### {_escaped(table.title)}"] if table.title else []
-    return "\n\n".join([*title, grid, *map(_escaped, table.notes)])
+    title = [f"### {escaped(table.title)}"] if table.title else []
+    return "\n\n".join([*title, grid, *map(escaped, table.notes)])

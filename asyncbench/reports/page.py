@@ -1,57 +1,67 @@
-"""One HTML file that needs nothing else: no network, no images on disk, and no script to be read."""
+"""One HTML file that needs no network: the answer, the charts and the tables, and a script that reaches every item."""
 
 import base64
 import hashlib
+import json
+import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import orjson
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from asyncbench.config.options import Parser
-from asyncbench.core.evidence import Outcome
-from asyncbench.core.results import Comparison
+from asyncbench.core.items import Notice
 from asyncbench.core.text import printable
-from asyncbench.reports import charts, formatting, gallery, scores
-from asyncbench.reports import comparison as ranking
+from asyncbench.reports import comparison, drawing, formatting, overview, ranking, scores, subsets, wordings
 from asyncbench.reports.blocks import Row, Table, warning_lines
-from asyncbench.reports.entries import Entry
-from asyncbench.scoring.metrics import LOWER_IS_BETTER
-from asyncbench.scoring.outcomes import judge
+from asyncbench.reports.charts import MOST_SUBSETS, Chart
+from asyncbench.reports.entries import Entry, Report
+from asyncbench.reports.explorer import Explorer
+
+BUDGET_BYTES = 25_000_000
+"""Text is never cut to meet it. Pictures get what is left."""
+_LEAST_FOR_PICTURES_BYTES = 3_000_000
+_FOR_TABLES_BYTES = 500_000
 
 _TEMPLATES = Path(__file__).parent / "templates"
-_MOST_PANELS = 12
+_SCRIPTS = ("elements.js", "item.js", "list.js", "charts.js", "start.js")
 
 
-@dataclass(frozen=True, slots=True)
-class _Panel:
-    subset: str
-    summary: str
-    chart: Markup
+def to_html(report: Report, charts: Sequence[Chart], folder: Path) -> tuple[str, list[Notice]]:
+    """The page, to be saved in `folder`, and what it could not show. Call it inside `house_style`."""
+    explorer = Explorer(report)
+    models = [(entry.name, drawing.colour(place)) for place, entry in enumerate(report.entries)]
+    marks = [
+        (chart.title, [(x, y, [explorer.numbers[key] for key in keys]) for x, y, keys in chart.drawing.placed_marks()])
+        for chart in charts
+    ]
+    groups = [group.name for group in report.ranking.groups] if report.ranking else []
+    data = _packed(explorer.data(folder) | {"models": models, "charts": marks, "groups": groups})
+    drawn = [(number, chart, chart.drawing.svg(str(number))) for number, chart in enumerate(charts)]
+    room = BUDGET_BYTES - _FOR_TABLES_BYTES - len(data) - sum(len(svg) for _, _, svg in drawn)
+    copies = explorer.pictures.copies(explorer.pictures_by_interest(), max(room, _LEAST_FOR_PICTURES_BYTES))
+    notices = explorer.pictures.notices()
+
+    subject = report.ranking or report.comparison
+    warnings = subject.warnings if subject else scores.named_warnings(report.results)
+    script = "\n".join((_TEMPLATES / name).read_text(encoding="utf-8") for name in _SCRIPTS)
+    page = _environment().get_template("page.html")
+    return page.render(
+        report=report,
+        notices=warning_lines([*notices, *warnings]),
+        charts=drawn,
+        most_subsets=MOST_SUBSETS,
+        settings=_settings_table(report.entries),
+        data=Markup(data),
+        copies={number: Markup(text) for number, text in copies.items()},
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    ), notices
 
 
-@dataclass(frozen=True, slots=True)
-class _Model:
-    entry: Entry
-    panels: list[_Panel]
-    cards: list[gallery.Card]
-
-
-def to_html(entries: Sequence[Entry], comparison: Comparison | None, *, parser: Parser) -> str:
-    results = {entry.name: entry.result for entry in entries}
-    metric = comparison.metric if comparison else entries[0].result.metric
-    with charts.house_style():
-        models = []
-        for place, entry in enumerate(entries):
-            outcomes = judge(entry.evidence, parser=parser)
-            cards = gallery.choose_cards(entry, outcomes, models=len(entries))
-            models.append(_Model(entry, _panels(entry, outcomes, metric, charts.colour(place)), cards))
-        lead = _ranking_charts(comparison) if comparison else {}
-        subset_charts = {} if comparison else {entry.name: _subset_chart(entry) for entry in entries}
-
-    script = (_TEMPLATES / "gallery.js").read_text(encoding="utf-8")
+def _environment() -> Environment:
     environment = Environment(
         loader=FileSystemLoader(_TEMPLATES),
         autoescape=True,
@@ -60,72 +70,25 @@ def to_html(entries: Sequence[Entry], comparison: Comparison | None, *, parser: 
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    environment.globals.update(figures=formatting, scores=scores, ranking=ranking, warning_lines=warning_lines)
-    return environment.get_template("page.html").render(
-        benchmark=entries[0].evidence.benchmark,
-        comparison=comparison,
-        metric=metric,
-        results=results,
-        models=models,
-        charts=lead,
-        subset_charts=subset_charts,
-        settings=_settings_table(entries),
-        kinds=gallery.KINDS,
-        colours=charts.COLOURS,
-        thumbnails=gallery.thumbnails(card for model in models for card in model.cards),
-        script=Markup(script),
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-    )
+    modules = (comparison, drawing, formatting, overview, ranking, scores, subsets, wordings)
+    environment.globals.update({module.__name__.rpartition(".")[2]: module for module in modules})
+    return environment
 
 
-def _ranking_charts(comparison: Comparison) -> dict[str, Markup | None]:
-    name, lower = formatting.metric_name(comparison.metric), comparison.metric in LOWER_IS_BETTER
-    bars = [
-        charts.Bar(f"{place + 1}. {ranking.standing_label(model)}", model, charts.colour(place))
-        for place, model in enumerate(comparison.models)
-    ]
-    return {
-        "ranking": charts.interval_chart(bars, name),
-        "cost": charts.cost_chart(comparison.models, name, lower_is_better=lower),
-    }
-
-
-def _subset_chart(entry: Entry) -> Markup | None:
-    metric = entry.result.metric
-    bars = [
-        charts.Bar(scores.marked(name, part), part.metrics[metric], charts.colour(-1 if is_mean else 0))
-        for name, part, is_mean in scores.parts(entry.result)
-        if metric in part.metrics and part.metrics[metric].value is not None
-    ]
-    return charts.interval_chart(bars, formatting.metric_name(metric)) if 1 < len(bars) <= 20 else None
-
-
-def _panels(entry: Entry, outcomes: Sequence[Outcome], metric: str, colour: str) -> list[_Panel]:
-    panels = []
-    for subset, part in list(entry.result.subsets.items())[:_MOST_PANELS]:
-        scored = [o for o in outcomes if o.item.subset == subset and o.status == "scored"]
-        pairs: list[Any] = [(o.item.truth, o.prediction) for o in scored if o.item.truth is not None]
-        if not scored:
-            continue
-        summary = formatting.counted(len(pairs or scored), "item")
-        if not pairs:
-            chart = charts.spread_chart([outcome.prediction for outcome in scored], colour)
-        elif isinstance(pairs[0][0], str):
-            chart = charts.choice_chart(pairs, colour)
-        else:
-            truths, ratings = zip(*pairs, strict=True)
-            chart = charts.rating_chart(truths, ratings, colour, agreement=gallery.agreement(entry, subset))
-        if pairs and metric in part.metrics:
-            summary = f"{formatting.metric_name(metric)} {formatting.number(part.metrics[metric].value)}, {summary}"
-        panels.append(_Panel(subset, summary, chart))
-    return panels
+def _packed(data: dict[str, Any]) -> str:
+    """In base64, nothing that a model wrote can end the element that holds it."""
+    try:
+        text = orjson.dumps(data)
+    except orjson.JSONEncodeError:  # A file's name that is not Unicode.
+        text = json.dumps(data).encode()
+    return base64.b64encode(zlib.compress(text, 5)).decode()
 
 
 def _settings_table(entries: Sequence[Entry]) -> Table:
     settings = [{"source": entry.result.run, **entry.result.settings} for entry in entries]
     rows, differ = [], False
     for name in dict.fromkeys(name for own in settings for name in own):
-        values = ["not set" if own.get(name) in (None, {}, []) else str(own[name]) for own in settings]
+        values = ["not set" if _is_unset(own.get(name)) else str(own[name]) for own in settings]
         if len(set(values)) > 1:
             differ = True
             each = (f"{place}. {value}" for place, value in enumerate(values, start=1))
@@ -134,3 +97,7 @@ def _settings_table(entries: Sequence[Entry]) -> Table:
             rows.append(Row(name, values[:1]))
     notes = ["Where the models differ, they are listed in their order above."] if differ else []
     return Table(header=["Setting", "Value"], rows=rows, notes=notes)
+
+
+def _is_unset(value: Any) -> bool:
+    return value is False or value in (None, {}, [])

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from asyncbench.core.results import Counts, Result, ScoredColumns, Scores
+from asyncbench.core.items import Notice
+from asyncbench.core.results import Comparison, Counts, Result, ScoredColumns, Scores
 from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, warning_lines
 from asyncbench.reports.formatting import counted, credit, dollars, interval, metric_name, number, percent, span
 from asyncbench.reports.subsets import people_table
@@ -14,7 +15,11 @@ _MINOR_METRICS = {"krcc", "plcc_logistic", "rating_score"}
 MOST_GROUPS = 50
 
 _PARTIAL = "Partial: a mean over fewer sets than the benchmark has, not to be set beside a published one."
-LEGEND = "Brackets hold 95% intervals. Unread: unparsed, refused or truncated replies."
+_EXPLAINED = {
+    "consistency": "Accuracy counts each order of a pair. Consistency: the same image won in both orders.",
+    "level_mass": "Level mass: the probability that the model gave to the level tokens together.",
+}
+LEGEND = "Brackets hold 95% intervals. Unread: the share of answered items that have no readable answer."
 
 
 class Part(NamedTuple):
@@ -24,62 +29,85 @@ class Part(NamedTuple):
 
 
 def describe_result(result: Result) -> list[Block]:
+    way = result.settings.get("asked_by")
     return [
-        Line(f"{result.name} on {result.title or result.benchmark}", "heading"),
-        Line(result.run, "note"),
-        Line(tally(result.counts)),
-        Line(f"Parse-failure rate: {percent(result.parse_failure_rate)}"),
+        Line(f"{result.name} on {result.title or result.benchmark}{_headline(result)}", "heading"),
         *score_tables(result),
         *(breakdown_table(field, groups, result.metric) for field, groups in result.by.items()),
-        Line(spending(result)),
+        Line(tally(result.counts)),
+        Line(unread(result)),
+        *([Line(f"Asked by: {way}")] if way else []),
+        *([Line(spending(result))] if result.requests or result.settings else []),
         *warning_lines(result.warnings),
         *state_lines(result),
-        Line(credit(result.versions), "note"),
+        Line(f"{result.run}; {credit(result.versions)}", "note"),
     ]
+
+
+def _headline(result: Result) -> str:
+    score = result.overall.get(result.metric)
+    if score is None or score.value is None:
+        return ""
+    figure = f": {metric_name(result.metric)} {number(score.value)} {interval(score)}".rstrip()
+    return figure + " (partial)" * result.partial + " so far" * (not result.complete)
 
 
 def describe_columns(scored: ScoredColumns) -> list[Block]:
     results = scored.columns
     first = next(iter(results.values()))
-    metrics = _shown_metrics(first)
-    rows = [
-        Row(name, _score_cells(overall_scores(result), metrics), strong=len(result.subsets) > 1)
-        for name, result in results.items()
-    ]
-    if len(first.subsets) > 1:
-        rows = [
-            row
-            for total, result in zip(rows, results.values(), strict=True)
-            for row in (total, *_score_rows({f"  {n}": s for n, s in result.subsets.items()}, metrics))
-        ]
     return [
         Line(f"{counted(len(results), 'column')} of {first.run}", "heading"),
-        Table(header=["Column", *_score_header(metrics)], rows=rows, notes=[LEGEND]),
+        columns_table(results),
         *(
             breakdown_table(f"{field}, for {name}", groups, result.metric)
             for name, result in results.items()
             for field, groups in result.by.items()
         ),
-        *_named_warnings(results),
+        *warning_lines(named_warnings(results)),
         Line(credit(first.versions), "note"),
     ]
 
 
-def _named_warnings(results: Mapping[str, Result]) -> list[Line]:
-    """Each warning once, with the models that it is about, unless it is about them all."""
-    about: dict[str, list[str]] = {}
+def columns_table(results: Mapping[str, Result]) -> Table:
+    metrics, rows = _shown_metrics(next(iter(results.values()))), []
     for name, result in results.items():
-        for line in warning_lines(result.warnings):
-            about.setdefault(line.text, []).append(name)
+        subsets = {f"  {subset}": scores for subset, scores in result.subsets.items() if len(result.subsets) > 1}
+        rows += [
+            Row(name, _score_cells(overall_scores(result), metrics), bool(subsets)),
+            *_score_rows(subsets, metrics),
+        ]
+    return Table(header=["Column", *_score_header(metrics)], rows=rows, notes=[LEGEND])
+
+
+def named_warnings(results: Mapping[str, Result]) -> list[Notice]:
+    """Each warning once, with the models that it is about, unless it is about them all."""
+    about: dict[Notice, list[str]] = {}
+    for name, result in results.items():
+        for notice in result.warnings:
+            about.setdefault(notice, []).append(name)
     return [
-        Line(text if len(names) == len(results) else f"{', '.join(names)}: {text}", "warning")
-        for text, names in about.items()
+        notice if len(names) == len(results) else replace(notice, message=f"{', '.join(names)}: {notice.message}")
+        for notice, names in about.items()
     ]
 
 
 def tally(counts: Counts) -> str:
-    parts = ", ".join(f"{count:,} {status}" for status, count in counts if status != "items")
-    return f"{counted(counts.items, 'item')}: {parts}"
+    others = (f", {count:,} {status}" for status, count in counts if count and status not in ("items", "scored"))
+    return f"{counted(counts.items, 'item')}: {counts.scored:,} scored{''.join(others)}"
+
+
+def unreadable_answers(result: Result) -> tuple[int, int]:
+    """How many, and of how many. An item may have several, and is scored if any of them can be read."""
+    unreadable = sum(result.unreadable.values())
+    return unreadable, unreadable + sum(result.rules.values())
+
+
+def unread(result: Result) -> str:
+    text, counts = f"Parse-failure rate: {percent(result.parse_failure_rate)}", result.counts
+    unreadable, answers = unreadable_answers(result)
+    if unreadable and answers > counts.items - counts.failed - counts.pending:
+        text += f" of items; {percent(unreadable / answers)} of their {answers:,} answers were unreadable"
+    return text
 
 
 def spending(result: Result) -> str:
@@ -93,8 +121,8 @@ def spending(result: Result) -> str:
     return text + ("" if result.budget_usd is None else f"; budget: {dollars(result.budget_usd)}")
 
 
-def state_lines(result: Result) -> list[Line]:
-    if result.running:
+def state_lines(result: Result | Comparison) -> list[Line]:
+    if isinstance(result, Result) and result.running:
         return [Line("Still running: these are the scores so far.", "verdict")]
     lines = []
     if result.stopped:
@@ -141,6 +169,7 @@ def score_tables(result: Result) -> list[Table]:
         notes = [*tables[-1].notes, LEGEND]
         if without_truth:
             notes.append(f"In no metric, for want of a truth: {counted(without_truth, 'item')}.")
+        notes += [text for metric, text in _EXPLAINED.items() if metric in metrics]
         tables[-1:] = [replace(tables[-1], notes=notes), _reach(result)]
     tables += filter(None, [people_table(result.subsets)])
     if without_truth or not metrics:
@@ -245,7 +274,7 @@ def _reach(result: Result) -> Table:
         for name, scores, is_mean in parts(result)
         if (estimate := scores.metrics.get(result.metric)) and estimate.worst is not None
     ]
-    title = f"How far the unread replies could move {metric_name(result.metric)}"
+    title = "How far the unread replies could move the score"
     return Table(title=title, header=["Subset", "At worst", "As scored", "At best"], rows=rows)
 
 

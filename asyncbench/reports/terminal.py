@@ -63,7 +63,9 @@ def show(result: Printable, console: Console) -> None:
 def _set_apart(before: Block, block: Block) -> bool:
     if isinstance(before, Table) or isinstance(block, Table) or block.kind == "heading":
         return True
-    return before.kind not in ("heading", "verbatim") and block.kind not in (before.kind, "command")
+    if before.kind == "verbatim":
+        return block.kind not in ("verbatim", "plain")
+    return before.kind != "heading" and block.kind not in (before.kind, "command")
 
 
 def _print_line(line: Line, console: Console) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from asyncbench.config.options import ShowOptions
 from asyncbench.core.errors import SetupError
-from asyncbench.core.evidence import Evidence, Outcome
+from asyncbench.core.evidence import Answer, Evidence, Outcome
 from asyncbench.core.results import Shown, ShownItem, ShownReply
 from asyncbench.scoring.outcomes import judge
 from asyncbench.tasks.script import Script
@@ -53,6 +53,10 @@ def misses_of(outcomes: list[Outcome]) -> dict[str, float]:
     return misses
 
 
+def likeliest_tokens(answer: Answer) -> dict[str, float]:
+    return dict(Counter(answer.token_probs).most_common(_LIKELIEST_TOKENS)) if answer.token_probs else {}
+
+
 def _shown_item(script: Script, evidence: Evidence, outcome: Outcome) -> ShownItem:
     item, failure = outcome.item, evidence.failures.get(outcome.item.key)
     replies = [
@@ -63,8 +67,11 @@ def _shown_item(script: Script, evidence: Evidence, outcome: Outcome) -> ShownIt
             text=answer.text,
             reasoning=answer.reasoning or None,
             finish=answer.finish,
-            token_probs=answer.token_probs and dict(Counter(answer.token_probs).most_common(_LIKELIEST_TOKENS)),
+            token_probs=likeliest_tokens(answer) or None,
             value=verdict.value,
+            letter_in_data=script.task(item).letters(item, answer.variant).get(str(verdict.value))
+            if answer.variant
+            else None,
             rule=verdict.rule,
             reason=verdict.reason,
         )

@@ -13,6 +13,8 @@ from asyncbench.reports.files import write_reports
 from asyncbench.scoring.summary import summarise
 from asyncbench.studies.comparison import compare
 
+SCRIPT = "</pre></script><script>document.title='run'</script><img src=x onerror=\"document.title='run'\">"
+NAME = "</text><script> $\\frac{$ 通义\x1b"
 SCALE = (0.0, 10.0)
 OPTIONS = {"A": "Low", "B": "Medium", "C": "High"}
 

@@ -1,156 +1,277 @@
-"""The HTML report, in a real browser."""
+"""The HTML report, in a real browser, at a desktop's width and a phone's."""
 
-import random
+import re
 import shutil
 from dataclasses import replace
 
-import matplotlib
-import PIL.Image
 import pytest
-from playwright.sync_api import sync_playwright
 
-from asyncbench.core.items import Subset
+import asyncbench
 from asyncbench.core.messages import Failure
-from asyncbench.reports.charts import frontier
-from tests.reports.samples import asked, draw_images, rated, replying, report
+from asyncbench.reports import page as html
+from tests.harness import write_table
+from tests.reports.samples import SCRIPT, draw_images, rated, replying, report
 
-SCRIPT = "</pre><script>document.title='run'</script><img src=x onerror=\"document.title='run'\">"
-NAME = "</text><script> $\\frac{$ 通义\x1b"
-FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    executable = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if executable is None:
-        pytest.skip("Chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable, args=FLAGS)
+SHADE = """async (image) => {
+  image.loading = "eager";
+  await image.decode();
+  const canvas = new OffscreenCanvas(1, 1).getContext("2d");
+  canvas.drawImage(image, 0, 0);
+  return canvas.getImageData(0, 0, 1, 1).data[0];
+}"""
 
 
-@pytest.fixture
-def visit(browser):
-    """Opens a report, and fails the test if the page complains or fetches anything."""
-    complaints, fetched, opened = [], [], []
-    page = browser.new_page()
-    page.on("console", lambda message: complaints.append(message.text))
-    page.on("pageerror", lambda error: complaints.append(str(error)))
-    page.on("request", lambda request: fetched.append(request.url))
-
-    def go(path):
-        opened.append(path.as_uri())
-        page.goto(path.as_uri())
-        return page
-
-    yield go
-    page.close()
-    assert complaints == []
-    assert [url for url in fetched if not url.startswith("data:")] == opened
+def names(page):
+    return page.locator("a.row .name b").all_inner_texts()
 
 
-@pytest.fixture(scope="module")
-def three_models(tmp_path_factory):
-    root = tmp_path_factory.mktemp("images")
-    best = replying(rated("best", noise=0.3, cost_usd=0.02, root=root), [SCRIPT, "I can't rate this."])
-    others = [rated(NAME, noise=2, root=root), rated("a-long-name-" * 9, noise=4, cost_usd=1e-4, root=root)]
-    draw_images(best)
-    return report("html", root / "report.html", *others, best)
+def tiles(page):
+    found = [text.split("\n") for text in page.locator(".tiles > div").all_inner_texts()]
+    return {label: rest for label, *rest in found}
 
 
-def shown(page, attribute):
-    return page.locator(".card:visible").evaluate_all(f"cards => cards.map(card => card.dataset.{attribute})")
+def count(page):
+    return page.get_by_role("status").inner_text()
+
+
+def choose(page, label, option):
+    page.get_by_role("combobox", name=re.compile(f"^{label}")).select_option(label=option)
+
+
+def opened(page, place=0):
+    page.locator("a.row").nth(place).click()
+    page.get_by_role("dialog").wait_for()
+    return page.get_by_role("dialog")
+
+
+def click_on(page, element):
+    element.scroll_into_view_if_needed()
+    box = element.bounding_box()
+    page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+
+
+def test_the_first_screen_answers_the_question(visit, three_models):
+    page = visit(three_models)
+    shown = tiles(page)
+    assert [shown[label][0] for label in ("Best", "Tied with it", "Cheapest of those")] == ["best", "None", "best"]
+    assert shown["Measured against"][0] == "Photos"
+    last = page.locator(".tiles > div").last.bounding_box()
+    assert last["y"] + last["height"] < page.viewport_size["height"]
+
+
+def test_every_item_is_reached_page_by_page(visit, three_models):
+    page = visit(three_models)
+    choose(page, "Sort by", "Name")
+    seen = names(page)
+    while (onward := page.get_by_role("button", name="Next page")).is_enabled():
+        onward.click()
+        seen += names(page)
+    assert seen == [f"{number}.png" for number in range(60)]
+
+
+def test_an_item_shows_its_image_its_truth_and_each_whole_reply(visit, three_models):
+    page = visit(three_models)
+    choose(page, "Model", "best")
+    assert names(page)[0] == "2.png"  # Its furthest from the truth.
+    item = opened(page)
+    assert item.locator(".images img").evaluate(SHADE) == pytest.approx(8, abs=4)
+    assert item.locator(".images img").bounding_box()["width"] > 300
+    assert item.locator(".truth .value").inner_text() == str(rated("best").items[2].truth)
+    assert item.locator(".answer").count() == 3
+    assert item.locator("pre.text").first.text_content() == "Let me think. " * 2000 + "Score: 0.1"
+    assert "Read as 0.1, by the rule" in item.locator(".answer").first.inner_text()
 
 
 def test_replies_and_names_stay_text(visit, three_models):
     page = visit(three_models)
-    page.get_by_label("Unreadable replies").check()
-    assert SCRIPT in page.locator(".card:visible .reply").all_inner_texts()
-    assert page.title() == "3 models on Photos"
-    assert page.locator("script").count() == 1
-    assert any("<script>" in text and "{$ 通义\\x1b" in text for text in page.locator("svg text").all_text_contents())
-
-
-def test_the_filters_combine(visit, three_models):
-    page = visit(three_models)
-    assert set(shown(page, "kind")) == {"disagreement"}
-    assert set(shown(page, "model")) == {"0", "1", "2"}
-    page.get_by_label("Model", exact=True).select_option(label="best")
-    page.get_by_label("Subset", exact=True).select_option("sharp")
-    assert (set(shown(page, "model")), set(shown(page, "subset"))) == ({"0"}, {"sharp"})
-    page.get_by_label("All", exact=True).check()
     page.get_by_role("searchbox").fill("ONERROR")
-    page.get_by_role("searchbox").press("Enter")
-    assert shown(page, "kind") == ["unreadable"]
-    page.get_by_role("searchbox").fill("nowhere")
-    assert page.get_by_role("status").inner_text() == "No example in this file matches."
+    assert names(page) == ["0.png"]
+    item = opened(page)
+    assert SCRIPT in item.locator("pre.text").all_inner_texts()
+    assert page.title() == "3 models on Photos"
+    for texts in (page.locator("svg text").all_text_contents(), item.locator("h3").all_inner_texts()):
+        assert any("</text>" in text and "{$ 通义\\x1b" in text for text in texts)
 
 
-def test_a_card_shows_the_image_the_prompt_and_the_reply(visit, three_models):
-    card = visit(three_models).locator(".card:visible").first
-    assert card.locator("img").evaluate("image => image.naturalWidth") == 48
-    card.get_by_text("Prompt").click()
-    reply, prompt = card.locator("pre").all_inner_texts()
-    assert (float(reply), prompt) == (float(card.locator("dd").last.inner_text()), "Rate it.")
-
-
-def test_a_phone_needs_no_sideways_scrolling(visit, three_models):
+def test_a_search_says_what_the_filters_hide(visit, three_models):
     page = visit(three_models)
-    page.set_viewport_size({"width": 360, "height": 700})
-    assert page.get_by_text("Score against cost").is_visible()
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    choose(page, "Show", "Unreadable answers")
+    assert sorted(names(page)) == ["0.png", "1.png"]
+    page.get_by_role("searchbox").fill("47.png")
+    assert count(page) == "0 of 60 items. The filters hide 1 that the search found."
+    page.get_by_role("button", name="Show them").click()
+    assert names(page) == ["47.png"]
 
 
-@pytest.mark.parametrize("truth_scale", [(0.0, 10.0), None])
-def test_the_largest_disagreement_comes_first_with_the_images_gone(visit, tmp_path, truth_scale):
-    evidence = replying(rated("m", noise=0.1, subsets=("all",), root=tmp_path / "gone"), ["9.9"])
+def test_the_controls_and_the_list_agree_after_back_and_reload(visit, three_models):
+    page = visit(three_models)
+
+    def state():
+        page.wait_for_selector("#count:not(:empty)")
+        return page.locator("#filters :is(input, select)").evaluate_all("all => all.map(e => e.value)"), names(page)
+
+    first = state()
+    choose(page, "Show", "Unreadable answers")
+    second = state()
+    page.get_by_role("searchbox").press_sequentially("1.png")
+    third = state()
+    assert [len(listed) for _, listed in (first, second, third)] == [25, 2, 1]
+    page.goto("about:blank")
+    for earlier in (third, second, first):
+        page.go_back()
+        assert state() == earlier
+    page.go_forward()
+    page.reload()
+    assert state() == second
+
+
+def test_an_address_that_makes_no_sense_shows_everything(visit, three_models):
+    page = visit(three_models, "#show=constructor&model=9&sort=x&page=-3&item=length&mark=length-0")
+    assert (count(page), page.get_by_role("dialog").count()) == ("60 items.", 0)
+
+
+def test_the_keyboard_reaches_an_item_and_its_neighbours(visit, three_models):
+    page = visit(three_models)
+    page.keyboard.press("/")
+    page.keyboard.type("5.png")
+    listed = names(page)
+    for _ in range(5):
+        page.keyboard.press("Tab")
+        if page.locator("a.row:focus").count():
+            break
+    page.keyboard.press("Enter")
+    page.get_by_role("heading", name=listed[0]).wait_for()
+    page.keyboard.press("ArrowRight")
+    assert page.locator("#item-name").inner_text() == listed[1]
+    page.keyboard.press("Escape")
+    assert page.locator("a.row:focus .name b").inner_text() == listed[1]
+
+
+def test_a_point_leads_to_its_item(visit, three_models):
+    page = visit(three_models)
+    # The first two replies are unreadable, so the first point is the third item's.
+    click_on(page, page.get_by_role("img", name="best", exact=True).locator("[id^=PathCollection] use").first)
+    assert page.locator("#item-name").inner_text() == "2.png"
+    page.go_back()
+    assert page.get_by_role("dialog").count() == 0
+
+
+def test_the_dark_theme_reaches_the_charts(visit, three_models):
+    page, colours = visit(three_models), {}
+    for scheme in ("dark", "light"):
+        page.emulate_media(color_scheme=scheme)
+        label = page.locator("svg text", has_text="1. best").evaluate("e => getComputedStyle(e).fill")
+        paper = page.locator("body").evaluate("e => getComputedStyle(e).backgroundColor")
+        colours[scheme] = [int(re.findall(r"\d+", colour)[0]) > 128 for colour in (label, paper)]
+    assert colours == {"dark": [True, False], "light": [False, True]}
+
+
+def test_with_repeats_each_figure_counts_what_its_label_says(visit, repeated):
+    page = visit(repeated)
+    assert tiles(page)["Unreadable"] == ["11.1%", "10 of 90 answers"]
+    assert tiles(page)["Scored"] == ["30", "of 30 items"]
+    choose(page, "Show", "Unreadable answers")
+    assert count(page) == "10 of 30 items."
+
+
+def test_captions_come_from_what_is_drawn(visit, questions, repeated):
+    page = visit(questions)
+    panel = page.locator("figure", has=page.get_by_role("heading", name="IAA"))
+    assert panel.locator("figcaption").inner_text() == "The answer is the truth for 28 of 30 items."
+    assert sum(int(text) for text in panel.locator("svg text").all_text_contents() if text.isdigit()) == 30
+    assert f"{28 / 30:.3f}" in page.get_by_role("row", name="IAA").first.inner_text()
+    for path in (questions, repeated):
+        for figure in visit(path).locator("figure").all():
+            dashed = figure.locator("[style*=dasharray]").count() > 0
+            assert ("dashed" in figure.locator("figcaption").inner_text()) == dashed == (path == repeated)
+
+
+def test_a_cell_leads_to_its_items(visit, questions):
+    page = visit(questions)
+    click_on(page, page.get_by_role("img", name="m, IQA").locator("text", has_text=re.compile("^9$")))
+    assert count(page) == "9 of 90 items, from the chart “m, IQA”."
+    assert set(page.locator("a.row .cell").all_text_contents()) == {"TruthA. Low", "mA. Low ✓"}
+
+
+def test_a_stopped_study_says_so_at_the_top_with_the_command_that_finishes_it(visit, stopped_study):
+    page = visit(stopped_study)
+    alert = page.get_by_role("alert")
+    assert "Stopped (budget)" in alert.inner_text()
+    command = re.fullmatch(r"asyncbench resume both --budget (\S+)", alert.locator(".command").inner_text())
+    assert float(command[1]) > 0.0005
+    assert alert.bounding_box()["y"] < page.locator(".tiles").bounding_box()["y"]
+    assert tiles(page)["Measured against"][0] == "score"
+
+
+def test_a_rotated_reply_stands_beside_the_options_as_it_saw_them(visit, rotated):
+    item = opened(visit(rotated))
+    assert item.locator(".images img").evaluate(SHADE) == pytest.approx(200, abs=6)
+    assert item.locator("pre.text").all_inner_texts() == ["A", "C", "B"]
+    assert item.locator("li.chosen").all_text_contents() == ["ARedtruth", "CRedtruth", "BRedtruth"]
+    item.get_by_text("The request").nth(1).click()
+    item.locator("pre.request").first.wait_for()
+    system, question = item.locator("pre.request").all_inner_texts()
+    assert (system, "A. Green" in question) == ("Look closely.", True)
+
+
+def test_a_pair_shows_each_order_as_the_model_saw_it(visit, pairs):
+    item = opened(visit(pairs))
+    assert item.locator(".images figcaption b").all_inner_texts() == ["A", "B"]
+    assert item.locator("pre.text").all_inner_texts() == ["B", "A"]
+    assert [image.evaluate(SHADE) > 128 for image in item.locator(".offered img").all()] == [False, True, True, False]
+    assert item.locator("li.chosen b").all_inner_texts() == ["B", "A"]
+
+
+def test_a_rubric_shows_each_attribute_with_its_reason_and_every_image(visit, rubric):
+    item = opened(visit(rubric, "#sort=data"))
+    rows = [row.locator("th, td").all_text_contents() for row in item.locator(".parts tbody tr").all()]
+    assert rows == [["warmth", "80", "90It is <b>red</b>."], ["calm", "30", "5No."]]
+    assert [image.evaluate(SHADE) > 128 for image in item.locator(".images img").all()] == [True, False]
+
+
+def test_a_ranking_leads_from_a_group_to_its_items(visit, ranking):
+    page = visit(ranking)
+    assert (tiles(page)["Best"][0], tiles(page)["Judge"][0]) == ("fine", "prediction")
+    click_on(page, page.locator("svg text", has_text="2. poor"))
+    assert (count(page)[:14], set(page.locator("a.row .tag").all_inner_texts())) == ("20 of 40 items", {"poor"})
+
+
+@pytest.fixture(scope="session")
+def misplaced(folder):
+    rows = [{"image": f"{n}.png", "score": n, "prediction": n % 4} for n in range(5)]
+    return asyncbench.score(write_table(folder / "lost.csv", rows), images=folder / "wrong", html=folder / "lost.html")
+
+
+def test_a_wrong_folder_of_images_gives_a_warning(visit, folder, misplaced):
+    (message,) = [notice.message for notice in misplaced.warnings if notice.code == "missing_images"]
+    assert "5 of its 5 images" in message and str(folder / "wrong") in message
+    assert message in visit(folder / "lost.html").locator("#summary .warning").first.inner_text()
+
+
+@pytest.fixture(scope="session")
+def crowded(folder):
+    """There is room for only a few pictures. One item has failed, and one is far from its truth."""
+    (root := folder / "crowded/my images #1").mkdir(parents=True)
+    evidence = replying(rated("m", noise=0.1, subsets=("all",), root=root), ["9.9"])
     evidence.items[0] = replace(evidence.items[0], truth=0.5)
-    evidence.benchmark.subsets["all"] = Subset(truth_scale=truth_scale)
-    card = visit(report("html", tmp_path / "r.html", evidence)).locator(".card:visible").first
-    assert card.locator("h3").inner_text() == "0.png"
-    assert "Image missing" in card.inner_text()
+    del evidence.answers["7.png"]
+    evidence.failures["7.png"] = Failure(kind="lasting", cause="bad_request", message="Not this one.")
+    draw_images(evidence)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(html, "BUDGET_BYTES", 0)
+        patch.setattr(html, "_LEAST_FOR_PICTURES_BYTES", 1000)
+        report("html", folder / "crowded/report.html", evidence)
+    return shutil.move(folder / "crowded", folder / "moved") / "report.html"
 
 
-def test_questions_show_breakdowns_wrong_answers_and_failures(visit, tmp_path):
-    evidence = replying(asked("m", skill=1), ["C"])
-    del evidence.answers["1.png"]
-    evidence.failures["1.png"] = Failure(kind="lasting", cause="bad_image", message="Damaged.")
-    page = visit(report("html", tmp_path / "r.html", evidence))
-    assert page.get_by_role("heading", name="By template").is_visible()
-    assert page.locator(".card:visible dd").all_inner_texts() == ["A. Low", "C. High"]
-    page.get_by_label("Failed").check()
-    assert "No reply: bad_image" in page.locator(".card:visible").inner_text()
-
-
-def test_a_labelling_run_shows_the_spread(visit, tmp_path):
-    evidence = rated("m")
-    evidence = replace(evidence, items=[replace(item, truth=None) for item in evidence.items])
-    page = visit(report("html", tmp_path / "r.html", evidence))
-    assert page.get_by_role("columnheader", name="Median").is_visible()
-    assert page.locator(".panels svg").count() == 2
-    assert "SRCC" not in page.inner_text("body")
-
-
-def test_the_users_matplotlib_settings_are_neither_used_nor_changed(tmp_path):
-    with matplotlib.rc_context({"text.usetex": True, "svg.fonttype": "path"}):
-        text = report("html", tmp_path / "r.html", rated("m")).read_text(encoding="utf-8")
-        assert matplotlib.rcParams["text.usetex"]
-    assert ">Truth</text>" in text
-
-
-def test_the_frontier_holds_what_nothing_as_cheap_beats():
-    points = [(1, 0.5), (1, 0.6), (2, 0.55), (3, 0.9), (4, 0.9)]
-    assert frontier(points, lower_is_better=False) == [(1, 0.6), (3, 0.9)]
-    assert frontier(points, lower_is_better=True) == [(1, 0.5)]
-
-
-def test_five_models_on_20000_items_stay_under_10_mb(tmp_path):
-    evidences = []
-    noise = PIL.Image.frombytes("RGB", (140, 140), random.Random(0).randbytes(3 * 140 * 140))
-    noise.save(tmp_path / "noise.png")
-    for name in "abcde":
-        evidence = replying(rated(name, count=20_000, root=tmp_path), ["Let me think <again>. " * 500] * 50)
-        items = [replace(item, image="noise.png", prompt="Look well. " * 300) for item in evidence.items]
-        evidences.append(replace(evidence, items=items))
-    page = report("html", tmp_path / "r.html", *evidences).read_bytes()
-    assert page.count(b"data:image/webp") > 200
-    assert len(page) < 10_000_000
+def test_past_the_budget_the_pictures_that_matter_are_copied_and_the_rest_are_linked(visit, crowded):
+    page = visit(crowded, "#sort=name")
+    sources = page.locator("a.row img").evaluate_all("all => all.map(image => image.src)")
+    copied = {place for place, source in enumerate(sources) if source.startswith("data:")}
+    assert {0, 7} <= copied and len(copied) < 10
+    assert re.search(r"copies of \d of the 60 images", page.locator("#pictures").inner_text())
+    linked = max(set(range(25)) - copied)
+    item = opened(page, linked)
+    assert item.locator(".images img").evaluate("image => image.decode().then(() => image.naturalWidth)") == 48
+    assert item.get_by_role("link").get_attribute("href") == f"my%20images%20%231/{linked}.png"
+    assert "bad_request: Not this one." in opened(visit(crowded, "#show=failed")).inner_text()

@@ -56,7 +56,7 @@ def test_a_model_that_never_answered_still_has_its_row(tmp_path, kind):
     silent = replace(rated("silent", subsets=("all",)), answers={}, cost_usd=None)
     path = report(kind, tmp_path / "report", silent, rated("other", subsets=("all",)))
     text = path.read_text(encoding="utf-8")
-    assert text.index("other") < text.index("silent")
+    assert "silent" in text[text.index("other") :]
 
 
 @pytest.mark.parametrize("place", ["folder", "file/report.md"])
@@ -111,7 +111,7 @@ def test_latex_for_cogip_has_errors_and_spearman_under_each_subset(tmp_path):
     assert r"\dagger" in poor_row
     assert poor_row.endswith(r"& 10.0\% \\")
     assert "MAE and MSE are on 0 to 10." in text
-    assert "of the replies were unread" in text
+    assert "of the items had no readable answer" in text
 
 
 def test_latex_for_unipercept_ratings_groups_sets_by_domain(tmp_path):

@@ -1,0 +1,252 @@
+"""The kinds of chart. One drawing serves the page, as SVG, and a paper, as PDF and PNG."""
+
+import io
+import warnings
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import matplotlib.style
+import numpy as np
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, to_rgba
+from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+
+from asyncbench.core.items import Scale
+from asyncbench.core.results import Estimate, Group, Human, Standing
+from asyncbench.reports.formatting import interval, number, one_line
+
+# Each can be seen on white and on the dark theme. page.css gives the three greys their dark counterparts.
+_COLOURS = ("#3b76e0", "#d9622b", "#17977a", "#9a62d0", "#b0830c", "#d04f8c", "#1f92b3", "#7a879a")
+_INK, _MUTED, _RULE = "#1b2330", "#5d6879", "#dfe3ea"
+_FONTS = ("DejaVu Sans", "Noto Sans CJK SC", "Noto Sans CJK JP", "PingFang SC", "Microsoft YaHei", "Arial Unicode MS")
+_STYLE: dict[Any, Any] = {
+    # Text stays text: the browser sets it in any script, and a `$` starts no formula.
+    "svg.fonttype": "none",
+    "text.parse_math": False,
+    "pdf.fonttype": 42,  # Publishers refuse the default, Type 3.
+    "font.size": 7.5,
+    "text.color": _INK,
+    "axes.labelcolor": _MUTED,
+    "axes.edgecolor": _RULE,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": _RULE,
+    "grid.linewidth": 0.5,
+    "xtick.color": _MUTED,
+    "ytick.color": _MUTED,
+    "xtick.major.size": 0,
+    "ytick.major.size": 0,
+}
+_COLUMN_INCHES = 3.3
+_DASHED: dict[str, Any] = {"color": _MUTED, "linewidth": 0.7, "linestyle": (0, (4, 3))}
+_MOST_VECTOR_DOTS = 300
+_LONGEST_LABEL = 32
+
+
+class Mark(NamedTuple):
+    """A place in a chart, and the keys of the items that it stands for. It spans an axis that it has no value on."""
+
+    x: float | None
+    y: float | None
+    keys: Sequence[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Bar:
+    label: str
+    score: Estimate | Standing | Group
+    colour: str
+    keys: Sequence[str] = ()
+    human: Human | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Drawing:
+    figure: Figure
+    marks: Sequence[Mark] = field(default_factory=list)
+
+    def svg(self, salt: str) -> Markup:
+        """`salt` keeps its ids apart from those of the page's other charts."""
+        text = io.StringIO()
+        with matplotlib.rc_context({"svg.hashsalt": salt}), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing")
+            metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+            self.figure.savefig(text, format="svg", dpi=160, transparent=True, metadata=metadata)
+        # Matplotlib escapes the text that it is given, so its SVG may go into a page as it is.
+        return Markup(text.getvalue()[text.getvalue().index("<svg") :])
+
+    def placed_marks(self) -> list[Mark]:
+        """In shares of the figure's width and height, from its top left."""
+        (axes,) = self.figure.axes
+        axes.autoscale_view()
+        places = np.array([(mark.x or 0, mark.y or 0) for mark in self.marks], dtype=float).reshape(-1, 2)
+        shares = (axes.transData - self.figure.transFigure).transform(places)
+        return [
+            Mark(None if mark.x is None else round(x, 4), None if mark.y is None else round(1 - y, 4), mark.keys)
+            for mark, (x, y) in zip(self.marks, shares.tolist(), strict=True)
+        ]
+
+
+@contextmanager
+def house_style() -> Iterator[None]:
+    """Draw and save inside this. It sets the user's own matplotlib settings aside, and puts them back."""
+    installed = set(fontManager.get_font_names())
+    with matplotlib.style.context(["default", _STYLE, {"font.family": [f for f in _FONTS if f in installed]}]):
+        yield
+
+
+def colour(place: int) -> str:
+    return _COLOURS[place % len(_COLOURS)]
+
+
+def intervals(bars: Sequence[Bar], label: str) -> Drawing:
+    """Each name stands above its bar, so that a long one takes no width from the scale."""
+    with_human = any(bar.human for bar in bars)
+    axes = _axes(_COLUMN_INCHES, 0.5 + 0.18 * with_human + 0.33 * len(bars), left=0.1, bottom=0.38 + 0.18 * with_human)
+    edge, references = axes.get_yaxis_transform(), {}
+    for place, bar in enumerate(bars):
+        score, figures = bar.score, f"{number(bar.score.value)} {interval(bar.score)}"
+        axes.text(0, place - 0.3, _short(bar.label), transform=edge)
+        axes.text(1, place - 0.3, figures, transform=edge, ha="right", color=_MUTED, size=7)
+        axes.axhline(place, color=_RULE, linewidth=0.7, zorder=1)
+        if score.low is not None and score.high is not None:
+            ends = [score.low, score.high]
+            axes.plot(ends, [place] * 2, color=bar.colour, alpha=0.4, linewidth=4.5, solid_capstyle="round")
+        if score.value is not None:
+            axes.plot(score.value, place, "o", color=bar.colour, markersize=5, zorder=3)
+        human = bar.human or Human(one_rater=None, ceiling=None)
+        for name, value, marker in (("One person", human.one_rater, "D"), ("Ceiling", human.ceiling, "|")):
+            if value is not None:
+                size = 3.5 if marker == "D" else 7
+                (references[name],) = axes.plot(value, place, marker, color=_INK, fillstyle="none", markersize=size)
+    if references:
+        axes.figure.legend(references.values(), references, loc="lower center", ncols=2, frameon=False, borderaxespad=0)
+    axes.set(ylim=(len(bars) - 0.6, -0.75), yticks=[], xlabel=label)
+    axes.spines["left"].set_visible(False)
+    axes.tick_params(axis="x", length=2)
+    axes.locator_params(axis="x", nbins=6)
+    return _drawn(axes, [Mark(None, place, bar.keys) for place, bar in enumerate(bars) if bar.keys])
+
+
+def score_against_cost(priced: dict[int, tuple[float, float, Standing]], label: str, *, lowest_wins: bool) -> Drawing:
+    """`priced` has each model's cost, score and standing by its place. Dots bear numbers, as names would collide."""
+    axes = _axes(_COLUMN_INCHES, min(3.2, max(1.6, 0.5 + 0.33 * len(priced))), left=0.52, bottom=0.38)
+    best = frontier([point[:2] for point in priced.values()], lowest_wins=lowest_wins)
+    axes.plot(*zip(*best, strict=True), drawstyle="steps-post", **_DASHED)
+    for place, (cost, value, model) in reversed(priced.items()):
+        if model.low is not None and model.high is not None:
+            axes.plot([cost] * 2, [model.low, model.high], color=colour(place), alpha=0.4, linewidth=2.5)
+        axes.plot(cost, value, "o", color=colour(place), markersize=10, zorder=3)
+        axes.text(cost, value, str(place + 1), color="white", ha="center", va="center_baseline", size=6.5, weight=700)
+    costs = [cost for cost, _, _ in priced.values()]
+    if 0 < 10 * min(costs) < max(costs):
+        axes.set_xscale("log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if max(costs) < 1000 * min(costs) else (1,)))
+        axes.xaxis.set_minor_locator(NullLocator())
+    else:
+        axes.locator_params(axis="x", nbins=5)
+    axes.xaxis.set_major_formatter("${x:g}")
+    axes.set(xlabel="Cost of 1,000 items", ylabel=label)
+    axes.margins(0.1)
+    axes.grid()
+    return _drawn(axes)
+
+
+def frontier(points: Sequence[tuple[float, float]], *, lowest_wins: bool) -> list[tuple[float, float]]:
+    """The (cost, score) points that nothing as cheap beats, cheapest first."""
+    sign = -1 if lowest_wins else 1
+    kept: list[tuple[float, float]] = []
+    for cost, score in sorted(points, key=lambda point: (point[0], -sign * point[1])):
+        if not kept or sign * score > sign * kept[-1][1]:
+            kept.append((cost, score))
+    return kept
+
+
+def scatter(points: dict[str, tuple[float, float]], colour: str, *, agreement: tuple[Scale, Scale] | None) -> Drawing:
+    """`points` has each item's truth and rating. Many become a bitmap, so that the size doesn't grow with the run."""
+    axes, count = _panel("Truth", "Model"), len(points)
+    axes.scatter(
+        [truth for truth, _ in points.values()],
+        [rating for _, rating in points.values()],
+        s=np.clip(160 / count**0.5, 2, 20),
+        alpha=float(np.clip(12 / count**0.5, 0.15, 0.6)),
+        color=colour,
+        linewidths=0,
+        rasterized=count > _MOST_VECTOR_DOTS,
+    )
+    if agreement:
+        axes.plot(*agreement, **_DASHED)
+    return _drawn(axes, [Mark(x, y, keys) for (x, y), keys in _keys_by_value(points).items()])
+
+
+def confusion(pairs: dict[str, tuple[str, str]], colour: str) -> Drawing:
+    """`pairs` has each item's right and chosen answers."""
+    truths = sorted({truth for truth, _ in pairs.values()})
+    answers = [*truths, *sorted({answer for _, answer in pairs.values()} - set(truths))]
+    marks = [Mark(truths.index(t), answers.index(a), keys) for (t, a), keys in _keys_by_value(pairs).items()]
+    counts = np.zeros((len(answers), len(truths)), dtype=int)
+    for x, y, keys in marks:
+        counts[int(y or 0), int(x or 0)] = len(keys)
+    axes = _panel("Truth", "Model")
+    shades = LinearSegmentedColormap.from_list("", [to_rgba(colour, 0.05), to_rgba(colour, 0.8)])
+    axes.imshow(counts, origin="lower", aspect="auto", interpolation="none", vmin=0, cmap=shades)
+    for (row, column), count in np.ndenumerate(counts if len(truths) <= 8 else []):
+        axes.text(column, row, f"{count:,}", ha="center", va="center_baseline", size=7.5 if len(truths) < 6 else 6)
+    axes.set_xticks(range(len(truths)), truths)
+    axes.set_yticks(range(len(answers)), answers)
+    return _drawn(axes, marks)
+
+
+def histogram(answers: dict[str, Any], colour: str) -> Drawing:
+    """For items with no truth: how often each rating or letter was given."""
+    axes, values = _panel("Model", "Items"), list(answers.values())
+    if isinstance(values[0], str):
+        letters = sorted(set(values))
+        places, width = [float(letters.index(value)) for value in values], 1.0
+        axes.set_xticks(range(len(letters)), letters)
+    else:
+        edges = np.histogram_bin_edges(values, bins=20)
+        width = edges[1] - edges[0]
+        places = (edges[np.digitize(values, edges[1:-1])] + width / 2).tolist()
+    bins = _keys_by_value(dict(zip(answers, places, strict=True)))
+    axes.bar(list(bins), [len(keys) for keys in bins.values()], width=0.88 * width, color=colour)
+    axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
+    return _drawn(axes, [Mark(place, None, keys) for place, keys in bins.items()])
+
+
+def _keys_by_value(values: dict[str, Any]) -> dict[Any, list[str]]:
+    keys = defaultdict(list)
+    for key, value in values.items():
+        keys[value].append(key)
+    return keys
+
+
+def _axes(width: float, height: float, *, left: float, bottom: float) -> Axes:
+    """All in inches. Fixed margins, since an automatic layout doubles the time to draw."""
+    box = (left / width, bottom / height, 1 - (left + 0.12) / width, 1 - (bottom + 0.06) / height)
+    return Figure(figsize=(width, height)).add_axes(box)
+
+
+def _panel(across: str, up: str) -> Axes:
+    axes = _axes(2.3, 2.1, left=0.5, bottom=0.36)
+    axes.set(xlabel=across, ylabel=up)
+    axes.locator_params(nbins=5)
+    return axes
+
+
+def _drawn(axes: Axes, marks: Sequence[Mark] = ()) -> Drawing:
+    assert isinstance(axes.figure, Figure)
+    return Drawing(axes.figure, marks)
+
+
+def _short(label: str) -> str:
+    """A model's name differs from its siblings' at the end as often as at the start."""
+    text, half = one_line(label), _LONGEST_LABEL // 2
+    return text if len(text) <= _LONGEST_LABEL else f"{text[:half]}…{text[1 - half :]}"

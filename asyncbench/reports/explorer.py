@@ -1,0 +1,150 @@
+"""Every item, with each model's replies, as the data that the page's script shows.
+
+It knows no kind of question. What differs between kinds comes from the task: the request, the letters on offer,
+the variants' names and the extra columns.
+"""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator
+from itertools import chain, zip_longest
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from asyncbench.core.evidence import Answer, Outcome, Verdict
+from asyncbench.core.items import Item
+from asyncbench.reports.entries import Entry, Report
+from asyncbench.reports.pictures import Pictures
+from asyncbench.scoring.inspection import likeliest_tokens, misses_of
+from asyncbench.tables import cell_text
+from asyncbench.tasks.script import Script
+
+_Json = dict[str, Any]
+
+
+class Explorer:
+    def __init__(self, report: Report) -> None:
+        self._report = report
+        self.pictures = Pictures()
+        self._items: dict[str, _Json] = {}
+        # Most items share their request, and all share what is said before it, so each is written once.
+        self._questions: dict[Hashable, int] = {}
+        self._preambles: dict[Hashable, int] = {}
+        for place, entry in enumerate(report.entries):
+            self._add(place, entry)
+        self._add_summaries()
+        self.numbers = {key: number for number, key in enumerate(self._items)}
+
+    def data(self, page_folder: Path) -> _Json:
+        return {
+            "items": list(self._items.values()),
+            "questions": list(self._questions),
+            "preambles": list(self._preambles),
+            "pictures": self.pictures.listed(page_folder),
+        }
+
+    def pictures_by_interest(self) -> Iterator[int]:
+        """The largest misses, the unreadable replies, the models' disagreements and a random sample take turns."""
+        items = list(self._items.values())
+        orders = [
+            sorted(items, key=lambda item: -item.get("miss", 0)),
+            [item for item in items if any(map(_went_wrong, item["answers"]))],
+            sorted((item for item in items if item.get("split")), key=lambda item: -item["split"]),
+            random.Random(self._report.entries[0].evidence.seed).sample(items, len(items)),
+        ]
+        return (number for item in chain(*zip_longest(*orders)) if item for number in item["images"])
+
+    def _add(self, place: int, entry: Entry) -> None:
+        evidence, misses = entry.evidence, misses_of(entry.outcomes)
+        script = Script(evidence.benchmark, evidence.asking)
+        for outcome in entry.outcomes:
+            item = outcome.item
+            if item.key not in self._items:
+                self._items[item.key] = self._item(item, evidence.image_root)
+            failure, miss = evidence.failures.get(item.key), misses.get(item.key)
+            columns = script.task(item).export_columns() if outcome.answers else {}
+            self._items[item.key]["answers"][place] = _present(
+                status=outcome.status,
+                value=outcome.prediction,
+                correct=outcome.correct,
+                miss=None if miss is None else round(float(miss), 4),
+                why=f"{failure.cause}: {failure.message}" if failure else outcome.reason,
+                notes=[(name, str(value)) for name, read in columns.items() if (value := read(outcome))] or None,
+                replies=[
+                    self._reply(script, outcome, answer, verdict, repeated=evidence.repeats > 1)
+                    for answer, verdict in zip(outcome.answers, outcome.verdicts, strict=True)
+                    if answer.value is None
+                ],
+            )
+
+    def _item(self, item: Item, root: Path | None) -> _Json:
+        names = {ref.name for ref in item.images}
+        fields = ((name, cell_text(value)) for name, value in item.fields.items())
+        return _present(
+            key=item.key,
+            name=item.image or item.key,
+            row=item.part_of,
+            subset=item.subset,
+            groups=self._report.groups_of(item),
+            images=[self.pictures.number(root, ref) for ref in item.images] if root else [],
+            fields=[(name, text) for name, text in fields if text and text not in names],
+            options=item.options,
+            truth=item.truth,
+            answers=[{"status": "absent", "replies": ()}] * len(self._report.entries),
+        )
+
+    def _reply(self, script: Script, outcome: Outcome, answer: Answer, verdict: Verdict, *, repeated: bool) -> _Json:
+        item, variant = outcome.item, answer.variant
+        task, question = script.task(item), script.question(item, variant)
+        asked = question.parts, question.prefill, tuple(task.letters(item, variant).items())
+        preamble: tuple[tuple[str, str], ...] = ()
+        if script.asking.system or script.asking.shots:
+            said = script.transcript(item, variant)[: -2 if question.prefill else -1]
+            preamble = tuple((each.role, each.text) for each in said)
+        about = [task.variant_name(item, variant), f"repeat {answer.repeat + 1}" * repeated]
+        return _present(
+            text=answer.text,
+            about=", ".join(filter(None, about)) or None,
+            question=self._questions.setdefault(asked, len(self._questions)),
+            preamble=self._preambles.setdefault(preamble, len(self._preambles)),
+            reasoning=answer.reasoning or None,
+            tokens=list(likeliest_tokens(answer).items()) or None,
+            value=verdict.value,
+            rule=verdict.rule,
+            reason=verdict.reason,
+        )
+
+    def _add_summaries(self) -> None:
+        """`miss` is the models' mean. `split` is how far they differ, in ranks since their scales may too."""
+        subsets = defaultdict(list)
+        for item in self._items.values():
+            if misses := [answer["miss"] for answer in item["answers"] if "miss" in answer]:
+                item["miss"] = round(fmean(misses), 4)
+            values = [answer["value"] for answer in item["answers"] if "value" in answer]
+            if len(values) > 1 and isinstance(values[0], str):
+                item["split"] = round(1 - max(Counter(values).values()) / len(values), 4)
+            elif len(values) > 1:
+                subsets[item["subset"]].append(item)
+        for items in subsets.values():
+            ratings = np.array([[answer.get("value") for answer in item["answers"]] for item in items], dtype=float)
+            ranks = np.array([_ranks(column) for column in ratings.T])
+            for item, split in zip(items, np.nanstd(ranks, axis=0).round(4).tolist(), strict=True):
+                item["split"] = split
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    """From 0 to 1. Equal values share the middle of their places."""
+    known = np.sort(values[~np.isnan(values)])
+    ranks = (known.searchsorted(values) + known.searchsorted(values, "right")) / (2 * max(1, len(known)))
+    return np.where(np.isnan(values), np.nan, ranks)
+
+
+def _went_wrong(answer: _Json) -> bool:
+    return "why" in answer or any("reason" in reply for reply in answer["replies"])
+
+
+def _present(**values: Any) -> _Json:
+    return {name: value for name, value in values.items() if value is not None}

@@ -1,0 +1,196 @@
+"""A paragraph for a paper's methods section. It says only what the runs' own records hold."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, datetime
+
+from asyncbench.core.evidence import Evidence
+from asyncbench.reports import latex, markdown
+from asyncbench.reports.entries import Entry, Report
+from asyncbench.reports.formatting import counted, credit, metric_name, one_line, percent
+from asyncbench.reports.scores import unreadable_answers
+from asyncbench.scoring.metrics import kind_of
+from asyncbench.tasks.script import Script
+
+_ESCAPES: dict[str, Callable[[str], str]] = {".tex": latex.paragraph, ".md": markdown.escaped}
+_SETTINGS = {
+    "temperature": "temperature {:g}",
+    "max_tokens": "at most {:,} output tokens",
+    "reasoning_effort": "reasoning effort {}",
+    "image_detail": "image detail {}",
+    "max_image_side": "images shrunk to at most {} pixels a side",
+    "processor_option": "processor options {}",
+    "dtype": "{} weights",
+}
+_INTERVALS = {"correlation": "Student's on Fisher's z scale", "error": "Student's on a log scale", "share": "Wilson's"}
+_METRICS = {
+    "srcc": "Spearman's rank correlation (SRCC)",
+    "plcc": "Pearson's correlation (PLCC)",
+    "krcc": "Kendall's rank correlation (KRCC)",
+    "rating_score": "the mean of Spearman's and Pearson's correlations",
+    "mae": "the mean absolute error",
+    "mse": "the mean squared error",
+    "accuracy": "accuracy",
+    "accuracy_both_orders": "the share of pairs that were judged rightly in both orders",
+}
+
+
+def to_methods(report: Report, suffix: str) -> str:
+    """As plain text, unless the file's suffix is that of LaTeX or Markdown."""
+    sentences = [
+        *_data(report),
+        *_models(report),
+        *(sentence for say in (_settings, _wording, _asking) for sentence in _shared(report, say)),
+        *_unreadable(report),
+        *_shared(report, _gaps),
+        *_statistics(report),
+        f"Scores were computed with {credit(report.entries[0].result.versions)}.",
+    ]
+    return _ESCAPES.get(suffix.lower(), one_line)(" ".join(sentences).replace(".”.", ".”")) + "\n"
+
+
+def _shared(report: Report, say: Callable[[Entry], Iterable[str]]) -> Iterator[str]:
+    """Each sentence once, with the models that it is about unless that is all of them."""
+    about = defaultdict(list)
+    for entry in report.entries:
+        for sentence in say(entry):
+            about[sentence].append(entry.name)
+    for sentence, names in about.items():
+        everyone = len(names) == len(report.entries)
+        yield sentence if everyone else f"For {_joined(names)}, {sentence[0].lower()}{sentence[1:]}"
+
+
+def _data(report: Report) -> Iterator[str]:
+    evidence, result = report.entries[0].evidence, report.entries[0].result
+    benchmark, split = evidence.benchmark, evidence.settings.get("split")
+    rows = len({item.part_of or item.key for item in evidence.items})
+    source = _aside(f"{split} split" if split else "", f"revision {benchmark.revision}" if benchmark.revision else "")
+    subsets = f", scored on {_joined(result.subsets)}" if list(result.subsets) != ["all"] else ""
+    yield f"We used {counted(rows, 'item')} of {benchmark.title}{source}{subsets}."
+    if columns := [f"“{column}”" for column in report.truth_columns]:
+        some = "" if report.truths == len(evidence.items) else f", known for {report.truths:,} of them,"
+        yield f"The reference values{some} are from the {'columns' if columns[1:] else 'column'} {_joined(columns)}."
+
+
+def _models(report: Report) -> Iterator[str]:
+    runs = [entry.evidence for entry in report.entries if entry.evidence.settings]
+    if runs:
+        moments = sorted(moment for run in runs for moment in run.period or ())
+        days = dict.fromkeys(f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%d}" for moment in moments[:1] + moments[-1:])
+        when = f" {'between' if len(days) > 1 else 'on'} {' and '.join(days)} (UTC)" if days else ""
+        yield f"We queried {_joined(map(_model, runs))}{when}."
+    if tables := [entry.name for entry in report.entries if not entry.evidence.settings]:
+        yield f"The answers of {_joined(tables)} were made elsewhere, and read from a table."
+
+
+def _model(run: Evidence) -> str:
+    settings, several = run.settings, len(run.answered_by) > 1
+    answered_by = [f"{name} in {count:,} replies" if several else name for name, count in run.answered_by.items()]
+    return run.name + _aside(
+        f"model {settings['model']}" if settings.get("model", run.name) != run.name else "",
+        *(f"{name} {settings[name]}" for name in ("provider", "revision") if settings.get(name)),
+        f"answered by {_joined(answered_by)}" if answered_by and answered_by != [settings.get("model")] else "",
+    )
+
+
+def _settings(entry: Entry) -> Iterator[str]:
+    settings = entry.evidence.settings
+    given = [name for name in _SETTINGS if settings.get(name) not in (None, {})]
+    if stated := [_SETTINGS[name].format(settings[name]) for name in given]:
+        yield f"The settings were {_joined(stated)}."
+
+
+def _wording(entry: Entry) -> Iterator[str]:
+    evidence = entry.evidence
+    if not evidence.settings or not evidence.items:
+        return
+    script = Script(evidence.benchmark, evidence.asking)
+    questions = dict.fromkeys(script.question(item, 0) for item in evidence.items)
+    first = next(iter(questions))
+    text = _quoted(" ".join(part if isinstance(part, str) else "[image]" for part in first.parts))
+    if evidence.asking.system:
+        yield f"The system prompt was {_quoted(evidence.asking.system)}."
+    yield f"The prompt was {text}." if len(questions) == 1 else f"Prompts varied by item, and the first was {text}."
+    if first.prefill:
+        yield f"{'That' if len(questions) > 1 else 'Each'} reply was begun for the model with {_quoted(first.prefill)}."
+    if shots := evidence.settings.get("shots"):
+        yield f"Each request began with {counted(shots, 'worked example')}."
+
+
+def _asking(entry: Entry) -> Iterator[str]:
+    evidence = entry.evidence
+    script = Script(evidence.benchmark, evidence.asking)
+    if evidence.asking.levels:
+        levels = next(filter(None, (script.question(item, 0).levels for item in evidence.items)), ())
+        named = _joined(levels) if len(levels) <= 10 else f"{levels[0]} to {levels[-1]}"
+        yield f"Answers were read from the model's probabilities for the tokens {named}."
+    elif evidence.settings:
+        rules = "the benchmark authors' rules" if entry.parser == "paper" else "fixed rules"
+        yield f"Answers were parsed from the replies' text by {rules}."
+    orders = {script.task(item).variants(item) for item in evidence.items if script.task(item).letters(item, 0)} - {1}
+    if orders and evidence.settings:
+        yield f"Each choice was offered in {'up to ' * (len(orders) > 1)}{max(orders)} orders."
+    if evidence.repeats > 1:
+        rated = any(isinstance(outcome.prediction, float) for outcome in entry.outcomes)
+        yield f"Each request was made {evidence.repeats} times, and we took the {'mean' if rated else 'majority'}."
+
+
+def _unreadable(report: Report) -> Iterator[str]:
+    shares = []
+    for entry in report.entries:
+        unread, answers = unreadable_answers(entry.result)
+        reasons = (f"{reason.replace('_', ' ')}: {count:,}" for reason, count in entry.result.unreadable.items())
+        if unread:
+            whose = f" from {entry.name}" * (len(report.entries) > 1)
+            share = f"{percent(unread / answers)}; {', '.join(reasons)}"
+            shares.append(f"{unread:,} of {counted(answers, 'answer')}{whose} ({share})")
+    yield f"We could not read {_joined(shares)}." if shares else "No answer was unreadable."
+    unscored = (
+        each for entry in report.entries for each in entry.outcomes if each.reason and each.item.truth is not None
+    )
+    fates = {"is left out of the scores" if each.correct is None else "counts as wrong" for each in unscored}
+    if fates:
+        yield f"An item with no readable answer {' or '.join(sorted(fates))}{', by its kind' * (len(fates) > 1)}."
+
+
+def _gaps(entry: Entry) -> Iterator[str]:
+    counts = entry.result.counts
+    if counts.failed:
+        yield f"No reply came for {counted(counts.failed, 'item')}, which the scores leave out."
+    if counts.pending:
+        why = "the study stopped early" if entry.standing and entry.standing.stopped_early else "the run is unfinished"
+        yield f"As {why}, the scores lack {counted(counts.pending, 'item')}."
+
+
+def _statistics(report: Report) -> Iterator[str]:
+    if report.ranking:
+        yield f"We ranked the values of {_joined(report.ranking.columns)} by {report.ranking.method.rstrip('.')}."
+        return
+    if not report.truths:
+        return
+    evidence, result, metric = report.entries[0].evidence, report.entries[0].result, report.metric
+    averaged = sum(metric in scores.metrics for scores in result.subsets.values()) > 1
+    mean = f", averaged over subsets{' within each domain and then over domains' * bool(result.domains)}" * averaged
+    yield f"We report {_METRICS.get(metric) or metric_name(metric)}{mean}."
+    first, clusters = evidence.items[0], {item.cluster or item.key for item in evidence.items}
+    if Script(evidence.benchmark, evidence.asking).task(first).ends(first):
+        variance = "a variance that allows for pairs that share an image"
+    else:
+        unit = "item" if len(clusters) == len(evidence.items) else f"of {len(clusters):,} clusters of items"
+        variance = f"the variance from a jackknife that leaves out one {unit} at a time"
+    yield f"The 95% confidence intervals are {_INTERVALS[kind_of(metric)]}, with {variance}."
+    if report.comparison and report.comparison.pairs:
+        yield f"Models were compared on the items that both had scored, by a {report.comparison.method}."
+
+
+def _joined(words: Iterable[str]) -> str:
+    *others, last = words
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _aside(*facts: str) -> str:
+    return f" ({', '.join(filter(None, facts))})" if any(facts) else ""
+
+
+def _quoted(text: str) -> str:
+    return f"“{' '.join(text.split())}”"

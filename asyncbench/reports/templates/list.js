@@ -1,0 +1,149 @@
+// The list of items: searching, filtering, sorting and paging.
+
+const PAGE_SIZE = 25;
+const filters = byId("filters");
+const NO_FILTERS = { show: "", model: "", subset: "", group: "", mark: "", page: "" };
+
+const KINDS = {
+  wrong: ["Wrong answers", (answer) => answer.correct < 1],
+  unreadable: ["Unreadable answers", (answer) => answer.replies.some((reply) => reply.reason) || answer.status === "unparsed"],
+  failed: ["Failed", (answer) => answer.status === "failed"],
+  pending: ["No reply yet", (answer) => answer.status === "pending"],
+};
+
+const numeric = (value) => (typeof value === "number" ? value : undefined);
+const missOf = (item, model) => (model ? item.answers[model].miss : item.miss);
+const ratingOf = (item, model) => numeric(item.answers[model || 0].value);
+const whose = models.length > 1 ? "The model's" : "The";
+
+// Each gives an item's number to sort by, highest first. Items that have none come last.
+const ORDERS = {
+  worst: ["Furthest from the truth", missOf],
+  best: ["Closest to the truth", (item, model) => -missOf(item, model)],
+  split: ["Models disagree most", (item) => item.split],
+  data: ["Order in the data", (item) => -item.number],
+  name: ["Name", (item) => -nameRanks()[item.number]],
+  high: [`${whose} highest ratings`, ratingOf],
+  low: [`${whose} lowest ratings`, (item, model) => -ratingOf(item, model)],
+  truthHigh: ["Highest truths", (item) => numeric(item.truth)],
+  truthLow: ["Lowest truths", (item) => -numeric(item.truth)],
+};
+
+// Remembers its last answer, so that turning a page or opening an item repeats no search and no sort.
+function remembered(compute) {
+  let last;
+  return (...values) => {
+    const key = JSON.stringify(values);
+    if (last?.key !== key) last = { key, answer: compute(...values) };
+    return last.answer;
+  };
+}
+
+const nameRanks = remembered(() => {
+  const { compare } = new Intl.Collator("en", { numeric: true });
+  const ranks = [];
+  items.toSorted((a, b) => compare(a.name, b.name)).forEach((item, rank) => (ranks[item.number] = rank));
+  return ranks;
+});
+
+const sorted = remembered((order, model) => {
+  const keys = items.map((item) => ORDERS[order][1](item, model)).map((key) => (Number.isFinite(key) ? key : -Number.MAX_VALUE));
+  return items.toSorted((a, b) => keys[b.number] - keys[a.number]);
+});
+
+const found = remembered((text) => {
+  if (!text) return items.map(() => true);
+  const pattern = new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
+  const holds = (part) => typeof part === "string" && pattern.test(part);
+  const asked = questions.map(([parts]) => parts.some(holds));
+  const said = (reply) => asked[reply.question] || holds(reply.text) || holds(reply.reason) || holds(reply.reasoning);
+  return items.map(
+    (item) =>
+      holds(item.name) ||
+      holds(item.key) ||
+      item.fields.some(([, value]) => holds(value)) ||
+      item.answers.some((answer) => holds(answer.why) || answer.replies.some(said)),
+  );
+});
+
+function markOf(state) {
+  const [chart, mark] = (state.mark ?? "").split("-");
+  const numbers = charts[chart]?.[1]?.[mark]?.[2];
+  return numbers && { title: charts[chart][0], numbers: new Set(numbers) };
+}
+
+function fill(name, choices) {
+  const select = filters.elements[name];
+  select.append(...choices.map(([value, label]) => el("option", { value }, label)));
+  select.parentElement.hidden = choices.length < (name === "subset" || name === "model" ? 3 : 2);
+}
+
+function prepareFilters() {
+  const kinds = Object.entries(KINDS).filter(([, [, test]]) => items.some((item) => item.answers.some(test)));
+  const orders = Object.entries(ORDERS).filter(([name, [, key]]) => name === "name" || items.some((item) => Number.isFinite(key(item, ""))));
+  fill("show", [["", "All items"], ...kinds.map(([name, [label]]) => [name, label])]);
+  fill("model", [["", "All models"], ...models.map(([name], model) => [model, name])]);
+  fill("subset", [["", "All subsets"], ...[...new Set(items.map((item) => item.subset))].map((name) => [name, name])]);
+  fill("group", [["", "All groups"], ...groups.map((name) => [name, name])]);
+  fill("sort", orders.map(([name, [label]]) => [name, label]));
+  filters.hidden = false;
+  filters.addEventListener("submit", (event) => event.preventDefault());
+  filters.addEventListener("input", ({ target: { name, value } }) => {
+    // A search is one step of the history, however many letters it has.
+    choose({ [name]: value, page: "" }, { replace: name === "search" && "search" in chosen() });
+  });
+  byId("rows").style.setProperty("--cells", models.length + items.some((item) => item.truth !== undefined));
+  byId("rows").style.setProperty("--thumbs", Math.min(2, items.reduce((most, item) => Math.max(most, item.images.length), 0)));
+}
+
+// Sets each control from the address, and reads back what it took, so that the two can't disagree.
+function settled(state) {
+  for (const control of filters.elements) {
+    const value = state[control.name] ?? "";
+    if (control.value !== value) control.value = value;
+    if (control.selectedIndex < 0) control.selectedIndex = 0;
+  }
+  return { ...state, ...Object.fromEntries(new FormData(filters)) };
+}
+
+function rowView(item, withTruths) {
+  const cell = (label, content, miss = 0) => el("span.cell", { style: `--miss: ${Math.min(0.5, miss)}` }, el("small", label), content);
+  return el(
+    "a.row",
+    { id: `row-${item.number}`, href: addressWith({ item: item.number }) },
+    el("span.thumbs", item.images.slice(0, 2).map(picture)),
+    el("span.name", el("b", item.name), tags(item)),
+    withTruths && cell("Truth", clipped(valueText(item.truth, item) ?? "", 40)),
+    item.answers.map((answer, model) => cell(models[model][0], verdict(answer, item, 40), answer.miss)),
+  );
+}
+
+function drawList(state) {
+  const { show, model, subset, group } = state;
+  const [hits, mark] = [found(state.search.trim()), markOf(state)];
+  const passes = (item) =>
+    (!subset || item.subset === subset) &&
+    (!group || item.groups.includes(group)) &&
+    (!mark || mark.numbers.has(item.number)) &&
+    (!show || (model ? [item.answers[model]] : item.answers).some(KINDS[show][1]));
+  const matching = sorted(state.sort, model).filter((item) => hits[item.number]);
+  const listed = matching.filter(passes);
+
+  const hidden = state.search.trim() ? matching.length - listed.length : 0;
+  const count = listed.length === items.length ? counted(items.length, "item") : `${thousands(listed.length)} of ${counted(items.length, "item")}`;
+  byId("count").replaceChildren(
+    ...nodes(count, mark && `, from the chart “${mark.title}”`, ".", hidden && ` The filters hide ${thousands(hidden)} that the search found.`),
+  );
+  const escape = (label, changes) => el("button", { onclick: () => (choose(changes), byId("items").focus({ preventScroll: true })) }, label);
+  byId("escapes").replaceChildren(...nodes(hidden ? escape("Show them", NO_FILTERS) : mark && escape("Clear", { mark: "", page: "" })));
+
+  const pages = Math.max(1, Math.ceil(listed.length / PAGE_SIZE));
+  const page = Math.min(pages, Math.max(1, parseInt(state.page) || 1));
+  const withTruths = byId("rows").style.getPropertyValue("--cells") > models.length;
+  const heads = [withTruths && "Truth", ...models.map((_, number) => modelName(number))].map((head) => head && el("span.cell", head));
+  const rows = listed.slice((page - 1) * PAGE_SIZE, page * PAGE_SIZE).map((item) => rowView(item, withTruths));
+  byId("rows").replaceChildren(...nodes(rows.length && el("div.row.head", { ariaHidden: "true" }, el("span.thumbs"), el("span", "Item"), heads), rows));
+  const turn = (label, to) => el("button", { disabled: to < 1 || to > pages, onclick: () => (choose({ page: to }), goTo("items")) }, label);
+  byId("pages").replaceChildren(...nodes(pages > 1 && [turn("Previous page", page - 1), `Page ${thousands(page)} of ${thousands(pages)}`, turn("Next page", page + 1)]));
+  return listed;
+}
