@@ -5,6 +5,7 @@ from scipy import optimize, stats
 from asyncbench.scoring.summary import summarise
 from asyncbench.stats import correlation
 from asyncbench.stats.jackknife import Clusters, critical_t, jackknife
+from perf.coverage import pair_coverage
 from tests.statistics.made_up import codes, joined, marked, noisy, ratings
 
 
@@ -100,3 +101,8 @@ def test_one_cluster_gives_a_value_and_no_interval():
     assert result.overall["srcc"].value > 0.5
     assert result.overall["srcc"].low is None
     assert {"few_clusters", "undefined_metric"} <= codes(result)
+
+
+def test_pairs_that_share_images_are_covered():
+    ours, as_if_independent = pair_coverage(40, 400, 400, np.random.default_rng(1))
+    assert as_if_independent < 0.75 < 0.92 < ours < 0.99
