@@ -1,11 +1,11 @@
 """A run that is open for asking. The caller holds its lock, and the stack that closes it."""
 
 import asyncio
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack, nullcontext, suppress
 from importlib.metadata import version
 
 from asyncbench.adapters import batch_api
-from asyncbench.core.errors import ImageError, SetupError
+from asyncbench.core.errors import ImageError, SetupError, WriteError
 from asyncbench.core.items import Item, Notice
 from asyncbench.runner.budget import Budget
 from asyncbench.runner.connection import make_adapter
@@ -147,10 +147,11 @@ class Session:
         """What took the journal away may have taken the whole folder, and a journal alone can't be resumed."""
         was_displaced = journal.is_displaced()
         journal.close()
-        if was_displaced:
-            self._write_files(items=True)
-            if study and study_manifest:
-                study.write_manifest(study_manifest)
+        self.run.manifest = self.run.manifest.model_copy(update={"journal_lines": self.run.ledger.next_number})
+        with nullcontext() if was_displaced else suppress(WriteError):
+            self._write_files(items=was_displaced)
+        if was_displaced and study and study_manifest:
+            study.write_manifest(study_manifest)
 
     async def _ask(self, sitting: Sitting, maker: RequestMaker, items: list[Item]) -> None:
         batch = self.setup.options.batch

@@ -30,6 +30,7 @@ from asyncbench.store.stored import StoredRun
 
 # Leaving one of these out of a later command must not lift a cap, or forget a price.
 _KEPT = ("budget", "price", "gpu_price")
+_HISTORY = {"id", "facts", "addresses", "journal_lines", "sequential", "format_1_contexts"}
 _NOT_STORED = {"out", "prompt", "prompt_file", "retry_failed", "trust_remote_code"}
 _SAID_BEFORE_ASKING = ("missing", "skipped", "files_skipped", "prompt_asks_nothing", "image_sent_as_text")
 
@@ -167,9 +168,7 @@ def _set_up(proposal: Proposal, earlier: Manifest | None, *, orphaned: bool = Fa
     if options.by:  # A field that isn't there is better found now than in the morning.
         breakdown_fields(dataset.benchmark, dataset.items, options.by)
     images, extras = ImageStore(dataset.image_root), request_extras(provider, spec.model)
-    kept = (
-        earlier.model_dump(include={"id", "facts", "addresses", "sequential", "format_1_contexts"}) if earlier else {}
-    )
+    kept = earlier.model_dump(include=_HISTORY) if earlier else {}
     if orphaned and spec.digest in folder.path.name:
         kept["format_1_contexts"] = [ANY_CONTEXT]
     manifest = Manifest(

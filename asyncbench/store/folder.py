@@ -132,6 +132,7 @@ class RunFolder(_Folder):
         for file in (self.path / "journal.jsonl", _rescue_file(manifest)):
             for record in read_records(file, ledger.damaged_lines):
                 ledger.apply(record)
+        ledger.expect_lines(manifest.journal_lines)
         return ledger
 
     def open_journal(self, manifest: Manifest) -> Journal:

@@ -110,14 +110,18 @@ class Ledger:
         learnt_usd = max(self._markup * worst_usd, self._dearest_overrun_usd * (BATCH_SHARE if batch else 1))
         return max(worst_usd, _LEARNT_MARGIN * learnt_usd)
 
+    def expect_lines(self, count: int) -> None:
+        """Those of the first `count` that have not been applied are missing."""
+        if 0 < (gap := count - self.next_number) < _MOST_MISSING_LINES:
+            self._line_times.extend([0] * gap)
+            self.missing_lines += gap
+
     def _is_new_line(self, number: int, at: float) -> bool:
         """Two copies of a run that went on apart use the same numbers at other times, and both were billed."""
+        self.expect_lines(number)
         times = self._line_times
         if number == len(times):
             times.append(at)
-        elif 0 < (gap := number - len(times)) < _MOST_MISSING_LINES:
-            times.extend([*[0] * gap, at])
-            self.missing_lines += gap
         elif 0 <= number < len(times):
             if times[number] == at:
                 return False

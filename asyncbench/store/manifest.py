@@ -34,6 +34,8 @@ class Manifest(BaseModel):
     """The contexts in which replies that format 1 stored still count."""
     facts: dict[str, str] = {}
     """A local model's revision, device and precision."""
+    journal_lines: int = 0
+    """How many the journal had when the run last stopped, so that the loss of its end shows."""
     sequential: bool = False
     """Whether a study has chosen how much to ask by looking at the replies."""
 

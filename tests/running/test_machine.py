@@ -19,6 +19,7 @@ import asyncbench
 from asyncbench.store.journal import Journal
 from tests.forking import Forked
 from tests.harness import PRICED, PROMPT, arguments, records, spawn
+from tests.running.test_studies import write_study
 from tests.server import rate_brightness
 
 JOURNAL = Path("run/journal.jsonl")
@@ -139,6 +140,24 @@ def test_a_journal_that_is_taken_away_stops_the_run_and_is_written_back(cli, ser
     assert (resumed.json["cost_usd"], resumed.json["unconfirmed_usd"]) == (pytest.approx(server.bill_usd), 0)
 
 
+@posix_only
+def test_a_study_whose_folder_is_deleted_is_written_back(cli, server, photos):
+    async def answer(asked):
+        if len(server.asked) == 10:
+            shutil.rmtree("study")
+        await asyncio.sleep(0.2 * (len(server.asked) >= 10))
+        return rate_brightness(asked)
+
+    server.answer = answer
+    study = write_study(server, {"a": "vllm", "b": "vllm"}, top="budget = 1\nconcurrency = 2")
+    assert (cli("study", study, "--json").json["stopped"]["code"], len(server.bought) < 40) == (
+        "journal_replaced",
+        True,
+    )
+    server.answer = rate_brightness
+    assert (cli("resume", "study").code, len(server.bought)) == (0, 80)
+
+
 @pytest.mark.parametrize(
     ("damage", "said", "scored"),
     [
@@ -146,6 +165,8 @@ def test_a_journal_that_is_taken_away_stops_the_run_and_is_written_back(cli, ser
         (lambda lines: lines[:4] + lines[5:], "1 of the journal's lines are missing", 9),
         (lambda lines: [*lines[:5], b"\0" * 900 + b"\n", *lines[11:]], "damaged", 7),
         (lambda lines: lines[:11] + lines[5:], "6 of the journal's lines are copies", 10),
+        (lambda lines: lines[:15], "7 of the journal's lines are missing", 7),
+        (lambda lines: [], "22 of the journal's lines are missing", 0),
         (lambda lines: lines * 2, "copies", 10),
         (
             lambda lines: [re.sub(rb'"number":\d+,', b"", line) for line in lines[:5] + lines[4:]],

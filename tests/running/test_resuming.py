@@ -48,7 +48,9 @@ def test_resume_sends_only_what_was_in_flight(cli, server, photos):
 
 def test_a_torn_last_line_costs_one_reply_and_is_no_damage(cli, server, photos):
     cli("run", *arguments(photos, server, "--concurrency", 1))
-    whole = JOURNAL.read_bytes()
+    manifest, whole = Path("run/manifest.json"), JOURNAL.read_bytes()
+    # As a crash leaves it: the lines are counted only at a stop.
+    manifest.write_text(json.dumps(json.loads(manifest.read_bytes()) | {"journal_lines": 0}), encoding="utf-8")
     JOURNAL.write_bytes(whole[: whole.rindex(b'{"type":"reply"') + 50])
     resumed = cli("resume", "run", "--json")
     assert (resumed.code, len(server.asked)) == (0, 41)
