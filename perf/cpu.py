@@ -1,9 +1,13 @@
-"""CPU for each further request: ours, bare loops on the same clients, and Inspect. python -m perf.cpu [--no-inspect]
+"""CPU for each further request: ours, bare loops on the same clients, and Inspect.
 
+python -m perf.cpu [--no-inspect] [--against FOLDER]
+
+--against names a checkout of an earlier version, whose providers are measured beside ours.
 Each client's whole process is measured on 200 and on 2,000 JPEGs. The difference leaves out start-up.
 Inspect is installed in an environment of its own: .venv-inspect, or the folder that INSPECT_VENV names.
 """
 
+import argparse
 import os
 import shutil
 import subprocess
@@ -20,31 +24,37 @@ PROVIDERS = ("openai", "anthropic", "gemini")
 INSPECT = Path(os.environ.get("INSPECT_VENV") or ROOT / ".venv-inspect") / "bin/python"
 
 
-def clients(server, with_inspect):
+def clients(server, with_inspect, earlier):
     def bare(client):
         return lambda table: (sys.executable, ROOT / "perf/bare_loop.py", client, table, server.url(client))
 
-    def ours(provider):
-        command = (sys.executable, "-m", "asyncbench", "run")
+    def ours(provider, root=ROOT):
+        command = ("env", f"PYTHONPATH={root}", sys.executable, "-m", "asyncbench", "run")
         return lambda table: (*command, *arguments(table, server, "--concurrency", 64, provider=provider))
 
     found = {"bare aiohttp": bare("aiohttp"), "asyncbench vllm": ours("vllm")}
     for provider in PROVIDERS:
         found |= {f"bare {provider}": bare(provider), f"asyncbench {provider}": ours(provider)}
+        if earlier:
+            found[f"earlier {provider}"] = ours(provider, earlier)
     if with_inspect:
         found["Inspect"] = lambda table: (INSPECT, ROOT / "perf/inspect_task.py", table, server.url())
     return found
 
 
 def main():
-    with_inspect = "--no-inspect" not in sys.argv
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--no-inspect", action="store_true")
+    parser.add_argument("--against", type=lambda folder: Path(folder).resolve(strict=True))
+    given = parser.parse_args()
+    with_inspect = not given.no_inspect
     if with_inspect and not INSPECT.exists():
         subprocess.run([sys.executable, "-m", "venv", INSPECT.parent.parent], check=True)
         subprocess.run([INSPECT, "-m", "pip", "install", "-q", "inspect-ai==0.3.298", "openai"], check=True)
     with scratch() as folder, LeanServer() as server:
         image = jpeg((800, 600), noise=17)
         rows = write_copies(folder / "images", image, SIZES[1])
-        commands = clients(server, with_inspect)
+        commands = clients(server, with_inspect, given.against)
         cpu_s = {(name, size): [] for name in commands for size in SIZES}
         for round_ in range(ROUNDS):  # Interleaved, so that a slow spell of the machine falls on all alike.
             for (name, size), samples in cpu_s.items():
@@ -62,9 +72,10 @@ def main():
     for name in commands:
         print(f"{name:22}{each_ms[name]:7.2f} ms a request{whole_s[name]:7.2f} s in all")
     for provider in PROVIDERS:
-        check(
-            f"{provider}, ours over bare", each_ms[f"asyncbench {provider}"] / each_ms[f"bare {provider}"], at_most=1.5
-        )
+        ours_ms = each_ms[f"asyncbench {provider}"]
+        check(f"{provider}, ours over bare", ours_ms / each_ms[f"bare {provider}"], at_most=1.5)
+        if given.against:
+            check(f"{provider}, ours over the earlier version", ours_ms / each_ms[f"earlier {provider}"], at_most=1.1)
     check("vllm, ours over bare aiohttp", each_ms["asyncbench vllm"] / each_ms["bare aiohttp"], at_most=2.5)
     if with_inspect:
         check("Inspect over ours to vllm, each request", each_ms["Inspect"] / each_ms["asyncbench vllm"], at_least=25)

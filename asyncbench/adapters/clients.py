@@ -92,7 +92,8 @@ class Client:
         return url.copy_merge_params(self._endpoint.query | dict(params or {}))
 
     async def _sign(self, request: httpx2.Request) -> None:
-        request.headers.update(self._credentials())
+        for name, value in self._credentials().items():  # `update` would build and walk a second set of headers.
+            request.headers[name] = value
 
     def _credentials(self) -> dict[str, str]:
         """Made for each request, since the key may have been renewed."""
