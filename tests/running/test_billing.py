@@ -34,7 +34,14 @@ class CachingServer(Server):
 
 
 @pytest.mark.parametrize(
-    ("provider", "model"), [("openai", "gpt-6-luna"), ("openai", "gpt-6-pro"), ("anthropic", "claude-haiku-5-5")]
+    ("provider", "model"),
+    [
+        ("openai", "gpt-6-luna"),
+        ("openai", "gpt-6-pro"),
+        ("anthropic", "claude-haiku-5-5"),
+        ("azure", "gpt-6-luna"),
+        ("openrouter", "openai/gpt-6-luna"),
+    ],
 )
 @pytest.mark.parametrize(
     ("system", "shots", "kept"),

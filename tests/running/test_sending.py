@@ -50,7 +50,11 @@ def settings_of(asked):
         ),
         ("anthropic", ["--model", "claude-haiku-4-5"], {"max_tokens": 512}),
         ("gemini", [], {"generationConfig": {"maxOutputTokens": 2048, "thinkingConfig": {"thinkingLevel": "MINIMAL"}}}),
-        ("openrouter", [], {"provider": {"require_parameters": True}, "reasoning_effort": "none", "max_tokens": 512}),
+        (
+            "openrouter",
+            [],
+            UNCACHED | {"provider": {"require_parameters": True}, "reasoning_effort": "none", "max_tokens": 512},
+        ),
         ("vllm", [], SERVED | {"chat_template_kwargs": {"enable_thinking": False}}),
         ("sglang", ["--reasoning-effort", "low"], SERVED | {"reasoning_effort": "low", "max_tokens": 2048}),
         ("vllm", ["--model", "mistralai/Pixtral-12B"], SERVED),
