@@ -45,7 +45,7 @@ def list_providers() -> list[dict[str, Any]]:
     """Each service, and whether its key is set. The key itself is never given."""
     return [
         provider.model_dump(include={"name", "protocol", "default_model", "key_variables", "key_required", "batch"})
-        | {"key_set": provider.key is not None}
+        | {"key_set": provider.key is not None, "key_program": next(iter(provider.key_command), None)}
         for provider in map(find_provider, provider_files())
     ]
 

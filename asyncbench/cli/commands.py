@@ -167,6 +167,8 @@ def benchmarks(*, json: Json = False) -> None:
 
 
 def _key_state(provider: dict[str, Any]) -> str:
+    if provider["key_program"] and not provider["key_set"]:
+        return " or ".join([*provider["key_variables"][:1], f"from {provider['key_program']}"])
     if not provider["key_variables"]:
         return "none needed"
     state = "set" if provider["key_set"] else "not set" if provider["key_required"] else "optional"

@@ -168,3 +168,9 @@ def test_a_compatible_service_gets_its_own_key_and_no_other(cli, server, photos,
     model = ["--model", "m"] if provider == "lmstudio" else []
     assert cli("run", *arguments(photos, server, "--limit", 1, *model, provider=provider)).code == 0
     assert server.bought[0].headers["authorization"] == "Bearer its-own-key"
+
+
+def test_the_list_of_providers_says_where_a_key_comes_from_and_runs_nothing(cli, with_command):
+    runs = with_command("bedrock")
+    lines = {line.split()[0]: line for line in cli("providers").out.splitlines()}
+    assert ("from gcloud" in lines["vertex"], "from az" in lines["azure-entra"], runs()) == (True, True, 0)
