@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from asyncbench.cli.commands import app
-from asyncbench.config.providers import find_provider, user_folder
+from asyncbench.config.providers import find_provider, provider_files, user_folder
 from tests import cli_reference
 from tests.data.pictures import COGIP, UNIPERCEPT, cogip_files, unipercept_files
 from tests.harness import arguments, read_table, write_photos, write_table
@@ -82,6 +82,16 @@ def test_the_provider_file_is_valid(home):
     user_folder().mkdir(parents=True)
     (user_folder() / "lab.toml").write_text(blocks(ROOT / "docs/providers.md", "toml")[0], encoding="utf-8")
     assert find_provider("lab").abilities_of("lab-thinking").efforts == ["low", "high"]
+
+
+def test_the_table_of_abilities_is_that_of_the_providers_files(home):
+    page = (ROOT / "docs/providers.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| `([\w-]+)`" + r" ?\| (yes|no)\b[^|]*" * 3, page, re.MULTILINE)
+    true = {}
+    for provider in map(find_provider, provider_files()):
+        can = provider.abilities_of(provider.default_model or "")
+        true[provider.name] = [can.prefill != "no", can.top_logprobs > 0, can.structured_output]
+    assert {name: [cell == "yes" for cell in cells] for name, *cells in rows} == true
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

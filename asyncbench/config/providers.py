@@ -46,7 +46,7 @@ class Provider(Options):
     concurrency: int = Field(default=32, ge=1)
     timeout_s: float = Field(default=120, gt=0)
     token_limit_counts: Literal["used", "input", "larger", "both"] = "used"
-    """What a request draws on the token limit. `larger` and `both` are of the input and the output cap."""
+    """What a request draws on the token limit. `larger`: its use or its cap. `both`: its input and its cap."""
     extra_body: dict[str, Any] = {}
     models_like: str | None = None
     """A shipped service whose abilities and models this one starts from."""
