@@ -48,6 +48,14 @@ def world(cli, server, hub, home, monkeypatch):
     predicted = ("mos", "mine", "theirs", "clip", "output", "small", "large")
     for name in ("ratings.csv", "results.csv"):
         write_table(home / name, [row | {c: (n * len(c)) % 11 for c in predicted} for n, row in enumerate(rows)])
+    judged = [
+        {"generator": "ab"[n % 2], "prompt_id": n // 2, "score": n % 7, "sd": 1, "raters": 20}
+        | {"prediction": n % 5, "small": n % 7 + n % 2, "large": n % 7 + n % 3}
+        for n in range(24)
+    ]
+    for name in ("generated.csv", "judges.csv"):
+        write_table(home / name, judged)
+    write_table(home / "votes.csv", [{"voter": n, "a": "p", "b": "q", "winner": "AAB"[n % 3]} for n in range(9)])
     shutil.copytree("images", "data/cogip/images/Funniness")
     listed = [{"image": row["image"].replace("/", "/Funniness/"), "prompt": "Funny?", "score": 5} for row in rows]
     Path("data/cogip/metadata_test.jsonl").write_text("\n".join(map(json.dumps, listed)), encoding="utf-8")
