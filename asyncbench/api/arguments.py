@@ -119,7 +119,9 @@ def evidence_of(run: StoredRun, items: list[Item] | None = None) -> Evidence:
 def evidences_of(sources: Iterable[Opened], options: SourceOptions) -> list[Evidence]:
     """One for each run, each run of a study, and each column of a table's predictions, under names that differ."""
     found: list[Evidence] = []
-    for source in sources:
+    for place, source in enumerate(sources, 1):
+        if isinstance(source, Table) and str(source.path) in [each.source for each in found]:
+            source = replace(source, path=Path(f"{source.path} {place}"))  # Tables in memory have no names.
         if isinstance(source, Result | Comparison):
             found += source._evidences
         elif isinstance(source, Table) or source.is_file():

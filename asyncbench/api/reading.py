@@ -97,7 +97,7 @@ def rank(source: Source, **options: Unpack[RankKeywords]) -> Ranking:
             "blend them with `export --calibrate`, and rank that file's column 'calibrated'."
         )
     judge = narrowed(with_yardsticks(judge, checked), checked.subset)
-    ranked = ranking.rank(judge, checked.group_column, parser=checked.parser)
+    ranked = ranking.rank(judge, checked.group_column, by=checked.by, parser=checked.parser)
     return _reported(holding(ranked, [judge]), checked)
 
 

@@ -275,6 +275,7 @@ class Ranking(Tabular):
     """About how many more would decide the top place. None where rating every row would not."""
     subsets: dict[str, "Ranking"] = {}
     """Where there are several subsets or attributes, each one's own ranking."""
+    by: dict[str, dict[str, "Ranking"]] = {}
     warnings: list[Notice] = []
     versions: Versions
 

@@ -143,7 +143,7 @@ def _items(
     items = [
         Item(
             key=key,
-            images=images.refs[index],
+            images=tuple(ref for ref in images.refs[index] if ref.name),
             task=task.name,
             subset=subsets[index],
             scale=scale,

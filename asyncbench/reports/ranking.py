@@ -20,17 +20,18 @@ _MOST_PAIRS = 15
 def describe_ranking(ranking: Ranking) -> list[Block]:
     return [
         Line(f"Ranking of {' and '.join(ranking.columns)}, judged by {ranking.name}", "heading"),
-        Line(ranking.run, "note"),
-        groups_table(ranking),
         *verdict_lines(ranking),
-        *filter(None, [differences_table(ranking), subsets_table(ranking)]),
+        groups_table(ranking),
+        *filter(None, [differences_table(ranking)]),
+        *part_tables(ranking),
         *warning_lines(ranking.warnings),
-        Line(credit(ranking.versions), "note"),
+        Line(f"{ranking.run}; {credit(ranking.versions)}", "note"),
     ]
 
 
 def groups_table(ranking: Ranking) -> Table:
     corrected = ranking.measure == "human_mean"
+    with_model = ranking.measure == "strength" or any(group.model_mean is not None for group in ranking.groups)
     rows = [
         Row(
             group.name,
@@ -39,7 +40,7 @@ def groups_table(ranking: Ranking) -> Table:
                 group.letters,
                 f"{group.items:,}",
                 f"{group.rated:,}" if corrected else "",
-                number(group.model_mean) if corrected else "",
+                number(group.model_mean) if corrected and with_model else "",
                 "" if group.wins is None else f"{group.wins:,.1f}".removesuffix(".0"),
             ],
             strong=group.name == ranking.best,
@@ -48,7 +49,10 @@ def groups_table(ranking: Ranking) -> Table:
     ]
     size = "Votes" if ranking.measure == "strength" else "Items"
     header = ["Group", MEASURES[ranking.measure], "Letters", size, "Rated", MEASURES["model_mean"], "Wins"]
-    notes = ["Brackets hold 95% intervals. Groups that share a letter can't be told apart.", _LEGENDS[ranking.measure]]
+    notes = ["Brackets hold 95% intervals. Groups that share a letter can't be told apart."]
+    notes += [_LEGENDS[ranking.measure]] * with_model
+    if any(group.value is None for group in ranking.groups):
+        notes.append("A group without a value is not ranked by its place in this table.")
     return Table(header=header, rows=rows, notes=notes)
 
 
@@ -66,7 +70,10 @@ def verdict_lines(ranking: Ranking) -> list[Line]:
         lines.append(Line("The model did not narrow the intervals that people's ratings give alone."))
     if ranking.more_ratings:
         more = counted(ranking.more_ratings, "more human rating")
-        lines.append(Line(f"About {more} would give an even chance of deciding the top place, if the gaps hold."))
+        if any(group.value is None for group in ranking.groups):
+            lines.append(Line(f"Deciding the top place would take at least {more}."))
+        else:
+            lines.append(Line(f"About {more} would give an even chance of deciding the top place, if the gaps hold."))
     elif ranking.measure == "human_mean" and not ranking.decided:
         lines.append(Line("Rating all of these items is unlikely to decide the top place. It would take more items."))
     return lines
@@ -86,9 +93,18 @@ def differences_table(ranking: Ranking) -> Table | None:
     )
 
 
-def subsets_table(ranking: Ranking) -> Table | None:
-    """A column a subset."""
-    parts = dict(list(ranking.subsets.items())[:MOST_GROUPS])
+def part_tables(ranking: Ranking) -> list[Table]:
+    return [_part_table(ranking, field, parts) for field, parts in _parts(ranking).items() if parts]
+
+
+def _parts(ranking: Ranking) -> dict[str, dict[str, Ranking]]:
+    return {"subset": ranking.subsets} | ranking.by
+
+
+def _part_table(ranking: Ranking, field: str, every: dict[str, Ranking]) -> Table:
+    """A column for each of the field's values."""
+    parts = dict(list(every.items())[:MOST_GROUPS])
+    notes = [f"{len(every) - len(parts):,} more are in the JSON."] * (len(every) > len(parts))
     cells = [{g.name: Cell(number(g.value), interval(g)) for g in part.groups} for part in parts.values()]
     rows = [Row(group.name, [own.get(group.name, "") for own in cells]) for group in ranking.groups]
     rows += [
@@ -96,14 +112,15 @@ def subsets_table(ranking: Ranking) -> Table | None:
         Row("First", [part.best or "none" for part in parts.values()], strong=True),
         Row("Decided", ["yes" if part.decided else "no" for part in parts.values()]),
     ]
-    return Table(title="By subset", header=["Group", *parts], rows=rows) if parts else None
+    return Table(title=f"By {field}", header=["Group", *parts], rows=rows, notes=notes)
 
 
 def ranking_records(ranking: Ranking) -> tuple[list[str], list[list[Any]]]:
-    """For the CSV report: a row a group, for the whole and then for each subset."""
+    """For the CSV report: a row a group, for the whole and then for each subset and each value of a `--by` field."""
     records = [
-        {"subset": subset, "measure": part.measure, **group.to_dict()}
-        for subset, part in [(None, ranking), *ranking.subsets.items()]
+        {"level": level, "part": label, "measure": part.measure, **group.to_dict()}
+        for level, parts in ({"overall": {"": ranking}} | _parts(ranking)).items()
+        for label, part in parts.items()
         for group in part.groups
     ]
     return list(records[0]), [list(record.values()) for record in records]

@@ -58,6 +58,7 @@ def describe_columns(scored: ScoredColumns) -> list[Block]:
     return [
         Line(f"{counted(len(results), 'column')} of {first.run}", "heading"),
         columns_table(results),
+        *filter(None, [people_table(first.subsets, with_model=False)]),
         *(
             breakdown_table(f"{field}, for {name}", groups, result.metric)
             for name, result in results.items()

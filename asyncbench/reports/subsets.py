@@ -13,11 +13,11 @@ _YARDSTICKS = (
 )
 
 
-def people_table(subsets: Mapping[str, Scores | SubsetComparison]) -> Table | None:
+def people_table(subsets: Mapping[str, Scores | SubsetComparison], *, with_model: bool = True) -> Table | None:
     rows = []
     for name, part in list(subsets.items())[:_MOST_ROWS]:
         if part.human:
-            plcc = part.metrics.get("plcc") if isinstance(part, Scores) else None
+            plcc = part.metrics.get("plcc") if with_model and isinstance(part, Scores) else None
             model = Cell(number(plcc.value), interval(plcc)) if plcc else ""
             rows.append(Row(name, [model, number(part.human.one_rater), number(part.human.ceiling)]))
     notes = [_YARDSTICKS]

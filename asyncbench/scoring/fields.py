@@ -13,6 +13,8 @@ from asyncbench.stats.raters import human_agreement
 from asyncbench.tables import Table, number_column, quoted
 from asyncbench.tasks.item_scores import column
 
+_LARGEST = 1e50
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class _Fields(Table):
@@ -61,12 +63,18 @@ def with_yardsticks(evidence: Evidence, options: RaterOptions) -> Evidence:
     sds = [_amounts(table, name, "--sd-column", decimal) for name in options.sd_column]
     raters = [_amounts(table, name, "--raters-column", decimal) for name in options.raters_column]
     means = column([item.truth for item in evidence.items])
+    require_moderate(means, *sds)
     subsets = np.array([item.subset for item in evidence.items])
     human = {}
     for place, name in enumerate(names):
         rows = subsets == name
         human[name] = human_agreement(means[rows], sds[place % len(sds)][rows], raters[place % len(raters)][rows])
     return replace(evidence, human=human)
+
+
+def require_moderate(*columns: Floats) -> None:
+    if any((np.abs(numbers) > _LARGEST).any() for numbers in columns):
+        raise SetupError(f"Some figures are beyond {_LARGEST:g}, which is too large to work with. Correct them.")
 
 
 def _amounts(table: Table, name: str, flag: str, decimal: str | None) -> Floats:

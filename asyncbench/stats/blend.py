@@ -86,6 +86,8 @@ def fit_blend(ratings: Floats, truths: Floats, clusters: ArrayLike | None = None
         blended[held] = _broken_line(x[seen] @ weights, y[seen])(x[held] @ weights)
         single[held] = _broken_line(alone[seen, best], y[seen])(alone[held, best])
         baseline[held] = y[seen].mean()
+    if not np.ptp(x, axis=0).any():  # The folds' means differ by chance, which must not pass for a correlation.
+        blended[:] = single[:] = baseline[:] = y.mean()
     weights, together = _weights(x, y, folds), Clusters(cluster)
     return Blend(
         values=np.where(has_rating, _broken_line(x @ weights, y)(filled @ weights), np.nan),

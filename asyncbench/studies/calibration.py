@@ -12,6 +12,7 @@ from asyncbench.core.evidence import Evidence, Outcome
 from asyncbench.core.items import Item, Notice
 from asyncbench.core.results import BestModel, Calibration, Estimate
 from asyncbench.scoring.caveats import listed
+from asyncbench.scoring.fields import require_moderate
 from asyncbench.scoring.summary import cost_per_1000_usd
 from asyncbench.stats.blend import Agreement, Blend, fewest, fit_blend
 from asyncbench.tasks.item_scores import column
@@ -38,6 +39,7 @@ def calibrate(evidences: Sequence[Evidence], judged: Sequence[list[Outcome]]) ->
     for subset, items in rated.items():
         ratings = np.column_stack([column([own.get(key) for key in items]) for own in predictions])
         truths = column([item.truth for item in items.values()])
+        require_moderate(ratings, truths)
         clusters = np.array([item.cluster or key for key, item in items.items()])
         if blend := fit_blend(ratings, truths, clusters, seed=evidences[0].seed):
             values |= compress(zip(items, blend.values.tolist(), strict=True), np.isfinite(blend.values))

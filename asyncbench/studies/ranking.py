@@ -1,7 +1,7 @@
 """Ranking the things that made the images, such as generators, by a judge's ratings or votes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from itertools import combinations
 from typing import Any
 
@@ -13,8 +13,9 @@ from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Evidence, Outcome
 from asyncbench.core.items import Notice
 from asyncbench.core.results import Group, Pair, Ranking, Versions
+from asyncbench.scoring.breakdowns import MOST_VALUES
 from asyncbench.scoring.caveats import ENOUGH, failure_warnings, listed
-from asyncbench.scoring.fields import fields_of
+from asyncbench.scoring.fields import fields_of, require_moderate
 from asyncbench.scoring.outcomes import judge
 from asyncbench.scoring.reply_checks import reply_warnings
 from asyncbench.scoring.tabulation import clusters_of
@@ -27,7 +28,7 @@ from asyncbench.tasks.pair import TIE
 
 _MOST_GROUPS = 200
 _VOTES = {"A": 1.0, "B": 0.0, TIE: 0.5}
-_INTERVALS = "cluster-robust, with Student's t, each 95% by itself"
+_INTERVALS = "with Student's intervals that allow for any clusters, each 95% by itself"
 _SAID_ELSEWHERE = ("no_truth_column", "truth_scale_unknown")
 
 
@@ -39,9 +40,21 @@ class _Rows:
     """The judge's rating, or its vote as the first side's share. NaN where there is none."""
     truths: Floats
     clusters: Ints
+    places: Ints
+    """In the list of items."""
+
+    @property
+    def are_peoples(self) -> bool:
+        """Whether the judge's answers are the truths themselves."""
+        return bool(np.isfinite(self.truths).any()) and np.array_equal(self.judged, self.truths, equal_nan=True)
 
     def take(self, chosen: NDArray[np.bool_]) -> "_Rows":
-        return _Rows(self.groups[chosen], self.judged[chosen], self.truths[chosen], self.clusters[chosen])
+        return _Rows(*(getattr(self, each.name)[chosen] for each in fields(self)))
+
+    def split(self, labels: Sequence[str]) -> dict[str, "_Rows"]:
+        """`labels` has one for each item."""
+        own = np.array(labels)[self.places]
+        return {label: self.take(own == label) for label in dict.fromkeys(own.tolist())}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -55,7 +68,7 @@ class _Fit:
     unbeaten: list[str] = field(default_factory=list)
 
 
-def rank(evidence: Evidence, columns: Sequence[str], *, parser: Parser = "robust") -> Ranking:
+def rank(evidence: Evidence, columns: Sequence[str], *, by: Sequence[str] = (), parser: Parser = "robust") -> Ranking:
     """One of the items' fields names the group of a rated image, and two name those of a pair."""
     _check_kind(evidence, columns)
     table, outcomes = fields_of(evidence), judge(evidence, parser=parser)
@@ -72,17 +85,27 @@ def rank(evidence: Evidence, columns: Sequence[str], *, parser: Parser = "robust
         column([_VOTES.get(str(each.prediction), each.prediction) for each in outcomes]),
         column([_VOTES.get(str(each.item.truth), each.item.truth) for each in outcomes]),
         clusters_of(evidence, outcomes),
+        np.arange(len(outcomes)),
     )
-    rows, subsets = every.take(named), np.array([item.subset for item in evidence.items])[named]
+    require_moderate(every.judged, every.truths)
     about = {"run": evidence.source, "name": evidence.name, "columns": columns, "versions": Versions(parser=parser)}
-    parts = {name: rows.take(subsets == name) for name in evidence.benchmark.subsets}
-    rankings = {name: _ranking(own, about) for name, own in parts.items() if len(parts) > 1 and len(own.groups)}
-    whole = _ranking(_mean_of_attributes(list(parts.values())) if evidence.items[0].part_of else rows, about)
+    rows = every.take(named)
+    parts = rows.split([item.subset for item in evidence.items])
+    rows = _mean_of_attributes(list(parts.values())) if evidence.items[0].part_of else rows
+    whole = _ranking(rows, about)
+    rankings = {name: _ranking(own, about) for name, own in parts.items() if len(parts) > 1}
+    breakdowns = {}
+    for name in (table.require(name, "Correct --by.") for name in by):
+        if len(set(labels := [text or "(blank)" for text in table.texts(name)])) > MOST_VALUES:
+            raise SetupError(f"--by {name} has over {MOST_VALUES} values. Group them in a column of their own.")
+        breakdowns[name] = {label: _ranking(own, about) for label, own in rows.split(labels).items()}
     warnings = [*whole.warnings, *_data_warnings(evidence, outcomes, named)]
+    if not rows.are_peoples:
+        warnings += reply_warnings(evidence, outcomes)
     codes = {notice.code for notice in warnings}
     for name, part in rankings.items():
         warnings += (replace(n, message=f"In {name}: {n.message}") for n in part.warnings if n.code not in codes)
-    return whole.model_copy(update={"subsets": rankings, "warnings": warnings})
+    return whole.model_copy(update={"subsets": rankings, "by": breakdowns, "warnings": warnings})
 
 
 def _check_kind(evidence: Evidence, columns: Sequence[str]) -> None:
@@ -146,7 +169,9 @@ def _ranking(rows: _Rows, about: dict[str, Any]) -> Ranking:
 
 
 def _from_ratings(rows: _Rows) -> _Fit:
-    found = group_means(rows.judged, rows.truths, rows.groups[:, 0], rows.clusters)
+    # People's ratings can't stand in for a model's: they would seem to foretell themselves, and narrow the intervals.
+    judged = np.full(len(rows.judged), np.nan) if rows.are_peoples else rows.judged
+    found = group_means(judged, rows.truths, rows.groups[:, 0], rows.clusters)
     figures: dict[str, NDArray[Any]] = {"items": found.items, "rated": found.rated, "model_mean": found.model_means}
     if not found.corrected:
         message = (
@@ -156,16 +181,17 @@ def _from_ratings(rows: _Rows) -> _Fit:
         return _Fit(
             estimates=found.estimates,
             figures=figures,
-            about={"measure": "model_mean", "method": f"the model's means; intervals are {_INTERVALS}"},
+            about={"measure": "model_mean", "method": f"the model's means, {_INTERVALS}"},
             warnings=[Notice(code="judge_unchecked", message=message)],
         )
     counts = zip(found.estimates.names, found.rated, strict=True)
     few = [f"{name} ({count})" for name, count in counts if count < FEWEST_TRUTHS]
     message = f"A corrected value needs {FEWEST_TRUTHS} human ratings or more. Rate more images of: {listed(few)}."
+    way = "people's means" if rows.are_peoples else "prediction-powered inference (one slope)"
     about = {
         "measure": "human_mean",
-        "method": f"prediction-powered inference with one slope; intervals are {_INTERVALS}",
-        "narrowing": found.narrowing if (found.rated < found.items).any() else None,
+        "method": f"{way}, {_INTERVALS}",
+        "narrowing": found.narrowing if (found.rated < found.items).any() and np.isfinite(judged).any() else None,
         "more_ratings": found.more_ratings,
     }
     warnings = [Notice(code="few_ratings", message=message)] if few else []
@@ -178,7 +204,7 @@ def _from_votes(rows: _Rows) -> _Fit:
     return _Fit(
         estimates=found.estimates,
         figures={"items": found.votes, "wins": found.wins},
-        about={"measure": "strength", "method": f"Bradley-Terry by maximum likelihood; intervals are {_INTERVALS}"},
+        about={"measure": "strength", "method": f"Bradley-Terry by maximum likelihood, {_INTERVALS}"},
         warnings=[*map(_finding_warning, found.findings), *_judge_warnings(rows)],
         unbeaten=[name for finding in found.findings if isinstance(finding, NeverLost) for name in finding.groups],
     )
@@ -206,7 +232,7 @@ def _judge_warnings(rows: _Rows) -> Iterator[Notice]:
             message="No human vote has checked this ranking, and a model may favour some groups. Put people's "
             "choices for some pairs in a column 'winner'. If these votes are people's, give them as --truth-column.",
         )
-    elif not np.array_equal(rows.judged, rows.truths, equal_nan=True):
+    elif not rows.are_peoples:
         alike = int((rows.judged == rows.truths).sum())
         yield Notice(
             code="judge_uncorrected",
@@ -217,7 +243,7 @@ def _judge_warnings(rows: _Rows) -> Iterator[Notice]:
 
 def _data_warnings(evidence: Evidence, outcomes: list[Outcome], named: NDArray[np.bool_]) -> Iterator[Notice]:
     yield from (notice for notice in evidence.benchmark.notices if notice.code not in _SAID_ELSEWHERE)
-    yield from (*evidence.notices, *reply_warnings(evidence, outcomes), *failure_warnings(evidence))
+    yield from (*evidence.notices, *failure_warnings(evidence))
     if unjudged := sum(outcome.prediction is None for outcome in outcomes):
         yield Notice(
             code="unjudged_items",

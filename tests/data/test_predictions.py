@@ -71,7 +71,7 @@ def test_an_export_of_ratings_and_questions_scores_like_its_run(tmp_path, monkey
         for n, item in enumerate(dataset.items[1:])
     }
     run = Evidence(name="m", source="run", benchmark=dataset.benchmark, items=dataset.items, answers=replies)
-    export(run, tmp_path / f"out{suffix}")
+    export(run, to=tmp_path / f"out{suffix}")
     (file,) = load_predictions(tmp_path / f"out{suffix}", PredictionOptions(scale=(0, 100)))
     assert keys(file) == keys(run)
     assert summarise(file).subsets == summarise(run).subsets

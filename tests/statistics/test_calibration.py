@@ -45,6 +45,7 @@ def test_copies_in_a_cluster_do_not_flatter_the_error():
 
 def test_a_constant_model_is_given_the_mean():
     assert calibrated(ratings(range(11), [50] * 11))[0] == [5] * 11
+    assert calibrated(ratings(range(11), [50] * 11))[1]["all"].cross_validated_srcc is None
 
 
 def test_a_subset_with_too_few_truths_is_left_blank():

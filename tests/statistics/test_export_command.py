@@ -79,3 +79,8 @@ def test_rubrics_are_blended_attribute_by_attribute(home):
     assert [own.best_model.name for own in said.calibration.values()] == ["p", "q"]
     for row in read_table("out.csv"):
         assert (row["prediction_y_p"], float(row["calibrated_y"])) == ("5.0", pytest.approx(float(row["score"]), abs=2))
+
+
+def test_two_tables_in_memory_are_told_apart(home):
+    said = asyncbench.export([judges([1]), judges([1])], "out.csv", prediction_column="m0", calibrate=True)
+    assert list(said.calibration["all"].weights) == ["table: m0", "table 2: m0"]

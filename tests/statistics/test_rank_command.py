@@ -5,6 +5,7 @@ import asyncio
 import numpy as np
 import pytest
 from PIL import ImageStat
+from scipy.stats import ttest_1samp
 
 import asyncbench
 from perf import ranking
@@ -65,7 +66,14 @@ def test_a_group_with_too_few_ratings_has_no_value_and_leaves_the_top_open():
     found = asyncbench.rank(rows, group_column="by")
     assert (names(found), found.groups[2].value, found.decided, found.tied) == (["z", "y", "x"], None, False, ["x"])
     assert (codes(found), found.more_ratings) == ({"few_ratings"}, 2)
-    assert "About 2 more human ratings" in repr(found)
+    assert "at least 2 more human ratings" in repr(found)
+
+
+def test_peoples_ratings_alone_give_students_interval():
+    rows = [{"by": row["by"], "score": row["score"]} for row in rated()]
+    found, scores = asyncbench.rank(rows, group_column="by"), [row["score"] for row in rows[2:60:3]]
+    assert (found.groups[0].low, found.groups[0].high) == pytest.approx(ttest_1samp(scores, 0).confidence_interval())
+    assert (found.narrowing, "model" in repr(found).lower()) == (None, False)
 
 
 def test_rows_without_a_group_or_an_answer_are_owned_up_to():
@@ -79,6 +87,8 @@ def test_each_subset_is_ranked_too():
     found = asyncbench.rank(rows, group_column="by", subset_column="set")
     alone = asyncbench.rank(rows, group_column="by", subset_column="set", subset="odd")
     assert (found.groups[0].items, found.subsets["odd"].groups, alone.subsets) == (100, alone.groups, {})
+    by = asyncbench.rank(rows, group_column="by", by="set")
+    assert (by.by["set"]["odd"].groups, "By set" in repr(by)) == (alone.groups, True)
 
 
 def test_a_rubric_is_ranked_by_each_attribute_and_by_their_mean(home):
@@ -157,6 +167,7 @@ def test_simulated_votes_are_covered():
         (rated(), {"group_column": "prediction"}, "2 to 200 groups, and prediction has 300"),
         (rated(), {"group_column": "by", "prediction_column": ["prediction", "of"]}, "one judge"),
         (rated(), {"group_column": ["by", "of"]}, "names no winner"),
+        ([row | {"prediction": 1e300} for row in rated()], {"group_column": "by"}, "too large"),
         (votes(("p", "q", "A", 3)), {"group_column": "a"}, "Give --group-column twice"),
         ([{"answer": "A", "prediction": "B", "by": "x"}], {"group_column": "by"}, "has questions"),
     ],
@@ -168,9 +179,11 @@ def test_what_cannot_be_ranked_is_refused(rows, options, cause):
 
 def test_a_ranking_has_report_files(cli, home):
     table = write_table(home / "rated.csv", rated())
-    assert cli("rank", table, "--group-column", "by", "--csv", "r.csv", "--markdown", "r.md").code == 0
-    assert [row["name"] for row in read_table("r.csv")] == ["z", "y", "x"]
-    assert "Decided: z is first." in (home / "r.md").read_text(encoding="utf-8")
+    files = ("--csv", "r.csv", "--markdown", "r.md", "--latex", "r.tex", "--html", "r.html")
+    found = cli("rank", table, "--group-column", "by", *files, "--json")
+    assert ([row["name"] for row in read_table("r.csv")], found.warnings) == (["z", "y", "x"], {})
+    for name in ("r.md", "r.tex", "r.html"):
+        assert f"{found.json['groups'][0]['value']:.3f}" in (home / name).read_text(encoding="utf-8")
 
 
 def test_real_judges_and_30_truths_rank_the_generators(reference_data):
