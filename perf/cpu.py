@@ -1,9 +1,10 @@
 """CPU for each further request: ours, bare loops on the same clients, and Inspect.
 
-python -m perf.cpu [--no-inspect] [--against FOLDER]
+python -m perf.cpu [--no-inspect] [--against FOLDER] [--requests N]
 
 --against names a checkout of an earlier version, whose providers are measured beside ours.
-Each client's whole process is measured on 200 and on 2,000 JPEGs. The difference leaves out start-up.
+Each client's whole process is measured on 200 JPEGs and on N, by default 2,000. The difference leaves out start-up,
+but not its variation, so a larger N gives steadier ratios.
 Inspect is installed in an environment of its own: .venv-inspect, or the folder that INSPECT_VENV names.
 """
 
@@ -18,7 +19,7 @@ from statistics import median
 from perf.harness import ROOT, LeanServer, check, jpeg, measure, scratch, table_of, write_copies
 from tests.harness import arguments
 
-SIZES = (200, 2000)
+FEW = 200
 ROUNDS = 5
 PROVIDERS = ("openai", "anthropic", "gemini")
 INSPECT = Path(os.environ.get("INSPECT_VENV") or ROOT / ".venv-inspect") / "bin/python"
@@ -46,16 +47,17 @@ def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("--no-inspect", action="store_true")
     parser.add_argument("--against", type=lambda folder: Path(folder).resolve(strict=True))
+    parser.add_argument("--requests", type=int, default=2000)
     given = parser.parse_args()
-    with_inspect = not given.no_inspect
+    with_inspect, many = not given.no_inspect, given.requests
     if with_inspect and not INSPECT.exists():
         subprocess.run([sys.executable, "-m", "venv", INSPECT.parent.parent], check=True)
         subprocess.run([INSPECT, "-m", "pip", "install", "-q", "inspect-ai==0.3.298", "openai"], check=True)
     with scratch() as folder, LeanServer() as server:
         image = jpeg((800, 600), noise=17)
-        rows = write_copies(folder / "images", image, SIZES[1])
+        rows = write_copies(folder / "images", image, many)
         commands = clients(server, with_inspect, given.against)
-        cpu_s = {(name, size): [] for name in commands for size in SIZES}
+        cpu_s = {(name, size): [] for name in commands for size in (FEW, many)}
         for round_ in range(ROUNDS):  # Interleaved, so that a slow spell of the machine falls on all alike.
             for (name, size), samples in cpu_s.items():
                 if name == "Inspect" and round_ % 2:
@@ -64,13 +66,13 @@ def main():
                 server.arrivals.clear()
                 samples.append(measure(*commands[name](table_of(rows[:size]))).cpu_s)
                 assert len(server.arrivals) == size, name
-    whole_s = {name: median(cpu_s[name, SIZES[1]]) for name in commands}
-    each_ms = {
-        name: 1000 * (whole_s[name] - median(cpu_s[name, SIZES[0]])) / (SIZES[1] - SIZES[0]) for name in commands
-    }
+    whole_s = {name: median(cpu_s[name, many]) for name in commands}
+    each_ms = {name: 1000 * (whole_s[name] - median(cpu_s[name, FEW])) / (many - FEW) for name in commands}
     print(f"JPEGs of {len(image) / 1000:.0f} KB, concurrency 64, medians")
     for name in commands:
         print(f"{name:22}{each_ms[name]:7.2f} ms a request{whole_s[name]:7.2f} s in all")
+    if min(each_ms.values()) <= 0:
+        raise SystemExit("Start-up varied by more than the requests cost. Raise --requests, or use a quieter machine.")
     for provider in PROVIDERS:
         ours_ms = each_ms[f"asyncbench {provider}"]
         check(f"{provider}, ours over bare", ours_ms / each_ms[f"bare {provider}"], at_most=1.5)
