@@ -30,9 +30,10 @@ from asyncbench.config.options import (
 )
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Evidence
+from asyncbench.core.exported import Exported
 from asyncbench.core.items import Notice
 from asyncbench.core.messages import PERMANENT
-from asyncbench.core.results import Comparison, Exported, Ranking, Result, RunList, RunStatus, ScoredColumns, Shown
+from asyncbench.core.results import Comparison, Ranking, Result, RunList, RunStatus, ScoredColumns, Shown
 from asyncbench.scoring.fields import with_yardsticks
 from asyncbench.scoring.summary import summarise
 from asyncbench.store.folder import RUNS, RunFolder, StudyFolder, runs_in

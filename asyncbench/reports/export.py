@@ -12,8 +12,8 @@ import orjson
 from asyncbench.config.options import Parser
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Evidence, Outcome
+from asyncbench.core.exported import Calibration, Exported
 from asyncbench.core.items import Notice
-from asyncbench.core.results import Calibration, Exported
 from asyncbench.images.store import ImageStore
 from asyncbench.reports.saving import replacing, write_csv
 from asyncbench.scoring.fields import decimal_mark

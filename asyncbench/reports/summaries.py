@@ -5,7 +5,8 @@ from datetime import datetime
 from math import ceil
 from statistics import fmean
 
-from asyncbench.core.results import BestModel, Calibration, CostRange, Exported, Plan, RunList, RunStatus, Tuned
+from asyncbench.core.exported import BestModel, Calibration, Exported
+from asyncbench.core.results import CostRange, Plan, RunList, RunStatus, Tuned
 from asyncbench.reports.blocks import Block, Line, Row, Table, warning_lines
 from asyncbench.reports.formatting import counted, dollars, duration, interval, number
 from asyncbench.reports.transcripts import request_lines

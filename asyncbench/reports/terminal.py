@@ -10,18 +10,8 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from asyncbench.core.results import (
-    Comparison,
-    Exported,
-    Plan,
-    Printable,
-    Ranking,
-    Result,
-    RunList,
-    ScoredColumns,
-    Shown,
-    Tuned,
-)
+from asyncbench.core.exported import Exported
+from asyncbench.core.results import Comparison, Plan, Printable, Ranking, Result, RunList, ScoredColumns, Shown, Tuned
 from asyncbench.core.text import printable
 from asyncbench.reports import comparison, ranking, scores, summaries, transcripts
 from asyncbench.reports.blocks import Block, Cell, Line, Table

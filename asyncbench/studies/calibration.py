@@ -9,8 +9,9 @@ import numpy as np
 
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Evidence, Outcome
+from asyncbench.core.exported import BestModel, Calibration
 from asyncbench.core.items import Item, Notice
-from asyncbench.core.results import BestModel, Calibration, Estimate
+from asyncbench.core.results import Estimate
 from asyncbench.scoring.caveats import listed
 from asyncbench.scoring.fields import require_moderate
 from asyncbench.scoring.summary import cost_per_1000_usd

@@ -6,15 +6,14 @@ import sys
 import pytest
 from rich.console import Console
 
+from asyncbench.core.exported import Calibration, Exported
 from asyncbench.core.items import Notice
 from asyncbench.core.results import (
     BatchPlan,
-    Calibration,
     Comparison,
     CostRange,
     Counts,
     Estimate,
-    Exported,
     Pair,
     Plan,
     Result,

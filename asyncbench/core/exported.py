@@ -1,0 +1,42 @@
+"""What `export` returns."""
+
+from asyncbench.core.items import Notice
+from asyncbench.core.results import Estimate, Printable, Tabular
+
+
+class BestModel(Printable):
+    """The best of a blend's models, calibrated alone. Each fold chooses it anew, so the choice doesn't flatter it."""
+
+    name: str
+    cross_validated_srcc: float | None
+    cross_validated_plcc: float | None
+    cross_validated_mae: float
+    cross_validated_rmse: float
+    cost_per_1000_usd: float | None
+
+
+class Calibration(Printable):
+    """Agreement with people on their scale, for one subset."""
+
+    n: int
+    cross_validated_srcc: float | None = None
+    cross_validated_plcc: float | None = None
+    cross_validated_mae: float
+    cross_validated_rmse: float
+    baseline_mae: float
+    """Of always answering the truths' mean."""
+    cost_per_1000_usd: float | None = None
+    best_model: BestModel | None = None
+    """This and the rest are for a blend."""
+    gain: Estimate | None = None
+    """Its SRCC less the best model's."""
+    helps: bool | None = None
+    weights: dict[str, float] = {}
+    """What one standard deviation of each model's ratings adds."""
+
+
+class Exported(Tabular):
+    file: str
+    rows: int
+    calibration: dict[str, Calibration] = {}
+    warnings: list[Notice] = []
