@@ -47,6 +47,7 @@ def test_a_run_is_resumed_compared_and_exported_and_only_parquet_gets_the_images
         *(cli("export", "run", "--to", f"out.{kind}") for kind in ("csv", "jsonl", "xlsx", "parquet")),
     ]
     assert {each.code for each in said[2:]} == {0}
+    assert Path("report.html").read_bytes().count(b"UklGR") >= 5  # How each thumbnail, a WebP, starts in base64.
     with zipfile.ZipFile("out.xlsx") as workbook:
         written = [workbook.read(member) for member in workbook.namelist()]
     written += [path.read_bytes() for path in (*Path("run").iterdir(), Path("out.csv"), Path("out.jsonl"))]
