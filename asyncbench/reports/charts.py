@@ -31,6 +31,8 @@ class Chart:
     model: str = ""
     subset: str = ""
     """With `model`: set for a panel, which shows one model's answers on one subset."""
+    key: str = ""
+    """What the caption needs as well, where the chart stands by itself."""
 
 
 def charts_of(report: Report) -> list[Chart]:
@@ -132,8 +134,9 @@ def _costs(comparison: Comparison) -> Chart | None:
         caption += " The dashed line joins those that nothing cheaper beats."
     if left_out := len(comparison.models) - len(priced):
         caption += f" Left out, for want of a price or a score: {counted(left_out, 'model')}."
+    key = "; ".join(f"{place + 1}: {model.name}" for place, (_, _, model) in priced.items())
     drawn = drawing.score_against_cost(priced, metric_name(comparison.metric), lowest_wins=lowest_wins)
-    return Chart("Score against cost", caption, drawn)
+    return Chart("Score against cost", caption, drawn, key=key)
 
 
 def _panels(entry: Entry, metric: str, ink: str) -> Iterator[Chart]:
@@ -146,20 +149,24 @@ def _panels(entry: Entry, metric: str, ink: str) -> Iterator[Chart]:
 
 def _panel(answered: list[Outcome], scores: Scores, metric: str, ink: str) -> tuple[str, Drawing] | None:
     """The answers' own type chooses the chart: numbers are scattered, and anything else is counted."""
-    pairs: dict[str, Any] = {o.item.key: (o.item.truth, o.prediction) for o in answered if o.item.truth is not None}
-    if any(isinstance(truth, str) for truth, _ in pairs.values()):
-        # An unreadable answer counts as wrong, so it has a row.
-        pairs = {key: (truth, answer or "unread") for key, (truth, answer) in pairs.items()}
+    # An unreadable answer counts as wrong, so it has a row.
+    pairs = {o.item.key: (str(o.item.truth), str(o.prediction or "unread")) for o in answered if o.correct is not None}
+    if pairs:
         same = sum(truth == answer for truth, answer in pairs.values())
         return f"The answer is the truth for {same:,} of {counted(len(pairs), 'item')}.", drawing.confusion(pairs, ink)
-    if points := {key: pair for key, pair in pairs.items() if pair[1] is not None}:
+    points = {
+        each.item.key: (each.item.truth, each.prediction)
+        for each in answered
+        if isinstance(each.item.truth, int | float) and isinstance(each.prediction, int | float)
+    }
+    if points:
         metric = metric if metric in scores.metrics else "srcc"
         value = f"{metric_name(metric)} {number(scores.metrics[metric].value)} on " if metric in scores.metrics else ""
         line = (scores.truth_scale or scores.scale, scores.scale) if scores.scale and "mae" in scores.metrics else None
         caption = f"{value}{counted(len(points), 'item')}.{' The dashed line is exact agreement.' * bool(line)}"
         return caption, drawing.scatter(points, ink, agreement=line)
     if answers := {each.item.key: each.prediction for each in answered if each.prediction is not None}:
-        return f"The answers for {counted(len(answers), 'item')} with no truth.", drawing.histogram(answers, ink)
+        return f"The answers for {counted(len(answers), 'item')}.", drawing.histogram(answers, ink)
     return None
 
 

@@ -235,7 +235,7 @@ def _axes(width: float, height: float, *, left: float, bottom: float) -> Axes:
 
 
 def _panel(across: str, up: str) -> Axes:
-    axes = _axes(2.3, 2.1, left=0.5, bottom=0.36)
+    axes = _axes(2.4, 2.1, left=0.62, bottom=0.36)
     axes.set(xlabel=across, ylabel=up)
     axes.locator_params(nbins=5)
     return axes

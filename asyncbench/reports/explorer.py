@@ -55,6 +55,9 @@ class Explorer:
             sorted((item for item in items if item.get("split")), key=lambda item: -item["split"]),
             random.Random(self._report.entries[0].evidence.seed).sample(items, len(items)),
         ]
+        if self._report.ranking:  # Its list opens on the highest ratings.
+            rated = (item for item in items if isinstance(item["answers"][0].get("value"), float))
+            orders.insert(0, sorted(rated, key=lambda item: -item["answers"][0]["value"]))
         return (number for item in chain(*zip_longest(*orders)) if item for number in item["images"])
 
     def _add(self, place: int, entry: Entry) -> None:
@@ -89,7 +92,7 @@ class Explorer:
             row=item.part_of,
             subset=item.subset,
             groups=self._report.groups_of(item),
-            images=[self.pictures.number(root, ref) for ref in item.images] if root else [],
+            images=[self.pictures.number(root, ref) for ref in item.images if ref.name] if root else [],
             fields=[(name, text) for name, text in fields if text and text not in names],
             options=item.options,
             truth=item.truth,

@@ -25,7 +25,7 @@ def write_figures(
         for chart in charts:
             stem = re.sub(r"[\W_]+", "-", f"{'answers ' * bool(chart.model)}{chart.title}".lower())[:70].strip("-")
             name = f"{stem}_{len(captions) + 1}" if stem in captions else stem
-            captions[name] = one_line(f"{chart.title}. {chart.caption}")
+            captions[name] = one_line(f"{chart.title}. {chart.caption} {chart.key}").strip()
             for kind, metadata in _METADATA.items():
                 with drafting(folder / f"{name}.{kind}") as draft:
                     chart.drawing.figure.savefig(draft, format=kind, dpi=_PRINT_DPI, metadata=metadata)

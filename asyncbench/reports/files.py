@@ -1,6 +1,7 @@
 """Writes the report files that the user named."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from asyncbench.reports.ranking import describe_ranking, ranking_records
 from asyncbench.reports.records import score_records
 from asyncbench.reports.saving import replacing, write_csv
 from asyncbench.reports.scores import describe_result
+from asyncbench.scoring.summary import summarise
 
 
 def write_reports(
@@ -67,7 +69,12 @@ def _report(
     pairs = {evidence.name: (evidence, result) for evidence, result in zip(evidences, results, strict=True)}
     if isinstance(subject, Comparison):
         return Report([Entry(*pairs[model.name], model, parser) for model in subject.models], comparison=subject)
-    return Report([Entry(*pair, None, parser) for pair in pairs.values()], ranking=subject)
+    report = Report([Entry(*pair, None, parser) for pair in pairs.values()], ranking=subject)
+    if subject and not evidences[0].settings and report.truth_columns == [subject.name]:
+        # People's own votes or ratings were ranked. That they agree with themselves is not worth showing.
+        alone = replace(evidences[0], items=[replace(item, truth=None) for item in evidences[0].items])
+        return Report([Entry(alone, summarise(alone), None, parser)], ranking=subject)
+    return report
 
 
 def _blocks(report: Report) -> list[Block]:

@@ -67,9 +67,9 @@ def _data(report: Report) -> Iterator[str]:
     source = _aside(f"{split} split" if split else "", f"revision {benchmark.revision}" if benchmark.revision else "")
     subsets = f", scored on {_joined(result.subsets)}" if list(result.subsets) != ["all"] else ""
     yield f"We used {counted(rows, 'item')} of {benchmark.title}{source}{subsets}."
-    if columns := [f"“{column}”" for column in report.truth_columns]:
+    if report.truth_columns and report.truths:
         some = "" if report.truths == len(evidence.items) else f", known for {report.truths:,} of them,"
-        yield f"The reference values{some} are from the {'columns' if columns[1:] else 'column'} {_joined(columns)}."
+        yield f"The reference values{some} are from {_columns(report.truth_columns)}."
 
 
 def _models(report: Report) -> Iterator[str]:
@@ -164,7 +164,8 @@ def _gaps(entry: Entry) -> Iterator[str]:
 
 def _statistics(report: Report) -> Iterator[str]:
     if report.ranking:
-        yield f"We ranked the values of {_joined(report.ranking.columns)} by {report.ranking.method.rstrip('.')}."
+        groups = f"{counted(len(report.ranking.groups), 'group')} that {_columns(report.ranking.columns)}"
+        yield f"We ranked the {groups} name{'s' * (len(report.ranking.columns) == 1)}, using {report.ranking.method.rstrip('.')}."
         return
     if not report.truths:
         return
@@ -186,6 +187,10 @@ def _statistics(report: Report) -> Iterator[str]:
 def _joined(words: Iterable[str]) -> str:
     *others, last = words
     return f"{', '.join(others)} and {last}" if others else last
+
+
+def _columns(names: list[str]) -> str:
+    return f"the {'columns' if names[1:] else 'column'} {_joined(map(_quoted, names))}"
 
 
 def _aside(*facts: str) -> str:

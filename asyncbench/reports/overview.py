@@ -14,6 +14,8 @@ from asyncbench.scoring.caveats import listed
 from asyncbench.store.folder import RunFolder
 from asyncbench.store.stored import StoredRun, resume_command
 
+_UNBROKEN_SPACE = "\N{NO-BREAK SPACE}"
+
 
 class Tile(NamedTuple):
     label: str
@@ -36,7 +38,7 @@ def tiles(report: Report) -> list[Tile]:
         own = _of_comparison(report.comparison)
     else:
         own = _of_result(report.entries[0].result) if len(report.entries) == 1 else []
-    return [*own, _truths(report)]
+    return [*own, _truths(report)] if report.truths or not report.ranking else own
 
 
 def verdicts(report: Report) -> list[Line]:
@@ -63,7 +65,7 @@ def unfinished(report: Report) -> list[Line]:
 
 
 def _figure(name: str, score: Estimate | Standing | Group) -> str:
-    return f"{name} {number(score.value)} {interval(score)}".strip()
+    return f"{name} {number(score.value)} {interval(score).replace(' ', _UNBROKEN_SPACE)}".strip()
 
 
 def _of_result(result: Result) -> list[Tile]:

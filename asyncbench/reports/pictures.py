@@ -14,9 +14,10 @@ from asyncbench.core.images import ImageRef
 from asyncbench.core.items import Notice
 from asyncbench.images.encoding import decode
 from asyncbench.images.store import ImageStore
+from asyncbench.reports.formatting import counted
 
 # By the bytes that each picture could have if all were copied: its longer side, and its WebP quality.
-_GRADES = ((300_000, 1280, 90), (100_000, 900, 88), (0, 640, 78))
+_GRADES = ((300_000, 1280, 90), (100_000, 900, 88), (20_000, 640, 80), (0, 512, 72))
 _MOST_COPIES = 3_000
 """However small they are, since each takes time to make."""
 _AT_ONCE = 16
@@ -41,7 +42,7 @@ class Pictures:
         for (root, ref), number in self._numbers.items():
             store = self._stores[root]
             if store.stamp(ref) is None:
-                self._problems[number] = f"{ref.name} is not in {root if ref.table != '' else 'memory any more'}"
+                self._problems[number] = f"{ref.name} is not in {'memory any more' if ref.table == '' else root}"
             linked = ref.is_file and number not in self._problems
             listed.append((ref.name, _address(store.path(ref), page_folder) if linked else None))
         return listed
@@ -65,7 +66,7 @@ class Pictures:
         if not self._problems:
             return []
         message = (
-            f"The report can't show {len(self._problems):,} of its {len(self._numbers):,} images. For one, "
+            f"The report can't show {len(self._problems):,} of its {counted(len(self._numbers), 'image')}. For one, "
             f"{self._problems[min(self._problems)]}. If they are in another folder, name it with --images."
         )
         return [Notice(code="missing_images", message=message)]
@@ -76,7 +77,7 @@ class Pictures:
         try:
             picture = decode(self._stores[root].read(ref), at_least_side=side)
         except ImageError as error:
-            self._problems[number] = f"{ref.name}: {error}"
+            self._problems[number] = f"with {ref.name} {error}"
             return ""
         picture.thumbnail((side, side))
         encoded = io.BytesIO()

@@ -232,6 +232,7 @@ def test_a_rubric_shows_each_attribute_with_its_reason_and_every_image(visit, ru
 def test_a_ranking_leads_from_a_group_to_its_items(visit, ranking):
     page = visit(ranking)
     assert (tiles(page)["Best"][0], tiles(page)["Judge"][0]) == ("fine", "prediction")
+    assert page.locator(".warning").count() == 0  # The table names no images, so none is missing.
     click_on(page, page.locator("svg text", has_text="2. poor"))
     assert (count(page)[:14], set(page.locator("a.row .tag").all_inner_texts())) == ("20 of 40 items", {"poor"})
 

@@ -4,6 +4,10 @@ const PAGE_SIZE = 25;
 const filters = byId("filters");
 const NO_FILTERS = { show: "", model: "", subset: "", group: "", mark: "", page: "" };
 
+const withTruths = items.some((item) => item.truth !== undefined);
+const copies = document.querySelectorAll("[id^=copy-]").length;
+const thumbs = copies || pictures.some(([, address]) => address) ? 1 + items.some((item) => item.images.length > 1) : 0;
+
 const KINDS = {
   wrong: ["Wrong answers", (answer) => answer.correct < 1],
   unreadable: ["Unreadable answers", (answer) => answer.replies.some((reply) => reply.reason) || answer.status === "unparsed"],
@@ -81,6 +85,7 @@ function fill(name, choices) {
 function prepareFilters() {
   const kinds = Object.entries(KINDS).filter(([, [, test]]) => items.some((item) => item.answers.some(test)));
   const orders = Object.entries(ORDERS).filter(([name, [, key]]) => name === "name" || items.some((item) => Number.isFinite(key(item, ""))));
+  if (groups.length) orders.sort(([a], [b]) => (b === "high") - (a === "high"));
   fill("show", [["", "All items"], ...kinds.map(([name, [label]]) => [name, label])]);
   fill("model", [["", "All models"], ...models.map(([name], model) => [model, name])]);
   fill("subset", [["", "All subsets"], ...[...new Set(items.map((item) => item.subset))].map((name) => [name, name])]);
@@ -92,8 +97,7 @@ function prepareFilters() {
     // A search is one step of the history, however many letters it has.
     choose({ [name]: value, page: "" }, { replace: name === "search" && "search" in chosen() });
   });
-  byId("rows").style.setProperty("--cells", models.length + items.some((item) => item.truth !== undefined));
-  byId("rows").style.setProperty("--thumbs", Math.min(2, items.reduce((most, item) => Math.max(most, item.images.length), 0)));
+  byId("rows").style = `--cells: ${models.length + withTruths}; --thumbs: ${thumbs}`;
 }
 
 // Sets each control from the address, and reads back what it took, so that the two can't disagree.
@@ -106,12 +110,12 @@ function settled(state) {
   return { ...state, ...Object.fromEntries(new FormData(filters)) };
 }
 
-function rowView(item, withTruths) {
+function rowView(item) {
   const cell = (label, content, miss = 0) => el("span.cell", { style: `--miss: ${Math.min(0.5, miss)}` }, el("small", label), content);
   return el(
     "a.row",
     { id: `row-${item.number}`, href: addressWith({ item: item.number }) },
-    el("span.thumbs", item.images.slice(0, 2).map(picture)),
+    el("span.thumbs", item.images.slice(0, thumbs).map(picture)),
     el("span.name", el("b", item.name), tags(item)),
     withTruths && cell("Truth", clipped(valueText(item.truth, item) ?? "", 40)),
     item.answers.map((answer, model) => cell(models[model][0], verdict(answer, item, 40), answer.miss)),
@@ -139,9 +143,8 @@ function drawList(state) {
 
   const pages = Math.max(1, Math.ceil(listed.length / PAGE_SIZE));
   const page = Math.min(pages, Math.max(1, parseInt(state.page) || 1));
-  const withTruths = byId("rows").style.getPropertyValue("--cells") > models.length;
   const heads = [withTruths && "Truth", ...models.map((_, number) => modelName(number))].map((head) => head && el("span.cell", head));
-  const rows = listed.slice((page - 1) * PAGE_SIZE, page * PAGE_SIZE).map((item) => rowView(item, withTruths));
+  const rows = listed.slice((page - 1) * PAGE_SIZE, page * PAGE_SIZE).map(rowView);
   byId("rows").replaceChildren(...nodes(rows.length && el("div.row.head", { ariaHidden: "true" }, el("span.thumbs"), el("span", "Item"), heads), rows));
   const turn = (label, to) => el("button", { disabled: to < 1 || to > pages, onclick: () => (choose({ page: to }), goTo("items")) }, label);
   byId("pages").replaceChildren(...nodes(pages > 1 && [turn("Previous page", page - 1), `Page ${thousands(page)} of ${thousands(pages)}`, turn("Next page", page + 1)]));

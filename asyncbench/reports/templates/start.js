@@ -27,7 +27,6 @@ addEventListener("keydown", (event) => {
 addEventListener("hashchange", draw);
 addEventListener("pageshow", draw);
 
-const copies = document.querySelectorAll("[id^=copy-]").length;
 byId("pictures").textContent = [
   items.some((item) => item.miss !== undefined) && "The redder an answer, the further it is from the truth. Ratings go by standard scores, as their scales may differ.",
   copies < pictures.length && `This file holds copies of ${thousands(copies)} of the ${counted(pictures.length, "image")}.`,
