@@ -18,7 +18,7 @@ from asyncbench.tasks import truths as truth_columns
 from asyncbench.tasks.base import Task
 from asyncbench.tasks.choice import Choice
 from asyncbench.tasks.option_columns import letter_column, row_options
-from asyncbench.tasks.pair import Pair, winner_column
+from asyncbench.tasks.pair import WINNERS, Pair, winner_column
 from asyncbench.tasks.rating import Rating
 
 _FINISHES: dict[str, Finish] = {"refused": "refusal", "truncated": "length"}
@@ -96,8 +96,11 @@ def _sides(table: Table, options: PredictionOptions) -> list[str]:
 def _has_pairs(table: Table, options: PredictionOptions) -> bool:
     if _sides(table, options):
         return True
-    truth = options.truth_column or table.find("score") or table.find("answer") or table.find(Pair.truth_name)
-    return not table.find("question") and folded(truth or "") == Pair.truth_name
+    truth = (options.truth_column and table.find(options.truth_column)) or table.find("score") or table.find("answer")
+    winners = table.find(Pair.truth_name)
+    if table.find("question") or not winners or truth not in (None, winners):
+        return False
+    return all(folded(text) in WINNERS or is_blank(text) for text in table.texts(winners))
 
 
 def _truth_column(table: Table, options: PredictionOptions) -> str | None:

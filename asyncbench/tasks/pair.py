@@ -15,7 +15,7 @@ from asyncbench.tasks.parsing import MIN_LEVEL_MASS, parse_pair, token_pair
 from asyncbench.tasks.wording import Template, Wording
 
 TIE = "tie"
-_WINNERS = {"a": "A", "b": "B"} | dict.fromkeys(("tie", "tied", "draw", "equal", "same", "="), TIE)
+WINNERS = {"a": "A", "b": "B"} | dict.fromkeys(("tie", "tied", "draw", "equal", "same", "="), TIE)
 _ORDERS = ({"A": "A", "B": "B"}, {"A": "B", "B": "A"})
 
 
@@ -102,7 +102,7 @@ def winner_column(table: Table, name: str, sides: Sequence[str]) -> list[str | N
     winners: list[str | None] = []
     for index, (row, text) in enumerate(zip(table.rows, table.texts(name), strict=True)):
         named = [letter for letter, side in zip("AB", sides, strict=False) if text in (side, cell_text(row[side]))]
-        winner = _WINNERS.get(folded(text)) or (named[0] if len(named) == 1 else None)
+        winner = WINNERS.get(folded(text)) or (named[0] if len(named) == 1 else None)
         if winner is None and not is_blank(text):
             raise SetupError(f"{table.place(index, name)}: {quoted(text)} names no winner. Write A, B or tie.")
         winners.append(winner)

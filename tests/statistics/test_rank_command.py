@@ -1,6 +1,7 @@
 """Ranking what made the images, through the command and the Python function."""
 
 import asyncio
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -148,6 +149,11 @@ def test_a_models_pairs_are_ranked_and_one_that_always_says_a_ranks_nothing(cli,
     assert (biased.best, codes(biased) >= {"position_bias", "judge_uncorrected"}) == (None, True)
 
 
+def test_a_column_of_winners_that_holds_other_letters_is_of_questions():
+    rows = [{"winner": letter, "prediction": "C"} for letter in "ABC"]
+    assert asyncbench.score(rows, truth_column="winner").metric == "accuracy"
+
+
 def test_simulated_votes_are_covered():
     random = np.random.default_rng(0)
     true, hits = np.array([0.8, 0.2, -0.3, -0.7]), []
@@ -189,6 +195,13 @@ def test_a_ranking_has_report_files(cli, home):
 def test_real_judges_and_30_truths_rank_the_generators(reference_data):
     coverage, width, right_first, _ = np.mean(list(ranking.measure(reference_data, draws=1).values()), axis=0)
     assert (coverage >= 0.92, width <= 1, right_first >= 0.95) == (True, True, True)
+
+
+def test_a_real_judge_alone_puts_the_wrong_generator_first_and_is_warned_of(cli, reference_data):
+    rows = [row | {"score": ""} for row in read_table(reference_data / "agiqa/judges.csv")]
+    table = write_table(Path("judges.csv"), rows)
+    found = cli("rank", table, "--group-column", "generator", "--prediction-column", "idefics", "--json")
+    assert (found.json["best"], set(found.warnings)) == ("xl2.2_normal", {"judge_unchecked"})
 
 
 def test_real_votes_give_the_known_strengths(cli, reference_data):
