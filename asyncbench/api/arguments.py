@@ -139,6 +139,7 @@ def narrowed(evidence: Evidence, subsets: Sequence[str]) -> Evidence:
     if not subsets:
         return evidence
     from asyncbench.datasets.source import chosen_subsets
+    from asyncbench.studies.candidates import looks_within
 
     kept = {name: evidence.benchmark.subsets[name] for name in chosen_subsets(evidence.benchmark.subsets, subsets)}
     items = [item for item in evidence.items if item.subset in kept]
@@ -148,6 +149,7 @@ def narrowed(evidence: Evidence, subsets: Sequence[str]) -> Evidence:
         evidence,
         benchmark=replace(evidence.benchmark, subsets=kept),
         items=items,
+        looks=looks_within(evidence, kept) if evidence.sequential else (),
         failures={item.key: evidence.failures[item.key] for item in items if item.key in evidence.failures},
     )
 

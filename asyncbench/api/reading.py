@@ -179,10 +179,9 @@ def compare_study(study: StudyFolder, runs: list[StoredRun], options: CompareOpt
         complete = round_.decided or not (round_.names or failing)
     else:
         complete = not any(any(run.jobs(run.items)) for run in runs)
-    state: dict[str, Any] = {"study": str(study.path)}
+    state: dict[str, Any] = {"study": str(study.path), "complete": complete}
     if not complete:
         state |= {
-            "complete": False,
             "stopped": stops[0] if stops else None,
             "warnings": [*stops[1:], *comparison.warnings],
             "resume_command": resume_command(study.path, runs),

@@ -73,6 +73,8 @@ class Evidence:
     """Keeps alive the images that are in no file."""
     sequential: bool = False
     """How much was asked depended on the replies, so comparisons must allow for repeated looks."""
+    looks: tuple[int, ...] = ()
+    """Where it is cut down to some subsets: how many of its items each of those looks held."""
     human: dict[str, tuple[float | None, float | None]] = field(default_factory=dict)
     """By subset: the correlation that one person reaches, and the ceiling."""
 

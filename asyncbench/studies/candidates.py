@@ -1,8 +1,9 @@
 """Models made ready to be set against each other."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 import numpy as np
 
@@ -65,6 +66,11 @@ def look_sizes(items: list[Item]) -> list[int]:
     return [*sizes, len(items)]
 
 
+def looks_within(evidence: Evidence, subsets: Container[str]) -> tuple[int, ...]:
+    counts = list(accumulate(item.subset in subsets for item in spread_order(evidence.items, evidence.seed)))
+    return tuple(counts[size - 1] for size in evidence.looks or look_sizes(evidence.items))
+
+
 def column_of(metric: str) -> str:
     return "accuracy" if metric == POOLED else metric
 
@@ -81,7 +87,7 @@ def candidates_of(evidences: Sequence[Evidence], metric: str, parser: Parser) ->
             draw = evidence.seed, frozenset(items)
             if draw not in orders:
                 orders[draw] = [item.key for item in spread_order(evidence.items, evidence.seed)]
-            order, looks = orders[draw], look_sizes(evidence.items)
+            order, looks = orders[draw], list(evidence.looks) or look_sizes(evidence.items)
             unbroken = next((place for place, key in enumerate(order) if key not in asked), len(order))
             depth = max((size for size in looks if size <= unbroken), default=0)
         outcomes = judge(replace(evidence, items=[items[key] for key in order if key in asked]), parser=parser)

@@ -71,10 +71,12 @@ def test_a_prompt_may_set_other_options_or_leave_our_wording(photos):
 
 def test_racing_drops_the_losing_pairs(home):
     write_photos(home, 130)
-    found = study(f"until_decided = true\ntolerance = 0\n{PROMPTS}")
+    found = study(f"until_decided = true\ntolerance = 0\nsubset_column = 'set'\n{PROMPTS}")
     asked = {model.name: model.requests for model in found.models}
     assert asked == {"keen/plain": 130, "blunt/rough": 130, "keen/rough": 64, "blunt/plain": 64}
     assert found.wordings.held_out > 0.95
+    within = asyncbench.compare(found, subset="a")
+    assert (within.complete, [pair.items for pair in within.pairs if pair.apart]) == (True, [32] * 4)
 
 
 @pytest.mark.parametrize("racing", ["false", "true"])
