@@ -6,9 +6,13 @@ SERVERS ?= build/servers
 
 .PHONY: demo test test-oldest test-servers lint docs
 
+# The wording was chosen on the images of seed 0, so the demo draws others.
 demo: $(VENV)/installed-local
-	$(BIN)/asyncbench run --provider transformers --model HuggingFaceTB/SmolVLM-256M-Instruct \
-		--processor-option do_image_splitting=false --max-tokens 16
+	$(BIN)/asyncbench run starter --subset density --seed 1 --out runs/demo \
+		--provider transformers --model HuggingFaceTB/SmolVLM-256M-Instruct --processor-option do_image_splitting=false \
+		--rating tokens --prompt "How many dots are in this picture?" --prefill "There are" --levels few,hundreds
+	$(BIN)/asyncbench score runs/demo --html runs/demo.html > /dev/null
+	@echo "The report is in $(abspath runs/demo.html)"
 
 test: $(VENV)/installed-dev
 	$(BIN)/pytest -q -n 2 --dist worksteal

@@ -2,6 +2,8 @@
 
 import asyncio
 import re
+import shlex
+from pathlib import Path
 
 import pytest
 import transformers
@@ -13,7 +15,7 @@ from asyncbench.adapters.local.replying import Replier
 from asyncbench.tuning import training
 from tests.harness import records, write_table
 from tests.local.asking import LOOPBACK, count_calls
-from tests.local.tiny import picture
+from tests.local.tiny import REAL_MODEL, picture
 
 END = "<end_of_utterance>"
 RUBRIC = {"attribute": ["beauty", "calm"], "scale": (1, 7)}
@@ -125,3 +127,13 @@ def test_a_run_encodes_each_image_once_though_few_are_kept(tiny_model, tmp_path,
     table = write_table(tmp_path / "photos.csv", [{"image": f"{n}.png"} | question for n in range(6)])
     assert len(asyncio.run(replies(table, tiny_model, tmp_path / "run", **options))) == 24
     assert len(encodings) == 6
+
+
+def test_the_demo_rates_its_images_and_writes_its_report(cli, tiny_model, home, monkeypatch):
+    monkeypatch.setattr("asyncbench.datasets.starter.user_cache_path", lambda *_, **__: home)
+    makefile = (Path(__file__).parents[2] / "Makefile").read_text("utf-8").replace("\\\n", "")
+    recipe = re.search(r"^demo:.*\n((?:\t.*\n)+)", makefile, re.MULTILINE)[1]
+    for command in re.findall(r"/asyncbench ([^>\n]*)", recipe):
+        assert cli(*(tiny_model if word == REAL_MODEL else word for word in shlex.split(command))).code == 0
+    assert cli("score", "runs/demo", "--json").json["counts"]["scored"] == 10
+    assert Path(re.search(r"abspath (.*)\)", recipe)[1]).is_file()
