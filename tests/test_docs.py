@@ -102,7 +102,7 @@ def test_the_table_of_abilities_is_that_of_the_providers_files(home):
     assert {name: [cell == "yes" for cell in cells] for name, *cells in rows} == true
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, *sorted((ROOT / "docs/guides").iterdir())], ids=lambda page: page.name)
 def test_the_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
         linked = page.parent / target if target else page

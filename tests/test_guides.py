@@ -1,0 +1,108 @@
+"""Each guide works as it is written, from its first command to its last."""
+
+import ast
+import asyncio
+import io
+import json
+import shlex
+from pathlib import Path
+
+import pyarrow
+import pyarrow.parquet
+import pytest
+
+from tests.asking.common import level
+from tests.harness import read_table, write_photos, write_table
+from tests.server import noise, rate_brightness
+from tests.test_docs import ROOT, blocks, commands
+
+GUIDES = ROOT / "docs/guides"
+
+
+def answer(asked):
+    if len(asked.images) == 2:
+        return "AB"[level(asked.images[0]) + 30 * noise(asked) < level(asked.images[1])]
+    if asked.schema:
+        return json.dumps({name: {"reason": "So it is.", "score": 50} for name in asked.schema["required"]})
+    return f"{level(asked.image) / 100:.3f}" if "Judge" in asked.prompt else rate_brightness(asked)
+
+
+@pytest.fixture
+def rows(server, home, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url())
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", server.address)
+    monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", server.address)
+    server.answer = answer
+    return read_table(write_photos(home, 48, size=(32, 32)))
+
+
+@pytest.fixture
+def follow(cli):
+    def call(name):
+        """Returns what each command printed."""
+        printed = []
+        for text in blocks(GUIDES / name, "toml"):
+            Path(text.splitlines()[0].removeprefix("# ")).write_text(text, encoding="utf-8")
+        for command in commands(GUIDES / name):
+            finished = cli(*shlex.split(command)[1:])
+            assert finished.code == 0, f"{command}\n{finished.err}"
+            printed.append(finished.out)
+        return printed
+
+    return call
+
+
+def write_as_shown(guide, name, rows):
+    """With the columns that the guide's example has."""
+    header = blocks(GUIDES / guide, "csv")[0].splitlines()[0].split(",")
+    write_table(Path(name), [dict(zip(header, row, strict=True)) for row in rows])
+
+
+def test_run_a_benchmark(follow, server, rows, hub):
+    subsets = ("Aesthetics", "Funniness", "Emotional_Valence", "Memorability")
+    records = [
+        {
+            "image": {"bytes": Path(row["image"]).read_bytes(), "path": f"{n:06}.jpg"},
+            "dimension": subsets[n % 4],
+            "prompt": f"<image> Judge its {subsets[n % 4]}.",
+            "score": float(row["score"]) / 100,
+        }
+        for n, row in enumerate(rows)
+    ]
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(records), shard := io.BytesIO())
+    hub.publish("foolen/CogIP-Bench", {"data/test-00000-of-00001.parquet": shard.getvalue()})
+    follow("run-a-benchmark.md")
+    assert len(server.bought) == 2 * 48
+    assert "gpt-6-luna" in Path("methods.txt").read_text(encoding="utf-8")
+    assert {figure.suffix for figure in Path("figures").iterdir()} >= {".pdf", ".png"}
+
+
+def test_choose_a_model(follow, rows):
+    write_as_shown("choose-a-model.md", "rated.csv", [(row["image"], row["score"]) for row in rows])
+    assert "cheapest" in follow("choose-a-model.md")[-1].lower()
+
+
+def test_label_a_folder(follow, server, rows):
+    write_table(Path("all.csv"), [{"image": r["image"], "beauty": r["score"] * (n < 30)} for n, r in enumerate(rows)])
+    Path("photos").symlink_to("images")
+    follow("label-a-folder.md")
+    assert [asked.batch for asked in server.bought] == [True] * 48 + [False] * 96
+
+
+def test_rank_generators(follow, rows):
+    cells = []
+    for caption in range(16):
+        own = sorted(rows[3 * caption : 3 * caption + 3], key=lambda row: float(row["score"]))
+        for row, name in zip(own, ("dim", "middling", "bright"), strict=True):
+            cells.append((row["image"], name, f"scene {caption}", row["score"] * (caption % 2)))
+    write_as_shown("rank-generators.md", "generated.csv", cells)
+    _, by_ratings, _, by_pairs = follow("rank-generators.md")
+    for printed in (by_ratings, by_pairs):
+        assert printed.index("bright") < printed.index("dim")
+
+
+def test_use_a_notebook(rows):
+    write_as_shown("choose-a-model.md", "rated.csv", [(row["image"], row["score"]) for row in rows])
+    cells, names = "\n".join(blocks(GUIDES / "use-a-notebook.md", "python")), {"__name__": "notebook"}
+    asyncio.run(eval(compile(cells, "guide", "exec", flags=ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), names))
+    assert (names["comparison"].best, len(names["rows"])) == ("gpt-6-luna", 48)
