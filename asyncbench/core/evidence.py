@@ -73,6 +73,8 @@ class Evidence:
     """Keeps alive the images that are in no file."""
     sequential: bool = False
     """How much was asked depended on the replies, so comparisons must allow for repeated looks."""
+    judged: dict[str, dict[str, "Outcome"]] = field(default_factory=dict, compare=False, repr=False)
+    """What `judge` has found so far, by way of reading and by key. Copies share it, so a reply is parsed once."""
     looks: tuple[int, ...] = ()
     """Where it is cut down to some subsets: how many of its items each of those looks held."""
     human: dict[str, tuple[float | None, float | None]] = field(default_factory=dict)

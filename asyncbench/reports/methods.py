@@ -164,8 +164,9 @@ def _gaps(entry: Entry) -> Iterator[str]:
 
 def _statistics(report: Report) -> Iterator[str]:
     if report.ranking:
-        groups = f"{counted(len(report.ranking.groups), 'group')} that {_columns(report.ranking.columns)}"
-        yield f"We ranked the {groups} name{'s' * (len(report.ranking.columns) == 1)}, using {report.ranking.method.rstrip('.')}."
+        ranking = report.ranking
+        groups = f"{counted(len(ranking.groups), 'group')} in {_columns(ranking.columns)}"
+        yield f"We ranked the {groups}, using {ranking.method.rstrip('.')}."
         return
     if not report.truths:
         return

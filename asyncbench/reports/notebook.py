@@ -10,12 +10,21 @@ from asyncbench.core.errors import SetupError
 from asyncbench.core.results import Result, Tabular
 from asyncbench.core.text import printable
 from asyncbench.reports import terminal
-from asyncbench.reports.blocks import Block, Table
+from asyncbench.reports.blocks import Block, Line, Table
 
 if TYPE_CHECKING:
     import pandas
 
-_TAGS = {"heading": "h4", "verdict": "strong", "note": "small", "warning": "small", "command": "pre", "verbatim": "pre"}
+_CODE = "font-family: monospace; white-space: pre-wrap; margin: .4em 0"
+# No colour of text or paper is set, so that the notebook's own theme holds.
+_STYLES = {
+    "heading": "font-weight: bold; font-size: 1.1em; margin: .8em 0 .3em",
+    "verdict": "font-weight: bold",
+    "note": "font-size: .85em; opacity: .75",
+    "warning": "border-left: 3px solid #c98a00; padding-left: .6em; margin: .4em 0",
+    "command": _CODE,
+    "verbatim": _CODE,
+}
 
 
 def as_text(result: Tabular) -> str:
@@ -46,17 +55,21 @@ def as_frame(result: Tabular) -> "pandas.DataFrame":
 
 def _html(block: Block) -> str:
     if not isinstance(block, Table):
-        return f"<div>{_tag(_TAGS.get(block.kind, 'span'), block.text)}</div>"
+        return _tag("div", block.text, _STYLES.get(block.kind, ""))
     columns = block.columns()
-    rows = ["".join(_tag("th", name) for name in (block.header[0], *(name for name, _ in columns)))]
+    rows = [_tag("th", block.header[0], "text-align: left") + "".join(_tag("th", name) for name, _ in columns)]
     for place, row in enumerate(block.rows):
         cells = (own[place] for _, own in columns)
-        figures = "".join(f"<td>{_tag('span', cell.text)} {_tag('small', cell.aside)}</td>" for cell in cells)
-        rows.append(_tag("th", row.label) + figures)
+        figures = (f"<td>{_tag('span', c.text)} {_tag('small', c.aside, 'white-space: nowrap')}</td>" for c in cells)
+        label = f"text-align: left; white-space: pre-wrap; font-weight: {'bold' if row.strong else 'normal'}"
+        rows.append(_tag("th", row.label, label) + "".join(figures))
     head, *body = (f"<tr>{row}</tr>" for row in rows)
-    notes = "".join(f"<div>{_tag('small', note)}</div>" for note in block.notes)
-    return f"<table>{_tag('caption', block.title)}<thead>{head}</thead><tbody>{''.join(body)}</tbody></table>{notes}"
+    title = _tag("div", block.title, _STYLES["verdict"]) if block.title else ""
+    table = f"<table><thead>{head}</thead><tbody>{''.join(body)}</tbody></table>"
+    notes = "".join(_html(Line(note, "note")) for note in block.notes)
+    return f'<div style="margin: .7em 0">{title}{table}{notes}</div>'
 
 
-def _tag(name: str, text: str) -> str:
-    return f"<{name}>{escape(printable(text))}</{name}>"
+def _tag(name: str, text: str, style: str = "") -> str:
+    opening = f'{name} style="{style}"' if style else name
+    return f"<{opening}>{escape(printable(text))}</{name}>"

@@ -13,6 +13,7 @@ from markdown_it import MarkdownIt
 from asyncbench.core.errors import SetupError
 from asyncbench.core.results import Versions
 from asyncbench.scoring.summary import summarise
+from asyncbench.tasks.rating import Rating
 from tests.reports.samples import asked, rated, replying, report
 
 HOSTILE = r'[x](y) *a* _b_ `c` <script>|&amp; $1$ #~^ 50% {\input{/x}} a--b "q"'
@@ -145,3 +146,10 @@ def test_latex_compiles_whatever_the_names(tmp_path, packages):
         assert "Overfull" not in log
         for shown in ("<script>|&amp;", r"50% {\input{/x}}", "a--b", "*star", "[U+901A U+4E49"):
             assert shown in page
+
+
+def test_a_comparison_and_its_reports_read_each_reply_once(tmp_path, monkeypatch):
+    read, original = [], Rating.read
+    monkeypatch.setattr(Rating, "read", lambda *arguments: read.append(1) or original(*arguments))
+    report("methods", tmp_path / "methods.txt", rated("a"), rated("b"))
+    assert len(read) == 120

@@ -2,10 +2,13 @@ import io
 import re
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 from rich.console import Console
 
+from asyncbench.config.options import ShowOptions
+from asyncbench.core.evidence import Answer, Asking
 from asyncbench.core.exported import Calibration, Exported
 from asyncbench.core.items import Notice
 from asyncbench.core.results import (
@@ -27,6 +30,9 @@ from asyncbench.core.results import (
     Versions,
 )
 from asyncbench.reports.terminal import show
+from asyncbench.scoring.inspection import shown as inspected
+from tests.harness import arguments
+from tests.reports.samples import asked
 
 COMMAND = "asyncbench resume runs/" + "a-very-long-folder-name/" * 5 + "june --budget 12.5"
 HOSTILE = "[bold red]x[/]:smile:\x1b]0;title\x07\x1b[2J"
@@ -216,3 +222,38 @@ def test_printing_imports_nothing_heavy():
     code = "import sys, asyncbench.reports.terminal; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"numpy", "scipy", "matplotlib", "pyarrow", "jinja2", "xlsxwriter"} & set(loaded.split())
+
+
+def test_the_score_comes_first_and_the_way_of_asking_is_named():
+    lines = printed(result(settings={"asked_by": "prefilled tokens"})).splitlines()
+    assert lines[0] == "small on cogip: SRCC 0.411 [0.332, 0.493]"
+    assert "Asked by: prefilled tokens" in lines
+    assert printed(result(complete=False, partial=True)).splitlines()[0].endswith("(partial) so far")
+    assert printed(comparison("large", "small")).splitlines()[1].startswith("Decided: large")
+
+
+def test_only_what_calls_for_action_is_a_warning():
+    codes = ("scale_from_prompt", "token_protocol", "failed_items")
+    shown = result(warnings=[Notice(code=code, message=f"About {place}.") for place, code in enumerate(codes)])
+    assert re.findall(r".*About \d\.", printed(shown)) == ["About 1.", "Warning (failed_items): About 2."]
+    assert [warning["code"] for warning in shown.to_dict()["warnings"]] == list(codes)
+
+
+def test_status_lists_the_newest_run_first_with_its_date(cli, server, photos):
+    for name in ("b", "c", "a"):
+        cli("run", *arguments(photos, server, "--limit", 1, out=f"runs/{name}"))
+    text = cli("status").out
+    assert re.findall(r"^runs.(\w)$", text, re.MULTILINE) == ["a", "c", "b"]
+    assert len(re.findall(r"complete, \d{4}-\d\d-\d\d \d\d:\d\d", text)) == 3
+
+
+def test_help_puts_the_common_flags_first(cli):
+    assert re.findall(r"│ (--[\w-]+)", cli("run", "--help").out)[:3] == ["--provider", "--model", "--attribute"]
+
+
+def test_show_says_what_a_rotated_letter_means():
+    evidence = replace(asked("m", count=1), asking=Asking(rotate_options=True))
+    evidence.items[0] = replace(evidence.items[0], prompt="Which?\nA. Low\nB. Medium\nC. High")
+    evidence.answers["0.png"] = [Answer(text=letter, variant=place) for place, letter in enumerate("ACB")]
+    read = re.findall(r"Read as (.*), by", printed(inspected(evidence, None, ShowOptions())))
+    assert read == ["A", "C (the data's A)", "B (the data's A)"]
