@@ -34,11 +34,11 @@ def evidences(
 ) -> list[Evidence]:
     """Each model with every item answered. Letters make questions, and numbers ratings."""
     labels = [None] * len(truths) if clusters is None else [str(cluster) for cluster in clusters]
+    task, metric = ("choice", "accuracy") if truths.dtype.kind == "U" else ("rating", "srcc")
     items = [
-        Item(key=str(row), truth=truth, cluster=label)
+        Item(key=str(row), task=task, truth=truth, cluster=label)
         for row, (truth, label) in enumerate(zip(truths.tolist(), labels, strict=True))
     ]
-    metric = "accuracy" if isinstance(items[0].truth, str) else "srcc"
     benchmark = Benchmark(name="table", title="", metric=metric, subsets={"all": Subset(truth_scale=truth_scale)})
     return [
         Evidence(
