@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from asyncbench.api.reading import compare, export, rank, score, show, status
     from asyncbench.core.errors import AsyncbenchError, SetupError
     from asyncbench.core.evidence import Verdict
-    from asyncbench.core.results import Comparison, Plan, Ranking, Result
+    from asyncbench.core.results import Plan, Result
+    from asyncbench.core.standings import Comparison, Ranking
     from asyncbench.tasks.parsing import parse_choice, parse_rating
 
 __all__ = [
@@ -45,6 +46,7 @@ _MODULES = (
     "core.evidence",
     "tasks.parsing",
     "core.results",
+    "core.standings",
     "adapters.function",
     "api.reading",
     "api.asking",

@@ -8,7 +8,7 @@ import numpy as np
 
 from asyncbench.core.evidence import Evidence
 from asyncbench.core.ordering import spread_order
-from asyncbench.core.results import Comparison
+from asyncbench.core.standings import Comparison
 from asyncbench.studies.comparison import compare
 from asyncbench.studies.racing import next_round
 from perf.replays import evidences, q_bench

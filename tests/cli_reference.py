@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal, get_args, get_origin
 
 from asyncbench.cli.commands import app
-from asyncbench.config.options import flag
+from asyncbench.config.validation import flag
 
 FILE = Path(__file__).parent.parent / "docs/cli.md"
 COMMANDS = {name: app[name].default_command for name in app if not name.startswith("-")}

@@ -7,11 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from asyncbench.config.options import Options, PredictionOptions, RaterOptions, SourceOptions, flag
+from asyncbench.config.options import PredictionOptions, RaterOptions, SourceOptions
+from asyncbench.config.validation import Options, flag
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Evidence
 from asyncbench.core.items import Item
-from asyncbench.core.results import Comparison, Result, Tabular
+from asyncbench.core.printable import Tabular
+from asyncbench.core.results import Result
+from asyncbench.core.standings import Comparison
 from asyncbench.scoring.fields import with_yardsticks
 from asyncbench.store.folder import RunFolder, StudyFolder
 from asyncbench.store.stored import StoredRun

@@ -13,7 +13,8 @@ from asyncbench.config.options import CompareOptions, ReportOptions, ResumeOptio
 from asyncbench.core.errors import SetupError
 from asyncbench.core.items import Notice
 from asyncbench.core.ordering import spread_order
-from asyncbench.core.results import Comparison, Result
+from asyncbench.core.results import Result
+from asyncbench.core.standings import Comparison
 from asyncbench.reports.progress import ProgressDisplay
 from asyncbench.runner.budget import Budget, budget_for
 from asyncbench.runner.context import SETUP, Context

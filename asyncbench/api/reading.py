@@ -33,7 +33,8 @@ from asyncbench.core.evidence import Evidence
 from asyncbench.core.exported import Exported
 from asyncbench.core.items import Notice
 from asyncbench.core.messages import PERMANENT
-from asyncbench.core.results import Comparison, Ranking, Result, RunList, RunStatus, ScoredColumns, Shown
+from asyncbench.core.results import Result, RunList, RunStatus, ScoredColumns, Shown
+from asyncbench.core.standings import Comparison, Ranking
 from asyncbench.scoring.fields import with_yardsticks
 from asyncbench.scoring.summary import summarise
 from asyncbench.store.folder import RUNS, RunFolder, StudyFolder, runs_in

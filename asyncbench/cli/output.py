@@ -9,7 +9,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from asyncbench.core.results import Comparison, Printable, Result
+from asyncbench.core.printable import Printable
+from asyncbench.core.results import Result
+from asyncbench.core.standings import Comparison
 from asyncbench.core.text import printable
 
 EXIT_SETUP = 2

@@ -8,7 +8,8 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from asyncbench.cli.output import exit_code, show
-from asyncbench.core.results import Comparison, Result
+from asyncbench.core.results import Result
+from asyncbench.core.standings import Comparison
 from asyncbench.reports.progress import ProgressDisplay
 from asyncbench.runner.context import HUNG_UP, INTERRUPTED, TERMINATED, Context
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
-from asyncbench.config.options import Options
+from asyncbench.config.validation import Options
 
 Protocol = Literal["openai-chat", "openai-responses", "anthropic", "gemini", "ollama", "transformers", "python"]
 

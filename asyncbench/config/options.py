@@ -1,13 +1,12 @@
 """Every option, once. The flags, the Python keywords and a study file's keys are all these fields."""
 
 import json
-from collections.abc import Mapping
-from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field
 
+from asyncbench.config.validation import Options
 from asyncbench.core.errors import SetupError
 from asyncbench.core.levels import LevelKind
 
@@ -66,16 +65,6 @@ Names = Annotated[list[str], BeforeValidator(_as_list)]
 Location = Annotated[str, BeforeValidator(_as_text)]
 Range = Annotated[tuple[float, float], AfterValidator(_ascending)]
 Dollars = Annotated[float, Field(ge=0)]
-
-
-class Options(BaseModel):
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True, defer_build=True
-    )
-
-    @classmethod
-    def checked(cls, values: Mapping[str, Any]) -> Self:
-        return validated(cls, dict(values))
 
 
 class RaterOptions(Options):
@@ -363,13 +352,6 @@ class TuneOptions(LocalOptions, LoadOptions):
     """The rank, and the alpha, of the LoRA matrices."""
 
 
-_Model = TypeVar("_Model", bound=BaseModel)
-
-
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
 def processor_settings(assignments: list[str]) -> dict[str, Any]:
     """KEY=VALUE pairs as keyword arguments. A value is JSON where it can be, else text."""
     settings = {}
@@ -382,19 +364,3 @@ def processor_settings(assignments: list[str]) -> dict[str, Any]:
         except ValueError:
             settings[key] = value
     return settings
-
-
-def validated(model: type[_Model], values: dict[str, Any], *, file: Path | None = None) -> _Model:
-    """Validate, and word pydantic's complaints for a user: as flags, or as the keys of a file."""
-    try:
-        return model.model_validate(values)
-    except ValidationError as error:
-        complaints = []
-        for problem in error.errors():
-            key = ".".join(part for part in problem["loc"] if isinstance(part, str))
-            if problem["type"] == "extra_forbidden":
-                near = get_close_matches(key, model.model_fields, n=1)
-                complaints.append(f"'{key}' is unknown" + (f" (did you mean '{near[0]}'?)" if near else ""))
-            else:
-                complaints.append(f"{key if file else flag(key)}: {problem['msg'].removeprefix('Value error, ')}")
-        raise SetupError((f"{file}: " if file else "") + "; ".join(complaints) + ".") from None

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field, model_validator
 
-from asyncbench.config.options import Options
+from asyncbench.config.validation import Options
 from asyncbench.core.messages import Usage
 
 BATCH_SHARE = 0.5

@@ -12,9 +12,9 @@ from platformdirs import user_config_path
 from pydantic import Field
 
 from asyncbench.config.abilities import Abilities, Protocol
-from asyncbench.config.options import Options, validated
 from asyncbench.config.prices import PriceList
 from asyncbench.config.resources import PROVIDERS
+from asyncbench.config.validation import Options, validated
 from asyncbench.core.errors import SetupError
 
 

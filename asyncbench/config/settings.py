@@ -3,9 +3,10 @@
 from pathlib import Path
 
 from asyncbench.config.abilities import Abilities
-from asyncbench.config.options import LoadOptions, RunOptions, flag, processor_settings
+from asyncbench.config.options import LoadOptions, RunOptions, processor_settings
 from asyncbench.config.providers import Provider
 from asyncbench.config.spec import RunSpec
+from asyncbench.config.validation import flag
 from asyncbench.core.errors import SetupError
 
 _CAP_WITHOUT_REASONING = 512

@@ -1,7 +1,8 @@
 """What `export` returns."""
 
 from asyncbench.core.items import Notice
-from asyncbench.core.results import Estimate, Printable, Tabular
+from asyncbench.core.printable import Printable, Tabular
+from asyncbench.core.results import Estimate
 
 
 class BestModel(Printable):

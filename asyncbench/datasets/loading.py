@@ -6,7 +6,8 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from asyncbench.config.options import LoadOptions, TableOptions, flag
+from asyncbench.config.options import LoadOptions, TableOptions
+from asyncbench.config.validation import flag
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Asking
 from asyncbench.core.items import Dataset, Item, Notice, Subset

@@ -7,7 +7,8 @@ from statistics import fmean
 from typing import Any
 
 from asyncbench.core.evidence import Outcome
-from asyncbench.core.results import Comparison, Human, Ranking, Scores
+from asyncbench.core.results import Human, Scores
+from asyncbench.core.standings import Comparison, Ranking
 from asyncbench.reports import drawing
 from asyncbench.reports.comparison import standing_label
 from asyncbench.reports.drawing import Bar, Drawing, colour

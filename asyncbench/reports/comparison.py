@@ -3,7 +3,8 @@
 from collections.abc import Container, Mapping
 from itertools import groupby
 
-from asyncbench.core.results import Comparison, Result, Scores, Standing
+from asyncbench.core.results import Result, Scores
+from asyncbench.core.standings import Comparison, Standing
 from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, warning_lines
 from asyncbench.reports.formatting import (
     UNDEFINED,

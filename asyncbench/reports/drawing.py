@@ -18,7 +18,8 @@ from matplotlib.font_manager import fontManager
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from asyncbench.core.items import Scale
-from asyncbench.core.results import Estimate, Group, Human, Standing
+from asyncbench.core.results import Estimate, Human
+from asyncbench.core.standings import Group, Standing
 from asyncbench.reports.formatting import interval, number, one_line
 
 # Each can be seen on white and on the dark theme. page.css gives the three greys their dark counterparts.

@@ -7,7 +7,8 @@ from functools import cached_property
 from asyncbench.config.options import Parser
 from asyncbench.core.evidence import Evidence, Outcome
 from asyncbench.core.items import Item
-from asyncbench.core.results import Comparison, Ranking, Result, Standing
+from asyncbench.core.results import Result
+from asyncbench.core.standings import Comparison, Ranking, Standing
 from asyncbench.scoring.outcomes import judge
 from asyncbench.tables import cell_text
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from asyncbench.config.options import Parser, ReportOptions
 from asyncbench.core.evidence import Evidence
 from asyncbench.core.items import Notice
-from asyncbench.core.results import Comparison, Ranking, Result
+from asyncbench.core.results import Result
+from asyncbench.core.standings import Comparison, Ranking
 from asyncbench.reports.blocks import Block
 from asyncbench.reports.comparison import breakdown_tables, describe_comparison, subset_table
 from asyncbench.reports.entries import Entry, Report

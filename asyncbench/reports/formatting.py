@@ -1,7 +1,8 @@
 """How a figure or a name is written, the same in every format."""
 
 from asyncbench.core.items import Scale
-from asyncbench.core.results import Estimate, Group, Pair, Standing, Versions
+from asyncbench.core.results import Estimate, Versions
+from asyncbench.core.standings import Group, Pair, Standing
 from asyncbench.core.text import printable
 
 UNDEFINED = "n/a"

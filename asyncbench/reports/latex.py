@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from asyncbench.core.results import Ranking, Scores
+from asyncbench.core.results import Scores
+from asyncbench.core.standings import Ranking
 from asyncbench.reports.entries import Entry, Report
 from asyncbench.reports.formatting import credit, metric_name, number, one_line, percent
 from asyncbench.reports.ranking import groups_table

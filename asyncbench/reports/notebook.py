@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from rich.console import Console
 
 from asyncbench.core.errors import SetupError
-from asyncbench.core.results import Result, Tabular
+from asyncbench.core.printable import Tabular
+from asyncbench.core.results import Result
 from asyncbench.core.text import printable
 from asyncbench.reports import terminal
 from asyncbench.reports.blocks import Block, Line, Table

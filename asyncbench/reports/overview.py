@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from asyncbench.core.results import Comparison, Estimate, Group, Ranking, Result, Standing
+from asyncbench.core.results import Estimate, Result
+from asyncbench.core.standings import Comparison, Group, Ranking, Standing
 from asyncbench.reports import comparison as compared
 from asyncbench.reports import ranking as ranked
 from asyncbench.reports.blocks import Line

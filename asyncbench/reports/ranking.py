@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from asyncbench.core.results import Ranking
+from asyncbench.core.standings import Ranking
 from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, warning_lines
 from asyncbench.reports.formatting import counted, credit, interval, number
 from asyncbench.reports.scores import MOST_GROUPS

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from asyncbench.core.results import Scores, Standing
+from asyncbench.core.results import Scores
+from asyncbench.core.standings import Standing
 from asyncbench.reports.entries import Entry
 from asyncbench.reports.scores import overall_scores
 

@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from asyncbench.core.items import Notice
-from asyncbench.core.results import Comparison, Counts, Result, ScoredColumns, Scores
+from asyncbench.core.results import Counts, Result, ScoredColumns, Scores
+from asyncbench.core.standings import Comparison
 from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, warning_lines
 from asyncbench.reports.formatting import counted, credit, dollars, interval, metric_name, number, percent, span
 from asyncbench.reports.subsets import people_table

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from asyncbench.core.results import Comparison, Scores, SubsetComparison
+from asyncbench.core.results import Scores
+from asyncbench.core.standings import Comparison, SubsetComparison
 from asyncbench.reports.blocks import Cell, Row, Table
 from asyncbench.reports.formatting import UNDEFINED, interval, number
 

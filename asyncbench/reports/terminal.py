@@ -11,7 +11,9 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from asyncbench.core.exported import Exported
-from asyncbench.core.results import Comparison, Plan, Printable, Ranking, Result, RunList, ScoredColumns, Shown, Tuned
+from asyncbench.core.printable import Printable
+from asyncbench.core.results import Plan, Result, RunList, ScoredColumns, Shown, Tuned
+from asyncbench.core.standings import Comparison, Ranking
 from asyncbench.core.text import printable
 from asyncbench.reports import comparison, ranking, scores, summaries, transcripts
 from asyncbench.reports.blocks import Block, Cell, Line, Table

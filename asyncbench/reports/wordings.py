@@ -1,6 +1,6 @@
 """What is said about a study that asks each model in several wordings."""
 
-from asyncbench.core.results import Comparison, Wordings
+from asyncbench.core.standings import Comparison, Wordings
 from asyncbench.reports.blocks import Block, Cell, Line, Row, Table
 from asyncbench.reports.formatting import interval, metric_name, number
 

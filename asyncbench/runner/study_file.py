@@ -8,9 +8,10 @@ from typing import Any
 
 from pydantic import Field
 
-from asyncbench.config.options import DataOptions, PromptOptions, ReportOptions, RunOptions, StudyOptions, validated
+from asyncbench.config.options import DataOptions, PromptOptions, ReportOptions, RunOptions, StudyOptions
 from asyncbench.config.providers import find_provider, read_toml
 from asyncbench.config.settings import model_name
+from asyncbench.config.validation import validated
 from asyncbench.core.errors import SetupError
 from asyncbench.runner.proposal import BUILT_IN, Proposal, propose, slug, source_slug
 from asyncbench.store.folder import RUNS, DamagedError, StudyFolder

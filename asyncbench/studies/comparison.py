@@ -9,7 +9,8 @@ from asyncbench.config.options import Parser
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Evidence
 from asyncbench.core.items import Notice
-from asyncbench.core.results import Comparison, Pair, Standing, SubsetComparison, Versions
+from asyncbench.core.results import Versions
+from asyncbench.core.standings import Comparison, Pair, Standing, SubsetComparison
 from asyncbench.scoring.caveats import failure_warnings, listed, partial_warning, sample_warnings
 from asyncbench.scoring.metrics import POOLED, kind_of
 from asyncbench.scoring.reply_checks import reply_warnings

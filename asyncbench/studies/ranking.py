@@ -12,7 +12,8 @@ from asyncbench.config.options import Parser
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Evidence, Outcome
 from asyncbench.core.items import Notice
-from asyncbench.core.results import Group, Pair, Ranking, Versions
+from asyncbench.core.results import Versions
+from asyncbench.core.standings import Group, Pair, Ranking
 from asyncbench.scoring.breakdowns import MOST_VALUES
 from asyncbench.scoring.caveats import ENOUGH, failure_warnings, listed
 from asyncbench.scoring.fields import fields_of, require_moderate

@@ -7,7 +7,8 @@ from statistics import fmean
 import numpy as np
 from numpy.typing import NDArray
 
-from asyncbench.core.results import Estimate, Standing, Wordings
+from asyncbench.core.results import Estimate
+from asyncbench.core.standings import Standing, Wordings
 from asyncbench.scoring.metrics import over_domains, statistic_of
 from asyncbench.stats.jackknife import Floats
 from asyncbench.studies.candidates import Candidate, column_of

@@ -7,9 +7,9 @@ from types import FunctionType
 from typing import get_args
 
 import asyncbench
-from asyncbench.config.options import flag
-from asyncbench.core import results
+from asyncbench.config.validation import flag
 from asyncbench.core.items import Notice
+from asyncbench.core.printable import Printable, Tabular
 from tests.cli_reference import COMMANDS, choices, flags
 
 FILE = Path(__file__).with_name("surface.txt")
@@ -49,7 +49,7 @@ def flag_lines():
 
 
 def json_lines():
-    for model in (*results.Printable.__subclasses__(), *results.Tabular.__subclasses__()):
+    for model in (*Printable.__subclasses__(), *Tabular.__subclasses__()):
         yield from (f"json {model.__name__} has {key}" for key in model.model_fields)
     yield from (f"json Notice has {field.name}" for field in dataclasses.fields(Notice))
     for name, rows in (("providers", asyncbench.list_providers()), ("benchmarks", asyncbench.list_benchmarks())):

@@ -13,11 +13,9 @@ from asyncbench.core.exported import Calibration, Exported
 from asyncbench.core.items import Notice
 from asyncbench.core.results import (
     BatchPlan,
-    Comparison,
     CostRange,
     Counts,
     Estimate,
-    Pair,
     Plan,
     Result,
     RunList,
@@ -25,10 +23,10 @@ from asyncbench.core.results import (
     ScoredColumns,
     Scores,
     Spread,
-    Standing,
     Tuned,
     Versions,
 )
+from asyncbench.core.standings import Comparison, Pair, Standing
 from asyncbench.reports.terminal import show
 from asyncbench.scoring.inspection import shown as inspected
 from tests.harness import arguments

@@ -1,0 +1,131 @@
+"""What `compare`, `study` and `rank` return. `--json` prints these, key for key."""
+
+from typing import Literal
+
+from asyncbench.core.items import Notice
+from asyncbench.core.printable import Printable, Tabular
+from asyncbench.core.results import Estimate, Human, Versions
+
+
+class Standing(Printable):
+    name: str
+    run: str
+    value: float | None
+    low: float | None
+    high: float | None
+    items: int
+    """How many items the value rests on."""
+    requests: int
+    cost_usd: float | None
+    cost_per_1000_usd: float | None = None
+    latency_s: float | None = None
+    """The median."""
+    parse_failure_rate: float | None = None
+    group: str = ""
+    """Models that share a letter can't be told apart."""
+    stopped_early: bool = False
+
+
+class Pair(Printable):
+    """`a` less `b`, on the items that both have scored."""
+
+    a: str
+    b: str
+    difference: float | None
+    low: float | None
+    high: float | None
+    items: int
+
+    @property
+    def apart(self) -> bool:
+        return self.low is not None and self.high is not None and not self.low <= 0 <= self.high
+
+
+class SubsetComparison(Printable):
+    pairs: list[Pair]
+    """Their intervals hold jointly over all the pairs of all the subsets."""
+    human: Human | None = None
+
+
+class Wordings(Printable):
+    """A study's models by its prompts. The runs are named MODEL/PROMPT."""
+
+    values: dict[str, dict[str, Estimate]]
+    """By model, then by prompt."""
+    shares: dict[str, float] = {}
+    """How the variance of the values divides among `model`, `wording` and `interaction`."""
+    same_order: bool | None = None
+    """Whether every prompt puts the models in one order. None with one model."""
+    reversals: list[tuple[str, str]] = []
+    """Two models of which each is surely the better under some prompt."""
+    held_out: float | None = None
+    """What the best run scores on items that had no part in choosing it."""
+
+
+class Comparison(Tabular):
+    """From `compare` and `study`, best model first."""
+
+    metric: str
+    best: str | None
+    decided: bool
+    tolerance: float
+    tied: list[str] = []
+    cheapest: str | None = None
+    """The cheapest model that is shown to be within the tolerance of the best."""
+    method: str
+    models: list[Standing]
+    pairs: list[Pair]
+    subsets: dict[str, SubsetComparison] = {}
+    wordings: Wordings | None = None
+    warnings: list[Notice] = []
+    versions: Versions
+    study: str | None = None
+    complete: bool = True
+    stopped: Notice | None = None
+    resume_command: str | None = None
+
+
+class Group(Printable):
+    """What made some of the images: a generator, a codec, a camera."""
+
+    name: str
+    value: float | None
+    low: float | None
+    high: float | None
+    items: int
+    """Its rows, or the votes that it took part in."""
+    letters: str = ""
+    """Groups that share one can't be told apart."""
+    rated: int | None = None
+    """How many of its rows people rated."""
+    model_mean: float | None = None
+    """Uncorrected, on the model's scale."""
+    wins: float | None = None
+    """A tie counts as half."""
+
+
+class Ranking(Tabular):
+    """From `rank`, best group first."""
+
+    run: str
+    name: str
+    """The judge: a model, or a table's column."""
+    columns: list[str]
+    """The fields that name an item's group, or the groups of a pair's two sides."""
+    measure: Literal["human_mean", "model_mean", "strength"]
+    method: str
+    best: str | None
+    decided: bool
+    tied: list[str] = []
+    """The groups that are not shown to be below the best."""
+    groups: list[Group]
+    pairs: list[Pair]
+    narrowing: float | None = None
+    """The share by which the model made the intervals narrower than people's ratings alone would."""
+    more_ratings: int | None = None
+    """About how many more would decide the top place. None where rating every row would not."""
+    subsets: dict[str, "Ranking"] = {}
+    """Where there are several subsets or attributes, each one's own ranking."""
+    by: dict[str, dict[str, "Ranking"]] = {}
+    warnings: list[Notice] = []
+    versions: Versions
