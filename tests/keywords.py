@@ -6,6 +6,7 @@ from types import NoneType, UnionType
 from typing import Annotated, Literal, Union, get_args, get_origin
 
 from asyncbench.config import options
+from asyncbench.config.validation import Options
 
 FILE = Path(__file__).parent.parent / "asyncbench/api/keywords.py"
 HEAD = '''"""The options as typed keywords, for editors and type checkers. Made by `make docs`."""
@@ -44,9 +45,9 @@ def alternatives(kind):
 def source():
     text = HEAD
     for model in vars(options).values():
-        if not isinstance(model, type) or not issubclass(model, options.Options) or model is options.Options:
+        if not isinstance(model, type) or not issubclass(model, Options) or model is Options:
             continue
-        bases = [base for base in model.__bases__ if base is not options.Options]
+        bases = [base for base in model.__bases__ if base is not Options]
         names = [base.__name__.replace("Options", "Keywords") for base in bases] or ["TypedDict"]
         lines = []
         for name, field in model.model_fields.items():

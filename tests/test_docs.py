@@ -112,6 +112,14 @@ def test_the_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
+def test_every_warning_is_explained():
+    source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "asyncbench").rglob("*.py"))
+    manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    codes = set(re.findall(r'\bcode="(\w+)"', source))
+    assert len(codes) > 50
+    assert {code for code in codes if f"`{code}`" not in manual} == set()
+
+
 def test_the_cli_reference_is_current():
     assert cli_reference.FILE.read_text(encoding="utf-8") == cli_reference.reference(), "Run `make docs`."
 

@@ -7,11 +7,12 @@ from typing import Annotated, Any, TypeVar
 from cyclopts import Group, Parameter
 
 from asyncbench.config import options
+from asyncbench.config.validation import Options
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
 # A flag is listed under the first of these that has it.
-_OWNERS: dict[str, tuple[type[options.Options], ...]] = {
+_OWNERS: dict[str, tuple[type[Options], ...]] = {
     "Model": (options.ModelOptions,),
     "Data": (options.DataOptions, options.PredictionOptions, options.RaterOptions),
     "Asking": (options.PromptOptions, options.AskingOptions, options.LocalOptions),
@@ -34,7 +35,7 @@ _COMMON = (
 )
 
 
-def flags_of(model: type[options.Options]) -> Callable[[_Command], _Command]:
+def flags_of(model: type[Options]) -> Callable[[_Command], _Command]:
     """Cyclopts then passes only the flags that were typed, and the class checks them as it does keywords."""
 
     def decorate(command: _Command) -> _Command:

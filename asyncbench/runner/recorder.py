@@ -13,7 +13,6 @@ from asyncbench.runner.setup import Setup
 from asyncbench.store.journal import Journal
 from asyncbench.store.records import Attempt, BatchLine, Failed, Record, Replied, Seen, Slot
 from asyncbench.store.stored import Job
-from asyncbench.tasks.rating import Rating
 
 _DISPLACED = Notice(
     code="journal_replaced",
@@ -84,7 +83,7 @@ class Recorder:
             rotation=job.variant,
             text=reply.text,
             reasoning=reply.reasoning,
-            value=reply.value if job.item.task == Rating.name else None,
+            value=reply.value if self._setup.run.script.task(job.item).answers_are_numbers else None,
             finish=reply.finish,
             model=reply.model,
             seen=seen,

@@ -13,6 +13,7 @@ import orjson
 from pydantic import Field, TypeAdapter
 
 from asyncbench.core.errors import WriteError
+from asyncbench.core.files import replaced
 from asyncbench.store.records import Record
 
 _RECORD_START = b'{"type":"'
@@ -154,15 +155,8 @@ def _whole_lines(file: IO[bytes]) -> list[bytes]:
 
 def _write_whole(path: Path, lines: list[bytes]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.draft")
-    try:
-        with draft.open("wb") as file:
-            file.writelines(lines)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with replaced(path) as draft, draft.open("wb") as file:
+        file.writelines(lines)
 
 
 def read_records(path: Path, damaged_lines: list[int]) -> Iterator[Record]:

@@ -58,6 +58,8 @@ class Task(ABC):
     """What ranks models, unless the user chooses."""
     truth_name: ClassVar[str]
     """The column that holds the truth, unless the user names another."""
+    answers_are_numbers: ClassVar[bool] = False
+    """Whether a number that a Python function returns is the answer as it stands. Otherwise its text is read."""
 
     def __init__(self, benchmark: Benchmark, asking: Asking, parser: Parser) -> None:
         self.benchmark = benchmark

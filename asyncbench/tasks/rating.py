@@ -25,6 +25,7 @@ class Rating(Task):
     name = "rating"
     metric = "srcc"
     truth_name = "score"
+    answers_are_numbers = True
 
     @classmethod
     def suits(cls, table: Table, options: LoadOptions) -> bool:

@@ -26,6 +26,7 @@ class Rubric(Rating):
     """It is scored in parts: a rating for each attribute, in a subset of that name."""
 
     name = "rubric"
+    answers_are_numbers = False
 
     @classmethod
     def suits(cls, table: Table, options: LoadOptions) -> bool:
