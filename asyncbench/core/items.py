@@ -76,6 +76,8 @@ class Subset:
     """A prediction is rounded before it is given a label."""
     truth_column: str | None = None
     """The user's column that holds its truths."""
+    drawn: bool = False
+    """Its items are pairs of the user's rows, and the higher value in that column wins."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -13,8 +13,8 @@ from asyncbench.tables import Table, table_of_records
 from asyncbench.tasks.truths import rating_truths, truth_column
 
 
-def drawn_pairs(table: Table, options: LoadOptions) -> tuple[Table, LoadOptions]:
-    """A table of pairs, whose columns end in _a and _b, and the options that pose it.
+def drawn_pairs(table: Table, options: LoadOptions) -> tuple[Table, LoadOptions, str | None]:
+    """A table of pairs, whose columns end in _a and _b, the options that pose it, and the column that chose winners.
 
     Both images come from one subset, and from one cluster where the user names them, such as a shared prompt.
     """
@@ -48,7 +48,7 @@ def drawn_pairs(table: Table, options: LoadOptions) -> tuple[Table, LoadOptions]
 
     paired = table_of_records(table.path, ((table.row_numbers[a], record(a, b)) for a, b in drawn))
     changes = {"pair": (f"{image}_a", f"{image}_b"), "attribute": list(options.attributes), "truth_column": None}
-    return replace(paired, memory=table.memory), options.model_copy(update=changes | {"truth_scale": None})
+    return replace(paired, memory=table.memory), options.model_copy(update=changes | {"truth_scale": None}), truth
 
 
 def _pairs(groups: list[list[int]], names: list[str], seed: int) -> Iterator[tuple[int, int]]:

@@ -48,8 +48,7 @@ def load_table(table: Table, wording: Wording, root: Path) -> Source:
     options = wording.options
     if options.pair and (options.image_column or options.draw_pairs):
         raise SetupError("--pair names the two columns of images. Leave out --image-column and --draw-pairs.")
-    if options.draw_pairs:
-        table, options = drawn_pairs(table, options)
+    table, options, drawn_by = drawn_pairs(table, options) if options.draw_pairs else (table, options, None)
     named = options.pair or options.image_column or ["image"]
     held = " ".join(f"--image-column {shlex.quote(column)}" for column in columns.columns_with_images(table)[:10])
     remedy = "Correct --pair." if options.pair else f"Name the column of images with {held or '--image-column'}."
@@ -70,11 +69,12 @@ def load_table(table: Table, wording: Wording, root: Path) -> Source:
         Item(key=key, images=refs, task=task.name, subset=subset, cluster=cluster, fields=fields, **asked)
         for key, refs, subset, cluster, fields, asked in rows
     ]
+    about = replace(posed.subset, truth_column=drawn_by or posed.truth_column, drawn=bool(drawn_by))
     benchmark = Benchmark(
         name="table",
         title=table.path.stem,
         metric=task.metric,
-        subsets=posed.parts or dict.fromkeys(subsets, replace(posed.subset, truth_column=posed.truth_column)),
+        subsets=posed.parts or dict.fromkeys(subsets, about),
         columns=table.columns,
         notices=(
             *posed.notices,

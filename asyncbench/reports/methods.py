@@ -70,6 +70,8 @@ def _data(report: Report) -> Iterator[str]:
     if report.truth_columns and report.truths:
         some = "" if report.truths == len(evidence.items) else f", known for {report.truths:,} of them,"
         yield f"The reference values{some} are from {_columns(report.truth_columns)}."
+    if any(subset.drawn for subset in benchmark.subsets.values()):
+        yield f"Each item is a pair drawn at random (seed {evidence.seed}), which the image with the higher value wins."
 
 
 def _models(report: Report) -> Iterator[str]:

@@ -37,7 +37,7 @@ def _reply_lines(reply: ShownReply, *, repeated: bool) -> list[Line]:
     if reply.token_probs:
         lines.append(Line("Tokens: " + ", ".join(f"{token!r} {percent(p)}" for token, p in reply.token_probs.items())))
     value = _value(reply.value) + (f" (the data's {reply.letter_in_data})" if reply.letter_in_data else "")
-    read = f"Read as {value}, by the rule {reply.rule}." if reply.rule else f"Unreadable: {reply.reason}."
+    read = f"Read as {value} (rule: {reply.rule})." if reply.rule else f"Unreadable: {reply.reason}."
     return [*lines, Line(read)]
 
 

@@ -44,11 +44,10 @@ class Rubric(Rating):
         else:
             text, prefill = wording.rubric(names, scale), options.prefill
         template = wording.template(text, table, *columns.values())
-        parts, notices = {}, []
-        for name in names:
-            truth_scale, doubts = truth_scale_of(truths[name], scale, options)
-            parts[name] = Subset(truth_scale=truth_scale, truth_column=columns[name])
-            notices += doubts
+        scales = {name: truth_scale_of(truths[name], scale, options)[0] for name in names}
+        parts = {name: Subset(truth_scale=scales[name], truth_column=columns[name]) for name in names}
+        off_scale = [truth for name in names if scales[name] is None for truth in truths[name]]
+        notices = truth_scale_of(off_scale, scale, options)[1]
         if lacking := [name for name in names if columns[name] is None] if any(columns.values()) else []:
             message = f"{table.path.name} has no truths of {', '.join(lacking)}. Name them as --attribute NAME=COLUMN."
             notices.append(Notice(code="no_truth_column", message=message))
@@ -65,7 +64,7 @@ class Rubric(Rating):
             truth_column=next(filter(None, columns.values()), None),
             sent_columns=template.columns,
             parts=parts,
-            notices=list({notice.code: notice for notice in notices}.values()),
+            notices=notices,
         )
 
     def variants(self, item: Item) -> int:

@@ -95,3 +95,10 @@ def test_rubrics_are_compared_shown_and_reported(cli, server, table):
     assert "gloom" in Path("r.tex").read_text(encoding="utf-8")
     shown = cli("show", "gpt-6-luna", "0003", "--json").json["items"]
     assert [item["subset"] for item in shown] == ["light", "gloom", "charm"]
+
+
+def test_the_range_of_truths_off_the_scale_covers_every_such_attribute(cli, server, table):
+    rows = [row | {"gloom": 1 + n % 3, "charm": 4 + n % 4} for n, row in enumerate(read_table(table))]
+    ran = cli("run", write_table(table, rows), *at(server), *ATTRIBUTES)
+    assert ran.out.count("The truths run from") == 1
+    assert "The truths run from 1 to 7," in ran.out

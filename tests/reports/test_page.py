@@ -79,7 +79,7 @@ def test_an_item_shows_its_image_its_truth_and_each_whole_reply(visit, three_mod
     assert item.locator(".truth .value").inner_text() == str(rated("best").items[2].truth)
     assert item.locator(".answer").count() == 3
     assert item.locator("pre.text").first.text_content() == "Let me think. " * 2000 + "Score: 0.1"
-    assert "Read as 0.1, by the rule" in item.locator(".answer").first.inner_text()
+    assert "Read as 0.1 (rule: " in item.locator(".answer").first.inner_text()
 
 
 def test_replies_and_names_stay_text(visit, three_models):

@@ -16,6 +16,7 @@ from asyncbench.reports import drawing
 from asyncbench.reports.charts import charts_of
 from asyncbench.reports.entries import Entry, Report
 from asyncbench.scoring.summary import summarise
+from tests.asking.common import at
 from tests.harness import PROMPT, arguments, write_table
 from tests.reports.samples import NAME, asked, rated, replying, report
 from tests.server import Said, rate_brightness
@@ -103,6 +104,14 @@ def test_the_methods_come_from_the_runs_records(cli, server, photos):
         "Fisher's z scale, with the variance from a jackknife that leaves out one item",
     ):
         assert fact in text
+
+
+def test_the_methods_say_that_pairs_were_drawn_and_which_column_chose_their_winners(cli, server, photos):
+    server.answer = lambda request: "A"
+    cli("run", photos, *at(server), "--attribute", "light", "--draw-pairs", 4, "--seed", 3, "--out", "run")
+    cli("score", "run", "--methods", "methods.txt")
+    text = Path("methods.txt").read_text(encoding="utf-8")
+    assert "from the column “score”. Each item is a pair drawn at random (seed 3)" in text
 
 
 def test_the_methods_name_the_revision_and_what_differs_between_models(tmp_path):

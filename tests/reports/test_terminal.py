@@ -253,5 +253,5 @@ def test_show_says_what_a_rotated_letter_means():
     evidence = replace(asked("m", count=1), asking=Asking(rotate_options=True))
     evidence.items[0] = replace(evidence.items[0], prompt="Which?\nA. Low\nB. Medium\nC. High")
     evidence.answers["0.png"] = [Answer(text=letter, variant=place) for place, letter in enumerate("ACB")]
-    read = re.findall(r"Read as (.*), by", printed(inspected(evidence, None, ShowOptions())))
+    read = re.findall(r"Read as (.*) \(rule", printed(inspected(evidence, None, ShowOptions())))
     assert read == ["A", "C (the data's A)", "B (the data's A)"]

@@ -31,7 +31,7 @@ function request(item, reply) {
 }
 
 function replyView(item, reply) {
-  const read = reply.rule ? `Read as ${valueText(reply.value)}, by the rule ${reply.rule}.` : `Unreadable: ${reply.reason}.`;
+  const read = reply.rule ? `Read as ${valueText(reply.value)} (rule: ${reply.rule}).` : `Unreadable: ${reply.reason}.`;
   const sent = el("details", el("summary", "The request"));
   sent.addEventListener("toggle", () => sent.append(...nodes(request(item, reply))), { once: true });
   return el(
