@@ -24,6 +24,7 @@ from asyncbench.stats.bradley_terry import Finding, NeverLost, NeverMet, strengt
 from asyncbench.stats.groups import GroupEstimates, letters
 from asyncbench.stats.jackknife import Floats, Ints
 from asyncbench.stats.ppi import FEWEST_TRUTHS, group_means
+from asyncbench.tables.table import folded
 from asyncbench.tasks.item_scores import column
 from asyncbench.tasks.pair import TIE
 
@@ -74,11 +75,11 @@ def rank(evidence: Evidence, columns: Sequence[str], *, by: Sequence[str] = (), 
     _check_kind(evidence, columns)
     table, outcomes = fields_of(evidence), judge(evidence, parser=parser)
     columns = [table.require(name, "Correct --group-column.") for name in columns]
-    groups = np.array([table.texts(name) for name in columns]).T
+    groups = np.array([[" ".join(text.split()) for text in table.texts(name)] for name in columns]).T
     named = (groups != "").all(1)
     if not 2 <= (count := len(np.unique(groups[named]))) <= _MOST_GROUPS:
         raise SetupError(
-            f"A ranking takes 2 to {_MOST_GROUPS} groups, and {' and '.join(columns)} has {count:,}. "
+            f"A ranking takes 2 to {_MOST_GROUPS} groups, and there are {count:,} in {' and '.join(columns)}. "
             "Give --group-column the column that says what made each image."
         )
     every = _Rows(
@@ -100,7 +101,7 @@ def rank(evidence: Evidence, columns: Sequence[str], *, by: Sequence[str] = (), 
         if len(set(labels := [text or "(blank)" for text in table.texts(name)])) > MOST_VALUES:
             raise SetupError(f"--by {name} has over {MOST_VALUES} values. Group them in a column of their own.")
         breakdowns[name] = {label: _ranking(own, about) for label, own in rows.split(labels).items()}
-    warnings = [*whole.warnings, *_data_warnings(evidence, outcomes, named)]
+    warnings = [*whole.warnings, *_data_warnings(evidence, outcomes, named), *_spelling_warnings(whole.groups)]
     if not rows.are_peoples:
         warnings += reply_warnings(evidence, outcomes)
     codes = {notice.code for notice in warnings}
@@ -254,3 +255,11 @@ def _data_warnings(evidence: Evidence, outcomes: list[Outcome], named: NDArray[n
     if not named.all():
         message = f"{(~named).sum():,} of {len(named):,} items name no group, and are left out. Fill in their cells."
         yield Notice(code="no_group", message=message)
+
+
+def _spelling_warnings(groups: list[Group]) -> Iterator[Notice]:
+    """They are not merged, since 'v1-1' and 'v11' may be two generators."""
+    pairs = combinations(sorted(group.name for group in groups), 2)
+    if alike := [f"'{a}' and '{b}'" for a, b in pairs if folded(a).rstrip(".") == folded(b).rstrip(".")]:
+        message = f"These are ranked as separate groups: {listed(alike)}. If two are one group, spell them alike."
+        yield Notice(code="similar_groups", message=message)

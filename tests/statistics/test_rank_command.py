@@ -83,6 +83,23 @@ def test_rows_without_a_group_or_an_answer_are_owned_up_to():
     assert codes(asyncbench.rank(rows, group_column="by")) == {"no_group", "unjudged_items"}
 
 
+@pytest.mark.parametrize("misspelt", [str.swapcase, "{}.".format, lambda name: chr(ord(name[0]) + 0xFEE0) + name[1:]])
+def test_a_group_that_is_spelt_in_two_ways_is_pointed_out(misspelt):
+    rows = rated()
+    name = rows[0]["by"]
+    for row in rows[:150]:
+        row["by"] = misspelt(name) if row["by"] == name else row["by"]
+    found = asyncbench.rank(rows, group_column="by")
+    [message] = [notice.message for notice in found.warnings if notice.code == "similar_groups"]
+    assert (len(found.groups), f"'{name}'" in message, f"'{misspelt(name)}'" in message) == (4, True, True)
+
+
+def test_a_line_break_in_a_groups_name_is_a_space():
+    spaced = [row | {"by": f"{row['by']} large"} for row in rated()]
+    broken = [row | {"by": row["by"].replace(" ", "\n")} for row in spaced[:100]] + spaced[100:]
+    assert asyncbench.rank(broken, group_column="by").groups == asyncbench.rank(spaced, group_column="by").groups
+
+
 def test_each_subset_is_ranked_too():
     rows = [row | {"set": "even" if row["of"] % 2 == 0 else "odd"} for row in rated()]
     found = asyncbench.rank(rows, group_column="by", subset_column="set")
@@ -170,7 +187,7 @@ def test_simulated_votes_are_covered():
     [
         (rated(), {}, "--group-column generator"),
         (rated(), {"group_column": "bye"}, "did you mean 'by'"),
-        (rated(), {"group_column": "prediction"}, "2 to 200 groups, and prediction has 300"),
+        (rated(), {"group_column": "prediction"}, "2 to 200 groups, and there are 300 in prediction"),
         (rated(), {"group_column": "by", "prediction_column": ["prediction", "of"]}, "one judge"),
         (rated(), {"group_column": ["by", "of"]}, "names no winner"),
         ([row | {"prediction": 1e300} for row in rated()], {"group_column": "by"}, "too large"),
