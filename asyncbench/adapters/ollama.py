@@ -6,7 +6,7 @@ from typing import Any
 
 from asyncbench.adapters.clients import Client
 from asyncbench.adapters.http import HttpAdapter
-from asyncbench.adapters.wire import answer_probs, base64_json, count, stated
+from asyncbench.adapters.wire import Base64, answer_probs, count, stated
 from asyncbench.core.images import Image
 from asyncbench.core.messages import Failure, Reply, Request, Usage
 
@@ -66,4 +66,4 @@ class OllamaAdapter(HttpAdapter):
 
 
 def _message(role: str, part: str | Image) -> dict[str, Any]:
-    return {"role": role, "content": part} if isinstance(part, str) else {"role": role, "images": [base64_json(part)]}
+    return {"role": role, "content": part} if isinstance(part, str) else {"role": role, "images": [Base64(part)]}

@@ -8,7 +8,7 @@ from typing import Any
 
 from asyncbench.adapters.clients import Client, SdkClient
 from asyncbench.adapters.http import HttpAdapter
-from asyncbench.adapters.wire import answer_probs, base64_json, count, has_long_system, stated
+from asyncbench.adapters.wire import Base64, answer_probs, count, has_long_system, stated
 from asyncbench.core.images import Image
 from asyncbench.core.messages import TRANSIENT, Failure, Finish, Reply, Request, Usage
 
@@ -161,8 +161,8 @@ def _closed(schema: dict[str, Any]) -> dict[str, Any]:
     return schema | {"properties": properties, "required": list(properties), "additionalProperties": False}
 
 
-def _data_url(image: Image) -> Any:
-    return base64_json(image, f"data:{image.media_type};base64,")
+def _data_url(image: Image) -> Base64:
+    return Base64(image, f"data:{image.media_type};base64,")
 
 
 def _text_in(parts: Iterable[dict[str, Any]]) -> str:

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-import orjson
 import pytest
 from aiohttp import web
 
 from asyncbench.adapters import batch_api
+from asyncbench.adapters.wire import encoded
 from asyncbench.config.providers import find_provider, request_extras
 from asyncbench.core.messages import Reply
 from tests.harness import KEY, arguments, records
@@ -20,7 +20,7 @@ SCHEMA = {"type": "object", "properties": {"beauty": {"type": "number", "minimum
 def ask_in_a_batch(server, provider, request, model):
     async def work(adapter):
         api, spool = batch_api(adapter), Path("spool.jsonl")
-        spool.write_bytes(orjson.dumps(api.line("one", request)))
+        spool.write_bytes(encoded(api.line("one", request)))
         job = await api.look(await api.create("job", spool, await api.upload(spool)))
         return [outcome async for _, outcome in api.results(job)].pop()
 
@@ -41,6 +41,13 @@ def test_the_system_prompt_the_images_places_and_the_schema_arrive(server, send,
     assert ("maximum" in asked.schema["properties"]["beauty"]) == (provider != "anthropic")
     if provider == "openai":
         assert (asked.schema["required"], asked.schema["additionalProperties"]) == (["beauty"], False)
+
+
+@pytest.mark.parametrize(("provider", "model"), EVERY_PROTOCOL)
+def test_a_nul_in_the_text_is_not_taken_for_an_images_place(server, provider, model):
+    ask(server, provider, question('a"\0"b', grey(10), "\0"), model)
+    (asked,) = server.asked
+    assert (asked.text, asked.images) == ('a"\0"b<image>\0', [grey(10).data])
 
 
 @pytest.mark.parametrize(("provider", "model"), [("anthropic", "claude-haiku-4-5"), ("vllm", "m"), ("ollama", "m")])
