@@ -71,8 +71,8 @@ _BUILT_IN = {
 }
 _TOKEN_NOTICE = Notice(
     code="token_protocol",
-    message="Ratings are read from the probabilities of level tokens, under a prompt of their own. "
-    "That is not the paper's protocol for general models, so the scores don't compare with its tables.",
+    message="Ratings are read from the probabilities of level tokens, "
+    "so the scores don't compare with published ones that were read from text.",
 )
 
 
