@@ -145,7 +145,9 @@ def score_against_cost(priced: dict[int, tuple[float, float, Standing]], label: 
         if model.low is not None and model.high is not None:
             axes.plot([cost] * 2, [model.low, model.high], color=colour(place), alpha=0.4, linewidth=2.5)
         axes.plot(cost, value, "o", color=colour(place), markersize=10, zorder=3)
-        axes.text(cost, value, str(place + 1), color="white", ha="center", va="center_baseline", size=6.5, weight=700)
+        axes.text(
+            cost, value, str(place + 1), color="white", ha="center", va="center_baseline", size=6.5, weight="bold"
+        )
     costs = [cost for cost, _, _ in priced.values()]
     if 0 < 10 * min(costs) < max(costs):
         axes.set_xscale("log")

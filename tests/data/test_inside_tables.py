@@ -90,7 +90,7 @@ def test_real_photographs_are_sent_byte_for_byte_from_every_kind_of_table(cli, s
 
 
 def test_a_real_model_rates_them_alike(cli, reference_data):
-    pytest.importorskip("transformers")
+    pytest.importorskip("torch")
     from tests.local.tiny import REAL_MODEL
 
     model = ("--provider", "transformers", "--model", REAL_MODEL, "--processor-option", "do_image_splitting=false")
