@@ -73,6 +73,7 @@ def documents(text):
 def test_the_releases_runs_score_the_same_and_carry_on(cli, server, home):
     if subprocess.run(["git", "-C", ROOT, "cat-file", "-e", RELEASE], capture_output=True).returncode:
         pytest.skip("this checkout lacks the release's commit")
+    pytest.importorskip("numpy", "2", reason="the release needs NumPy 2, whose least squares round differently")
     install = ["pip", "install", "-q", "--no-deps", "--target", "released", f"git+{ROOT.as_uri()}@{RELEASE}"]
     subprocess.run([sys.executable, "-m", *install], check=True, capture_output=True)
     write_data(home)
