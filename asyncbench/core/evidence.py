@@ -1,6 +1,6 @@
 """All that the scorer needs, whether it comes from a run or from a table of predictions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -50,7 +50,7 @@ class Evidence:
     """What a run was made of: a benchmark's name, or the path of its table."""
     benchmark: Benchmark
     items: list[Item]
-    answers: dict[str, list[Answer]]
+    answers: Mapping[str, Sequence[Answer]]
     """By item key, in order of repeat and variant. Only items that have all their replies."""
     failures: dict[str, Failure] = field(default_factory=dict)
     """By item key, for items that are not in `answers`. An item in neither is pending."""

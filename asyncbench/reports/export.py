@@ -75,8 +75,8 @@ def table_of(*evidences: Evidence, calibrate: bool = False, parser: Parser = "ro
     main: _Columns = {}
     details: _Columns = {}
     for evidence, outcomes in zip(evidences, judged, strict=True):
-        own: dict[str, _Row] = {key: list(parts) for key, parts in groupby(outcomes, key=_row_key)}
-        rows |= {key: row for key, row in own.items() if key not in rows}
+        own: dict[str, _Row] = {key: tuple(parts) for key, parts in groupby(outcomes, key=_row_key)}
+        rows = rows | own | rows if rows else own
         if not _is_in_the_table(evidence, evidences[0]):
             for columns, results in zip((main, details), _results(evidence, outcomes), strict=True):
                 named = {f"{name}_{evidence.name}": partial(_read_own, read, own) for name, read in results.items()}
@@ -125,7 +125,10 @@ def _read_own(read: Callable[[_Row], Any], own: dict[str, _Row], row: _Row) -> A
 
 
 def _first_part(readers: dict[str, _Read]) -> _Columns:
-    return {name: partial(_read_part, read, None) for name, read in readers.items()}
+    def of_first(read: _Read) -> Callable[[_Row], Any]:
+        return lambda row: read(row[0])
+
+    return {name: of_first(read) for name, read in readers.items()}
 
 
 def _each_part(evidence: Evidence, readers: dict[str, _Read]) -> _Columns:
@@ -135,8 +138,8 @@ def _each_part(evidence: Evidence, readers: dict[str, _Read]) -> _Columns:
     return {f"{name}_{part}": partial(_read_part, read, part) for name, read in readers.items() for part in parts}
 
 
-def _read_part(read: _Read, part: str | None, row: _Row) -> Any:
-    return read(row[0]) if part is None else next((read(each) for each in row if each.item.subset == part), None)
+def _read_part(read: _Read, part: str, row: _Row) -> Any:
+    return next((read(each) for each in row if each.item.subset == part), None)
 
 
 def _own_columns(evidence: Evidence) -> dict[str, _Read]:
@@ -150,7 +153,7 @@ def _own_columns(evidence: Evidence) -> dict[str, _Read]:
 
 def _cost_usd(row: _Row) -> float | None:
     costs = [answer.cost_usd for outcome in row for answer in outcome.answers]
-    return None if not costs or None in costs else round(sum(cost or 0.0 for cost in costs), 12)
+    return None if not costs or None in costs else round(sum(filter(None, costs), 0.0), 12)
 
 
 def _error(evidence: Evidence, outcome: Outcome) -> str | None:
@@ -160,7 +163,10 @@ def _error(evidence: Evidence, outcome: Outcome) -> str | None:
 
 def _reply_columns(script: Script, outcomes: list[Outcome]) -> dict[str, _Read]:
     def reply(repeat: int, variant: int, outcome: Outcome) -> str | None:
-        return next((each.text for each in outcome.answers if (each.repeat, each.variant) == (repeat, variant)), None)
+        for answer in outcome.answers:
+            if answer.repeat == repeat and answer.variant == variant:
+                return answer.text
+        return None
 
     asked = {(answer.repeat, answer.variant): each.item for each in outcomes for answer in each.answers}
     columns: dict[str, _Read] = {"reply": partial(reply, 0, 0)}

@@ -1,13 +1,15 @@
 """The lines of items.jsonl. What is usual is left out, so lines of every format read alike."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import fields
+from functools import lru_cache
 from typing import Any
 
 import orjson
 
 from asyncbench.core.images import ImageRef
-from asyncbench.core.items import Item
+from asyncbench.core.items import Item, Scale
 
 _PLAIN_FIELDS = [field.name for field in fields(Item) if field.name not in ("images", "task", "prompt")]
 
@@ -42,15 +44,28 @@ def items_of(lines: Iterable[bytes]) -> list[Item]:
 
 
 def item_of(row: dict[str, Any]) -> Item:
+    """Equal values share one object, since a run may hold a million items."""
     if "image" in row:
-        row["images"] = (ImageRef(row.pop("image")),)
+        name = row.pop("image")
+        name = row["key"] if name == row["key"] else name
+        row["images"], cells = (ImageRef(name),), row.get("fields", {})
+        for column, cell in cells.items():
+            if cell == name:
+                cells[column] = name
     else:
         row["images"] = tuple(ImageRef(**ref | {"cell": ref["cell"] and tuple(ref["cell"])}) for ref in row["images"])
     if scale := row.get("scale"):
-        row["scale"] = tuple(scale)
+        row["scale"] = _shared_scale(*scale)
+    if subset := row.get("subset"):
+        row["subset"] = sys.intern(subset)
     if "task" not in row:
         row["task"] = _usual_task(row)
     return Item(**row)
+
+
+@lru_cache(typed=True)
+def _shared_scale(low: float, high: float) -> Scale:
+    return low, high
 
 
 def _usual_task(row: dict[str, Any]) -> str:

@@ -35,7 +35,7 @@ class Ledger:
     def __init__(self, *, price: tuple[float, float] | None, gpu_price: float | None) -> None:
         self._rates = Rates.per_million(price) if price else None
         self._gpu_price = gpu_price
-        self.answers: dict[str, list[StoredAnswer]] = {}
+        self.answers: dict[str, tuple[StoredAnswer, ...]] = {}
         self.failures: dict[Slot, Failed] = {}
         self.open: dict[Slot, Attempt] = {}
         self.batches: dict[str, BatchStep] = {}
@@ -118,8 +118,9 @@ class Ledger:
 
     def _is_new_line(self, number: int, at: float) -> bool:
         """Two copies of a run that went on apart use the same numbers at other times, and both were billed."""
-        self.expect_lines(number)
         times = self._line_times
+        if number > len(times):
+            self.expect_lines(number)
         if number == len(times):
             times.append(at)
         elif 0 <= number < len(times):
@@ -174,7 +175,7 @@ class Ledger:
             image_stamp=record.seen.image_stamp,
             shrunk=record.seen.shrunk,
         )
-        self.answers[record.item] = [*self.answers.get(record.item, ()), answer]
+        self.answers[record.item] = (*self.answers.get(record.item, ()), answer)
 
     def _cost_usd(self, record: Replied) -> float | None:
         """A price that the user gives holds for all the replies, so that a wrong one can be corrected."""

@@ -115,13 +115,13 @@ class StoredRun:
     def evidence(self, items: list[Item] | None = None) -> Evidence:
         manifest, ledger = self.manifest, self.ledger
         items = self.items if items is None else items
-        answers: dict[str, list[Answer]] = {}
+        answers: dict[str, tuple[Answer, ...]] = {}
         failures: dict[str, Failure] = {}
         shrunk = 0
         for item in items:
             stored, turns = self.answers_for(item), self._turns(item)
-            if all(turn in stored for turn in turns):
-                answers[item.key] = [stored[turn] for turn in turns]
+            if len(own := [stored[turn] for turn in turns if turn in stored]) == len(turns):
+                answers[item.key] = tuple(own)
                 shrunk += stored[0, 0].shrunk
             elif found := [f for turn in turns if turn not in stored and (f := self._failure_of(Job(item, *turn)))]:
                 worst = min(found, key=lambda failed: failed.kind != PERMANENT)
