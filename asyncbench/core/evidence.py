@@ -8,9 +8,10 @@ from typing import Any, Literal
 from asyncbench.core.items import Benchmark, Item, Notice
 from asyncbench.core.levels import LevelKind
 from asyncbench.core.messages import Failure, Finish
+from asyncbench.core.rows import row_dataclass
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@row_dataclass
 class Answer:
     """A stored reply that counts for an item."""
 
@@ -93,7 +94,7 @@ class Verdict:
 Status = Literal["scored", "unparsed", "refused", "truncated", "failed", "pending"]
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@row_dataclass
 class Outcome:
     """What became of one item. It is `scored` exactly when it has a prediction."""
 

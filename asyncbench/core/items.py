@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from asyncbench.core.images import ImageRef
+from asyncbench.core.rows import row_dataclass
 
 Scale = tuple[float, float]
 Options = dict[str, str]
@@ -18,7 +19,7 @@ class Notice:
     message: str
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@row_dataclass
 class Item:
     """One row of a benchmark: its images, what is asked about them, and what people said."""
 

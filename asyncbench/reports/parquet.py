@@ -33,8 +33,9 @@ def write_parquet(
     for row, own in zip(rows, refs, strict=True):
         for seen, cell in zip(kinds, row, strict=True):
             seen.add(_kind(cell))
-        for place in _places(row, own):
-            held[place] = pyarrow.list_(_IMAGE) if isinstance(row[place], list) else _IMAGE
+        for ref in own:
+            if not ref.is_file and (place := _place_of(ref.name, row)) is not None:
+                held[place] = pyarrow.list_(_IMAGE) if isinstance(row[place], list) else _IMAGE
     types = [held.get(place) or _parquet_type(seen) for place, seen in enumerate(kinds)]
     features = {
         header[place]: {"_type": "Image"} if kind == _IMAGE else [{"_type": "Image"}] for place, kind in held.items()
@@ -43,11 +44,17 @@ def write_parquet(
     schema = pyarrow.schema(zip(header, types, strict=True), metadata=metadata)
     lost: list[str] = []
 
-    def stored(cell: Any, kind: Any, own: Sequence[ImageRef]) -> Any:
-        if cell is None or isinstance(kind, str):
-            return as_text(cell) if kind == "string" and cell is not None else cell
+    def column(place: int, group: list[tuple[Sequence[Any], Sequence[ImageRef]]]) -> list[Any]:
+        if place in held:
+            return [with_bytes(row[place], own) for row, own in group]
+        cells = [row[place] for row, _ in group]
+        return [None if cell is None else as_text(cell) for cell in cells] if types[place] == "string" else cells
+
+    def with_bytes(cell: Any, own: Sequence[ImageRef]) -> Any:
+        if cell is None:
+            return None
         if isinstance(cell, list):
-            return [stored(part, kind, own) for part in cell]
+            return [with_bytes(part, own) for part in cell]
         ref = next((ref for ref in own if not ref.is_file and ref.name == cell), None)
         try:
             return {"bytes": images.read(ref) if ref else None, "path": as_text(cell)}
@@ -58,7 +65,7 @@ def write_parquet(
     pending = zip(rows, refs, strict=True)
     with pyarrow.parquet.ParquetWriter(path, schema) as writer:
         while group := list(islice(pending, _ROWS_WITH_IMAGES_IN_GROUP if held else _ROWS_IN_GROUP)):
-            arrays = [[stored(row[place], kind, own) for row, own in group] for place, kind in enumerate(types)]
+            arrays = [column(place, group) for place in range(len(header))]
             writer.write_table(pyarrow.table(arrays, schema=schema))
     message = (
         f"{len(lost):,} images could not be read, so only their names were written. The first is {''.join(lost[:1])}."
@@ -66,18 +73,10 @@ def write_parquet(
     return [Notice(code="missing_images", message=message)] if lost else []
 
 
-def _places(row: Sequence[Any], refs: Sequence[ImageRef]) -> list[int]:
-    """For each image that a cell held, the first column that has its name."""
-
-    def has(cell: Any, name: str) -> bool:
-        return name in cell if isinstance(cell, list) else cell == name
-
-    return [
-        place
-        for ref in refs
-        if not ref.is_file
-        for place in [place for place, cell in enumerate(row) if has(cell, ref.name)][:1]
-    ]
+def _place_of(name: str, row: Sequence[Any]) -> int | None:
+    """The first column that has an image's name."""
+    found = (place for place, cell in enumerate(row) if (name in cell if isinstance(cell, list) else cell == name))
+    return next(found, None)
 
 
 def _kind(value: Any) -> type:

@@ -56,5 +56,6 @@ def as_text(value: Any) -> str:
 
 def _inert(value: Any) -> str:
     """An apostrophe keeps a spreadsheet from running text as a formula."""
-    text = "" if value is None else as_text(value)
-    return f"'{text}" if _FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text) else text
+    if not isinstance(value, str):
+        return "" if value is None else as_text(value)
+    return f"'{value}" if _FORMULA.match(value) and not _SIGNED_NUMBER.fullmatch(value) else value

@@ -156,8 +156,10 @@ def _halo(outcomes: list[Outcome]) -> str | None:
 
 def _truncated(outcomes: list[Outcome]) -> str | None:
     count = sum(verdict.reason == "truncated" for outcome in outcomes for verdict in outcome.verdicts)
+    if not count:
+        return None
     replies = sum(len(outcome.verdicts) for outcome in outcomes)
-    return f"the token cap cut {count:,} of {replies:,} replies before their answer was whole" if count else None
+    return f"the token cap cut {count:,} of {replies:,} replies before their answer was whole"
 
 
 def _constant(outcomes: list[Outcome], is_whole: bool) -> str | None:
@@ -177,8 +179,10 @@ def _echoes(outcomes: list[Outcome], is_whole: bool) -> str | None:
     echoes: Counter[float] = Counter()
     asked = 0
     for outcome in outcomes:
-        item, rating = outcome.item, next((v.value for v in outcome.verdicts if v.value is not None), None)
-        if item.scale and isinstance(rating, float) and (offered := _offered_numbers(item.prompt, item.scale)):
+        item = outcome.item
+        if not (offered := item.scale and _offered_numbers(item.prompt, item.scale)):
+            continue
+        if isinstance(rating := next((v.value for v in outcome.verdicts if v.value is not None), None), float):
             asked += 1
             if rating in offered and rating != item.truth:
                 echoes[rating] += 1
@@ -253,9 +257,10 @@ def _below_chance(script: Script, outcomes: list[Outcome], is_whole: bool) -> st
         for o in outcomes
         if isinstance(o.prediction, float) and isinstance(o.item.truth, int | float)
     ]
-    if len(rated) < 10 or min(len(set(column)) for column in zip(*rated, strict=True)) < 2:
+    ratings, truths = [rating for rating, _ in rated], [truth for _, truth in rated]
+    if len(rated) < 10 or min(ratings) == max(ratings) or min(truths) == max(truths):
         return None
-    plcc = correlation([rating for rating, _ in rated], [truth for _, truth in rated])
+    plcc = correlation(ratings, truths)
     if plcc < math.tanh(NormalDist().inv_cdf(_FALSE_ALARM_RATE) / math.sqrt(len(rated) - 3)):
         return f"ratings fall as the truths rise (PLCC {plcc:.2f})"
     return None

@@ -3,10 +3,10 @@
 import sys
 from array import array
 from collections import Counter
-from dataclasses import dataclass
 
 from asyncbench.config.prices import BATCH_SHARE, Rates
 from asyncbench.core.evidence import Answer
+from asyncbench.core.rows import row_dataclass
 from asyncbench.store.records import (
     Attempt,
     BatchStep,
@@ -23,7 +23,7 @@ _LEARNT_MARGIN = 1.1
 _MOST_MISSING_LINES = 1_000_000
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+@row_dataclass
 class StoredAnswer(Answer):
     prompt_hash: str
     image_hash: str
