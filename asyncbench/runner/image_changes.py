@@ -39,6 +39,8 @@ def mark_changed_images(items: list[Item], ledger: Ledger, images: ImageStore) -
         answers = ledger.answers.get(item.key)
         if not answers or (stamp := joint_stamp(item.images, images)) is None:
             continue
+        if len(answers) == 1 and answers[0].image_stamp == stamp and item.image_hash is None:
+            continue  # The usual case.
         current = next((a.image_hash for a in answers if a.image_stamp == stamp), None) or current_hash(item, images)
         if (marked := None if all(a.image_hash == current for a in answers) else current) != item.image_hash:
             items[place], any_marked = replace(item, image_hash=marked), True

@@ -44,23 +44,26 @@ def items_of(lines: Iterable[bytes]) -> list[Item]:
 
 
 def item_of(row: dict[str, Any]) -> Item:
-    """Equal values share one object, since a run may hold a million items."""
-    if "image" in row:
-        name = row.pop("image")
-        name = row["key"] if name == row["key"] else name
-        row["images"], cells = (ImageRef(name),), row.get("fields", {})
+    """Equal values share one object, since a run may hold a million items. `**` is slow, so it takes the rare keys."""
+    key, name, cells, scale = row.pop("key"), row.pop("image", None), row.pop("fields", {}), row.pop("scale", None)
+    if name is None:
+        images = tuple(ImageRef(**ref | {"cell": ref["cell"] and tuple(ref["cell"])}) for ref in row.pop("images"))
+    else:
+        images = (ImageRef(name := key if name == key else name),)
         for column, cell in cells.items():
             if cell == name:
                 cells[column] = name
-    else:
-        row["images"] = tuple(ImageRef(**ref | {"cell": ref["cell"] and tuple(ref["cell"])}) for ref in row["images"])
-    if scale := row.get("scale"):
-        row["scale"] = _shared_scale(*scale)
-    if subset := row.get("subset"):
-        row["subset"] = sys.intern(subset)
-    if "task" not in row:
-        row["task"] = _usual_task(row)
-    return Item(**row)
+    return Item(
+        key=key,
+        images=images,
+        task=row.pop("task", None) or _usual_task(row),
+        prompt=row.pop("prompt", ""),
+        subset=sys.intern(row.pop("subset", "all")),
+        scale=scale and _shared_scale(*scale),
+        truth=row.pop("truth", None),
+        fields=cells,
+        **row,
+    )
 
 
 @lru_cache(typed=True)

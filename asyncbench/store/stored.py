@@ -64,7 +64,8 @@ class StoredRun:
         """What is left to ask about these items. An item's jobs stay together, so that a stop wastes few."""
         for item in items:
             answers = self.answers_for(item)
-            missing = [Job(item, *turn) for turn in self._turns(item) if turn not in answers]
+            if not (missing := [Job(item, *turn) for turn in self._turns(item) if turn not in answers]):
+                continue
             failures = map(self._failure_of, missing) if self.ledger.failures and not retry_failed else ()
             if not any(failed and failed.kind == PERMANENT for failed in failures):
                 yield from missing
