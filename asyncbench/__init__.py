@@ -47,8 +47,8 @@ _MODULES = (
     "tasks.parsing",
     "core.results",
     "core.standings",
-    "adapters.function",
     "api.reading",
+    "adapters.function",
     "api.asking",
     "api.preparing",
 )

@@ -61,8 +61,7 @@ def export(*evidences: Evidence, to: Path, calibrate: bool = False, parser: Pars
         elif suffix == ".parquet":
             from asyncbench.reports.parquet import write_parquet
 
-            refs = [row[0].item.images for row in rows.rows.values()]
-            warnings += write_parquet(draft, rows.header, rows, refs, ImageStore(first.image_root or ""))
+            warnings += write_parquet(draft, rows.columns, list(rows.rows.values()), ImageStore(first.image_root or ""))
         else:
             (write_csv if suffix == ".csv" else _write_jsonl)(draft, rows.header, rows)
     return Exported(file=str(to), rows=len(rows.rows), calibration=rows.calibration, warnings=warnings)

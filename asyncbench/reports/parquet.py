@@ -1,7 +1,6 @@
 """An export as Parquet. Images that a table held are written back, as the `datasets` library stores them."""
 
-from collections.abc import Iterable, Sequence
-from itertools import islice
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ import pyarrow
 import pyarrow.parquet
 
 from asyncbench.core.errors import ImageError
+from asyncbench.core.evidence import Outcome
 from asyncbench.core.images import ImageRef
 from asyncbench.core.items import Notice
 from asyncbench.images.store import ImageStore
@@ -19,36 +19,26 @@ _ROWS_IN_GROUP = 20_000
 _ROWS_WITH_IMAGES_IN_GROUP = 100
 _IMAGE = pyarrow.struct({"bytes": pyarrow.binary(), "path": pyarrow.string()})
 
+_Row = Sequence[Outcome]
+_Columns = Mapping[str, Callable[[_Row], Any]]
 
-def write_parquet(
-    path: Path,
-    header: Sequence[str],
-    rows: Iterable[Sequence[Any]],
-    refs: Sequence[Sequence[ImageRef]],
-    images: ImageStore,
-) -> list[Notice]:
-    """`rows` is passed over twice. `refs` has each row's images, whose cells hold their names."""
-    kinds: list[set[type]] = [set() for _ in header]
-    held: dict[int, Any] = {}
-    for row, own in zip(rows, refs, strict=True):
-        for seen, cell in zip(kinds, row, strict=True):
-            seen.add(_kind(cell))
-        for ref in own:
-            if not ref.is_file and (place := _place_of(ref.name, row)) is not None:
-                held[place] = pyarrow.list_(_IMAGE) if isinstance(row[place], list) else _IMAGE
-    types = [held.get(place) or _parquet_type(seen) for place, seen in enumerate(kinds)]
-    features = {
-        header[place]: {"_type": "Image"} if kind == _IMAGE else [{"_type": "Image"}] for place, kind in held.items()
+
+def write_parquet(path: Path, columns: _Columns, rows: Sequence[_Row], images: ImageStore) -> list[Notice]:
+    """Each column is a way to read a row's cell. The cell of an image holds its name."""
+    held = _image_columns(columns, rows)
+    types = {
+        name: held.get(name) or _parquet_type({_kind(read(row)) for row in rows}) for name, read in columns.items()
     }
+    features = {name: {"_type": "Image"} if kind == _IMAGE else [{"_type": "Image"}] for name, kind in held.items()}
     metadata = {"huggingface": orjson.dumps({"info": {"features": features}})} if held else None
-    schema = pyarrow.schema(zip(header, types, strict=True), metadata=metadata)
+    schema = pyarrow.schema(types, metadata=metadata)
     lost: list[str] = []
 
-    def column(place: int, group: list[tuple[Sequence[Any], Sequence[ImageRef]]]) -> list[Any]:
-        if place in held:
-            return [with_bytes(row[place], own) for row, own in group]
-        cells = [row[place] for row, _ in group]
-        return [None if cell is None else as_text(cell) for cell in cells] if types[place] == "string" else cells
+    def column(name: str, group: Sequence[_Row]) -> list[Any]:
+        cells = list(map(columns[name], group))
+        if name in held:
+            return [with_bytes(cell, row[0].item.images) for cell, row in zip(cells, group, strict=True)]
+        return [None if cell is None else as_text(cell) for cell in cells] if types[name] == "string" else cells
 
     def with_bytes(cell: Any, own: Sequence[ImageRef]) -> Any:
         if cell is None:
@@ -62,10 +52,10 @@ def write_parquet(
             lost.append(f"{cell}: {error}")
             return {"bytes": None, "path": cell}
 
-    pending = zip(rows, refs, strict=True)
+    size = _ROWS_WITH_IMAGES_IN_GROUP if held else _ROWS_IN_GROUP
     with pyarrow.parquet.ParquetWriter(path, schema) as writer:
-        while group := list(islice(pending, _ROWS_WITH_IMAGES_IN_GROUP if held else _ROWS_IN_GROUP)):
-            arrays = [column(place, group) for place in range(len(header))]
+        for start in range(0, len(rows), size):
+            arrays = [column(name, rows[start : start + size]) for name in columns]
             writer.write_table(pyarrow.table(arrays, schema=schema))
     message = (
         f"{len(lost):,} images could not be read, so only their names were written. The first is {''.join(lost[:1])}."
@@ -73,10 +63,17 @@ def write_parquet(
     return [Notice(code="missing_images", message=message)] if lost else []
 
 
-def _place_of(name: str, row: Sequence[Any]) -> int | None:
-    """The first column that has an image's name."""
-    found = (place for place, cell in enumerate(row) if (name in cell if isinstance(cell, list) else cell == name))
-    return next(found, None)
+def _image_columns(columns: _Columns, rows: Sequence[_Row]) -> dict[str, Any]:
+    """Those whose cells held images, with their types. An image belongs to the first column that has its name."""
+    held = {}
+    embedded = ((row, ref) for row in rows for ref in row[0].item.images if not ref.is_file)
+    for row, ref in embedded:
+        for name, read in columns.items():
+            cell = read(row)
+            if ref.name in (cell if isinstance(cell, list) else [cell]):
+                held[name] = pyarrow.list_(_IMAGE) if isinstance(cell, list) else _IMAGE
+                break
+    return held
 
 
 def _kind(value: Any) -> type:

@@ -152,8 +152,10 @@ class Ledger:
         self.period = self.period[0] if self.period else record.at, record.at
         self.replies_without_usage += unsettled
         self._unpriced_replies += cost_usd is None and not unsettled
-        self._spent_usd += cost_usd or 0
-        self.dearest_reply_usd = max(self.dearest_reply_usd, cost_usd or 0)
+        if cost_usd:
+            self._spent_usd += cost_usd
+            if cost_usd > self.dearest_reply_usd:
+                self.dearest_reply_usd = cost_usd
         if record.usage:
             self.output_tokens += record.usage.output_tokens
         if record.model:
@@ -192,9 +194,11 @@ class Ledger:
     def _hold(self, attempt: Attempt, sign: int) -> None:
         if (usd := self._worst_usd(attempt)) is None:
             self._unpriced_held += sign
-        else:
-            self._held_usd += sign * (usd + attempt.extra_usd)
-            self.largest_reservation_usd = max(self.largest_reservation_usd, usd + attempt.extra_usd)
+            return
+        usd += attempt.extra_usd
+        self._held_usd += sign * usd
+        if usd > self.largest_reservation_usd:
+            self.largest_reservation_usd = usd
 
     def _worst_usd(self, attempt: Attempt) -> float | None:
         if self._gpu_price is not None:

@@ -216,6 +216,12 @@ def test_names_never_become_markup_or_escapes(shown):
     assert not re.search("[\x1b\x07]", text)
 
 
+def test_reading_a_run_imports_nothing_that_only_asking_needs():
+    code = "import sys; from asyncbench import score; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert not {"asyncio", "PIL", "aiohttp"} & set(loaded.split())
+
+
 def test_printing_imports_nothing_heavy():
     code = "import sys, asyncbench.reports.terminal; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
