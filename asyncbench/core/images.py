@@ -1,7 +1,9 @@
 """Where an image is, and an image that is ready to send."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from asyncbench.core.rows import row_dataclass
 
 _SIGNATURES = re.compile(
     rb"(?P<jpeg>\xff\xd8\xff)|(?P<png>\x89PNG)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF....WEBP)|(?P<bmp>BM.{12}[\x0c-\x7c]\0\0\0)"
@@ -16,11 +18,11 @@ def image_format(data: bytes) -> str | None:
     return match.lastgroup if match else None
 
 
-@dataclass(frozen=True, slots=True)
+@row_dataclass
 class ImageRef:
     """A file, a cell of a table, or bytes in memory. An `ImageStore` gives the bytes of any of them."""
 
-    name: str
+    name: str = field(kw_only=False)
     """What people call it. For a file, its path from the dataset's image root, with forward slashes."""
     hash: str | None = None
     """The XXH3-128 of its bytes. For a file, set only where it differs from one that a stored reply was about."""

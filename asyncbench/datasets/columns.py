@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +46,7 @@ def row_images(table: Table, columns: Sequence[str], root: Path) -> RowImages:
     """A cell holds a path or an image, or a list of them. Of several columns, a row may leave the last ones empty."""
     counts = [1] * len(table.rows)
     cells = [row[columns[0]] for row in table.rows] if columns else [""] * len(table.rows)
-    if len(columns) > 1 or any(isinstance(cell, list) for cell in cells):
+    if len(columns) > 1 or list in map(type, cells):
         by_row = [_image_cells(row, columns) for row in table.rows]
         counts, cells = list(map(len, by_row)), [cell for own in by_row for cell in own]
     names, paths, notices = names_and_paths(["" if isinstance(c, ImageRef) else cell_text(c) for c in cells], root)
@@ -78,7 +79,7 @@ def _image_cells(row: dict[str, Any], columns: Sequence[str]) -> list[Any]:
 
 def row_fields(table: Table, images: RowImages) -> list[dict[str, Any]]:
     """The rows as a run's files can hold them, with each image's name in its place."""
-    held = [name for name in table.columns if any(isinstance(row[name], ImageRef | list) for row in table.rows)]
+    held = [name for name in table.columns if {ImageRef, list} & set(map(type, map(itemgetter(name), table.rows)))]
 
     def named(cell: Any, refs: tuple[ImageRef, ...]) -> Any:
         if isinstance(cell, list):
@@ -127,7 +128,7 @@ def row_clusters(table: Table, name: str | None, images: RowImages) -> Sequence[
     if name is not None:
         texts = table.texts(table.require(name, "Correct --cluster-column."))
         return [text or image for text, image in zip(texts, images.names, strict=True)]
-    if all(len(refs) == 1 for refs in images.refs):
+    if set(map(len, images.refs)) <= {1}:
         return clusters_by_image([ref.hash or name for (ref,), name in zip(images.refs, images.names, strict=True)])
     pictures = [[ref.hash or ref.name for ref in refs] for refs in images.refs]
     everywhere = set(pictures[0]).intersection(*pictures)  # One that every row shows is part of the question.

@@ -149,9 +149,9 @@ def packed_hint(names: Iterable[str]) -> str:
 
 def normalised(typed: str) -> str:
     """A cell that is too long for a path is cut short, and then names no file."""
-    if len(typed) > _LONGEST_PATH or typed.count("/") + typed.count("\\") > _DEEPEST_PATH:
+    if len(typed) > _LONGEST_PATH or (path := typed.replace("\\", "/")).count("/") > _DEEPEST_PATH:
         return f"{typed[:_COMPARED_CHARACTERS]}..."
-    return posixpath.normpath(typed.replace("\\", "/")) if typed else ""
+    return posixpath.normpath(path) if path else ""
 
 
 def likeliest_root(candidates: Iterable[Path], paths: list[str], repository: Repository | None = None) -> Path | None:

@@ -1,6 +1,5 @@
 """What every benchmark's reader gives, and what the readers have in common."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from hashlib import blake2b
@@ -49,7 +48,7 @@ def item_key(image_name: str, asked: Sequence[str]) -> str:
 
 def numbered_repeats(keys: Iterable[str]) -> list[str]:
     # A path is normalised before it becomes a key, so none holds a double slash of its own.
-    seen: Counter[str] = Counter()
+    seen: dict[str, int] = {}
     distinct = []
     for key in keys:
         seen[key] = count = seen.get(key, 0) + 1

@@ -20,7 +20,7 @@ def joint_stamp(refs: Sequence[ImageRef], images: ImageStore) -> int | None:
     for ref in refs:
         if (stamp := images.stamp(ref)) is None:
             return None
-        joint = (joint * 31 + stamp + int((ref.hash or "0")[:15], 16)) % 2**63
+        joint = (joint * 31 + stamp + (int(ref.hash[:15], 16) if ref.hash else 0)) % 2**63
     return joint
 
 

@@ -18,8 +18,8 @@ def lines_of(items: list[Item]) -> Iterator[bytes]:
     prompt = None
     for place, item in enumerate(items):
         row = {name: value for name in _PLAIN_FIELDS if (value := getattr(item, name)) is not None}
-        if len(item.images) == 1 and item.images[0].is_file:
-            row["image"] = item.image
+        if len(item.images) == 1 and (ref := item.images[0]).is_file:
+            row["image"] = ref.name
         else:
             row["images"] = item.images
         if item.task != _usual_task(row):

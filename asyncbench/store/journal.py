@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import IO, Annotated
 
 import orjson
-from pydantic import Field, TypeAdapter
+from pydantic import ConfigDict, Field, TypeAdapter
 
 from asyncbench.core.errors import WriteError
 from asyncbench.core.files import replaced
@@ -183,4 +183,5 @@ def _parsed(line: bytes) -> Record | None:
 
 @cache
 def _validator() -> Callable[[bytes], Record]:
-    return TypeAdapter(Annotated[Record, Field(discriminator="type")]).validator.validate_json
+    config = ConfigDict(cache_strings="keys")  # Names and hashes are all distinct, so caching them only costs time.
+    return TypeAdapter(Annotated[Record, Field(discriminator="type")], config=config).validator.validate_json

@@ -26,7 +26,7 @@ Keep = Callable[[bytes], ImageRef]
 def reference(data: bytes, table: str, cell: tuple[int | str, ...] | None = None) -> ImageRef:
     digest = xxhash.xxh3_128_hexdigest(data)
     suffix = (image_format(data) or "bin").replace("jpeg", "jpg")
-    return ImageRef(f"{digest[:16]}.{suffix}", digest, table, cell)
+    return ImageRef(f"{digest[:16]}.{suffix}", hash=digest, table=table, cell=cell)
 
 
 def from_base64(text: bytes) -> bytes | None:
