@@ -14,7 +14,9 @@ demo: $(VENV)/installed-local
 	$(BIN)/asyncbench score runs/demo --html runs/demo.html > /dev/null
 	@echo "The report is in $(abspath runs/demo.html)"
 
+# Tests start many processes, and with PYTHONDONTWRITEBYTECODE set each would compile the package again.
 test: $(VENV)/installed-dev
+	$(BIN)/python -m compileall -q asyncbench
 	$(BIN)/pytest -q -n 2 --dist worksteal
 
 # The core at each dependency's lower bound, beside the transformers that UniPercept's own model needs.
