@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import time
 from dataclasses import replace
 
 import pytest
@@ -48,6 +49,14 @@ def click_on(page, element):
     element.scroll_into_view_if_needed()
     box = element.bounding_box()
     page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+
+
+def comes_to(read, expected):
+    """A browser tells the page of Back, and of a dialog's closing, a moment after they happen."""
+    deadline = time.monotonic() + 10
+    while read() != expected and time.monotonic() < deadline:
+        time.sleep(0.02)
+    assert read() == expected
 
 
 def test_the_first_screen_answers_the_question(visit, three_models):
@@ -119,7 +128,7 @@ def test_the_controls_and_the_list_agree_after_back_and_reload(visit, three_mode
     page.goto("about:blank")
     for earlier in (third, second, first):
         page.go_back()
-        assert state() == earlier
+        comes_to(state, earlier)
     page.go_forward()
     page.reload()
     assert state() == second
@@ -144,7 +153,7 @@ def test_the_keyboard_reaches_an_item_and_its_neighbours(visit, three_models):
     page.keyboard.press("ArrowRight")
     assert page.locator("#item-name").inner_text() == listed[1]
     page.keyboard.press("Escape")
-    assert page.locator("a.row:focus .name b").inner_text() == listed[1]
+    comes_to(page.locator("a.row:focus .name b").all_inner_texts, [listed[1]])
 
 
 def test_a_point_leads_to_its_item(visit, three_models):
@@ -153,7 +162,7 @@ def test_a_point_leads_to_its_item(visit, three_models):
     click_on(page, page.get_by_role("img", name="best", exact=True).locator("[id^=PathCollection] use").first)
     assert page.locator("#item-name").inner_text() == "2.png"
     page.go_back()
-    assert page.get_by_role("dialog").count() == 0
+    comes_to(page.get_by_role("dialog").count, 0)
 
 
 def test_the_dark_theme_reaches_the_charts(visit, three_models):
