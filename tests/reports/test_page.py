@@ -2,10 +2,10 @@
 
 import re
 import shutil
-import time
 from dataclasses import replace
 
 import pytest
+from playwright.sync_api import expect
 
 import asyncbench
 from asyncbench.core.messages import Failure
@@ -49,14 +49,6 @@ def click_on(page, element):
     element.scroll_into_view_if_needed()
     box = element.bounding_box()
     page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
-
-
-def comes_to(read, expected):
-    """A browser tells the page of Back, and of a dialog's closing, a moment after they happen."""
-    deadline = time.monotonic() + 10
-    while read() != expected and time.monotonic() < deadline:
-        time.sleep(0.02)
-    assert read() == expected
 
 
 def test_the_first_screen_answers_the_question(visit, three_models):
@@ -128,7 +120,8 @@ def test_the_controls_and_the_list_agree_after_back_and_reload(visit, three_mode
     page.goto("about:blank")
     for earlier in (third, second, first):
         page.go_back()
-        comes_to(state, earlier)
+        expect(page.locator("a.row .name b")).to_have_text(earlier[1])  # The page hears of Back a moment later.
+        assert state() == earlier
     page.go_forward()
     page.reload()
     assert state() == second
@@ -153,7 +146,7 @@ def test_the_keyboard_reaches_an_item_and_its_neighbours(visit, three_models):
     page.keyboard.press("ArrowRight")
     assert page.locator("#item-name").inner_text() == listed[1]
     page.keyboard.press("Escape")
-    comes_to(page.locator("a.row:focus .name b").all_inner_texts, [listed[1]])
+    expect(page.locator("a.row:focus .name b")).to_have_text([listed[1]])
 
 
 def test_a_point_leads_to_its_item(visit, three_models):
@@ -162,7 +155,7 @@ def test_a_point_leads_to_its_item(visit, three_models):
     click_on(page, page.get_by_role("img", name="best", exact=True).locator("[id^=PathCollection] use").first)
     assert page.locator("#item-name").inner_text() == "2.png"
     page.go_back()
-    comes_to(page.get_by_role("dialog").count, 0)
+    expect(page.get_by_role("dialog")).to_have_count(0)
 
 
 def test_the_dark_theme_reaches_the_charts(visit, three_models):
