@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,12 @@ from tests.server import Server
 
 def pytest_addoption(parser):
     parser.addoption("--all-rows", action="store_true", help="ask about every row of UniPercept-Bench's real files")
+
+
+def pytest_configure():
+    # Under nohup, the runs that tests hang up on would inherit SIG_IGN. A handler is not inherited.
+    if os.name == "posix" and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 @pytest.fixture(scope="session")
