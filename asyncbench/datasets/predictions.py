@@ -18,8 +18,9 @@ from asyncbench.tasks import truths as truth_columns
 from asyncbench.tasks.base import Task
 from asyncbench.tasks.choice import Choice
 from asyncbench.tasks.option_columns import letter_column, row_options
-from asyncbench.tasks.pair import WINNERS, Pair, winner_column
+from asyncbench.tasks.pair import Pair
 from asyncbench.tasks.rating import Rating
+from asyncbench.tasks.winners import WINNERS, winner_column
 
 _FINISHES: dict[str, Finish] = {"refused": "refusal", "truncated": "length"}
 _EXPORTED_FAILURE = Failure(kind=PERMANENT, cause="exported", message="It failed in the exported run.")

@@ -26,7 +26,7 @@ from asyncbench.stats.jackknife import Floats, Ints
 from asyncbench.stats.ppi import FEWEST_TRUTHS, group_means
 from asyncbench.tables.table import folded
 from asyncbench.tasks.item_scores import column
-from asyncbench.tasks.pair import TIE
+from asyncbench.tasks.winners import TIE
 
 _MOST_GROUPS = 200
 _VOTES = {"A": 1.0, "B": 0.0, TIE: 0.5}

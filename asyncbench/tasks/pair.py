@@ -7,15 +7,14 @@ from asyncbench.config.options import LoadOptions
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Answer, Outcome, Verdict
 from asyncbench.core.items import Item
-from asyncbench.tables import Table, cell_text, folded, is_blank, quoted
+from asyncbench.tables import Table
 from asyncbench.tasks.base import Posed, Question, concluded, parts_of
 from asyncbench.tasks.choice import Lettered
 from asyncbench.tasks.item_scores import ItemScores, column
 from asyncbench.tasks.parsing import MIN_LEVEL_MASS, parse_pair, token_pair
+from asyncbench.tasks.winners import TIE, winner_column
 from asyncbench.tasks.wording import Template, Wording
 
-TIE = "tie"
-WINNERS = {"a": "A", "b": "B"} | dict.fromkeys(("tie", "tied", "draw", "equal", "same", "="), TIE)
 _ORDERS = ({"A": "A", "B": "B"}, {"A": "B", "B": "A"})
 
 
@@ -95,15 +94,3 @@ class Pair(Lettered):
         table.columns["consistency"] = column([each.prediction and each.prediction != TIE for each in outcomes])
         firsts = ([verdict.value == "A" for verdict in each.verdicts if verdict.rule] for each in outcomes)
         table.columns["first_share"] = column([fmean(first) if first else None for first in firsts])
-
-
-def winner_column(table: Table, name: str, sides: Sequence[str]) -> list[str | None]:
-    """A winner is `A`, `B` or `tie`; or it is named by one of the two `sides`' columns, or by that column's cell."""
-    winners: list[str | None] = []
-    for index, (row, text) in enumerate(zip(table.rows, table.texts(name), strict=True)):
-        named = [letter for letter, side in zip("AB", sides, strict=False) if text in (side, cell_text(row[side]))]
-        winner = WINNERS.get(folded(text)) or (named[0] if len(named) == 1 else None)
-        if winner is None and not is_blank(text):
-            raise SetupError(f"{table.place(index, name)}: {quoted(text)} names no winner. Write A, B or tie.")
-        winners.append(winner)
-    return winners
