@@ -40,7 +40,6 @@ lint: $(VENV)/installed-dev
 docs: $(VENV)/installed-dev
 	$(BIN)/python -m tests.keywords
 	$(BIN)/python -m tests.cli_reference
-	$(BIN)/python -m tests.promises.surface
 
 .PRECIOUS: $(VENV)/installed-%
 $(VENV)/installed-%: pyproject.toml constraints.txt
