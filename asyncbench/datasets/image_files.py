@@ -19,7 +19,8 @@ from asyncbench.tables import IMAGE_SUFFIXES, MAX_ROWS, names_a_picture
 
 _CAMERA_RAW = "3fr arw cr2 cr3 crw dng erf iiq kdc mef mrw nef nrw orf pef raf raw rw2 rwl sr2 srf srw x3f"
 _OTHER_PICTURES = "dcm dds eps exr hdr ico j2k jp2 jpx jxl jxr pbm pcx pfm pgm pnm ppm psb psd qoi svg svgz tga xcf"
-_UNREADABLE_KINDS = frozenset(f"{_CAMERA_RAW} {_OTHER_PICTURES}".split())
+_VIDEOS = "3gp avi flv m2ts m4v mkv mov mp4 mpeg mpg mts ogv webm wmv"
+_UNREADABLE_KINDS = frozenset(f"{_CAMERA_RAW} {_OTHER_PICTURES} {_VIDEOS} pdf".split())
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 # A cell may hold anything, and the work on a path grows with the square of its length and of its depth.
 _LONGEST_PATH = 1024
@@ -130,7 +131,7 @@ def list_pictures(folder: Path) -> tuple[list[str], list[Notice]]:
         raise SetupError(f"The name of {garbled!a} in {folder} is not valid text. Rename the file.")
     skipped = [path for path in others if _kind(path) in _UNREADABLE_KINDS]
     kinds = ", ".join(f"{count:,} .{kind}" for kind, count in Counter(map(_kind, sorted(skipped))).most_common())
-    unreadable = f"pictures of a kind that can't be opened ({kinds}). Convert them to PNG or JPEG."
+    unreadable = f"pictures or videos of a kind that can't be opened ({kinds}). Convert them to PNG or JPEG."
     if not paths:
         empty = f"no images. {packed_hint(others)}Name a folder of images, or a table's file."
         raise SetupError(f"{folder} holds {f'only {unreadable}' if skipped else empty}")

@@ -1,23 +1,19 @@
 """The user's own rows: a table, a data set on the Hub, a frame in memory, or a plain folder of images."""
 
-import re
 import shlex
 from dataclasses import replace
 from pathlib import Path
 
 from asyncbench.core.errors import SetupError
-from asyncbench.core.images import ImageRef
 from asyncbench.core.items import Benchmark, Item, Notice
 from asyncbench.datasets import columns, hub
 from asyncbench.datasets.drawn_pairs import drawn_pairs
 from asyncbench.datasets.image_files import list_pictures
 from asyncbench.datasets.source import Source
-from asyncbench.tables import Table, cell_text, names_a_picture, table_of_records
+from asyncbench.tables import Table, table_of_records
 from asyncbench.tasks.base import Posed
 from asyncbench.tasks.script import TASKS
 from asyncbench.tasks.wording import Wording
-
-_OURS = ("attribute", "low", "high")
 
 
 def load_file(path: Path, wording: Wording) -> Source:
@@ -55,7 +51,9 @@ def load_table(table: Table, wording: Wording, root: Path) -> Source:
     image_columns = tuple(table.require(name, remedy) for name in named)
     images = columns.row_images(table, image_columns, root)
     task = next(task for task in TASKS if task.suits(table, options))
-    posed = task.pose(table, options, replace(wording, options=options, image_columns=image_columns))
+    wording = replace(wording, options=options, image_columns=image_columns)
+    posed = task.pose(table, options, wording)
+    wording.check_placeholders(table)
     if options.pair and (odd := [row for row, refs in enumerate(images.refs) if len(refs) != 2]):
         raise SetupError(f"{table.place(odd[0], image_columns[1])}: a pair needs one image in each of its columns.")
     sent = [column for column in posed.sent_columns if column not in image_columns]
@@ -76,11 +74,7 @@ def load_table(table: Table, wording: Wording, root: Path) -> Source:
         metric=task.metric,
         subsets=posed.parts or dict.fromkeys(subsets, about),
         columns=table.columns,
-        notices=(
-            *posed.notices,
-            *images.notices,
-            *_doubts(table, posed, wording.own, sent, task.truth_name, len(named)),
-        ),
+        notices=(*posed.notices, *images.notices, *_truthless(table, posed, task.truth_name, len(named))),
     )
     return Source(
         benchmark=benchmark,
@@ -91,27 +85,11 @@ def load_table(table: Table, wording: Wording, root: Path) -> Source:
     )
 
 
-def _doubts(
-    table: Table, posed: Posed, prompt: str, sent: list[str], truth_name: str, image_columns: int
-) -> list[Notice]:
-    doubts = []
-    if posed.truth_column is None and len(table.columns) > image_columns:
-        message = (
-            f"{table.path.name} has no column {truth_name!r}, so its rows are labelled but not scored. "
-            "If it has truths, name their column with --truth-column."
-        )
-        doubts.append(Notice(code="no_truth_column", message=message))
-    for column in sent:
-        cells = [row[column] for row in table.rows[:20] if row[column]]
-        if cells and all(names_a_picture(cell_text(cell)) or isinstance(cell, ImageRef) for cell in cells):
-            message = (
-                f"The prompt's {{{column}}} is sent as text, though the column names images. To show them to the "
-                f"model, give an --image-column for each column of images, {column} among them."
-            )
-            doubts.append(Notice(code="image_sent_as_text", message=message))
-    if absent := [name for name in re.findall(r"\{(\w+)\}", prompt) if name not in _OURS and not table.find(name)]:
-        message = (
-            f"{table.path.name} has no column {absent[0]!r}, so the prompt's {{{absent[0]}}} is sent as it stands."
-        )
-        doubts.append(Notice(code="missing_column", message=message))
-    return doubts
+def _truthless(table: Table, posed: Posed, truth_name: str, image_columns: int) -> list[Notice]:
+    if posed.truth_column is not None or len(table.columns) <= image_columns:
+        return []
+    message = (
+        f"{table.path.name} has no column {truth_name!r}, so its rows are labelled but not scored. "
+        "If it has truths, name their column with --truth-column."
+    )
+    return [Notice(code="no_truth_column", message=message)]

@@ -64,7 +64,8 @@ def _rows_of_object(path: Path, document: dict[str, Any], text: str, expected: C
     is_keyed |= all(map(_is_object, parts)) or all(part is None or type(part) in (int, float) for part in parts)
     if is_keyed and not has_columns:
         return _keyed_rows(path, document, text)
-    if all(isinstance(part, list | dict) for part in parts):
+    # In a .json file, these may be whole columns. In JSON Lines, a line is a row whatever it holds.
+    if path.suffix.lower() == ".json" and all(isinstance(part, list | dict) for part in parts):
         raise SetupError(f"{path} must be a list with an object for each row (pandas: orient='records').")
     return [document]
 

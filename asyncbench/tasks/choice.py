@@ -16,7 +16,7 @@ from asyncbench.tables import Table, cell_text, is_blank
 from asyncbench.tasks.base import REMEMBERED_REPLIES, Posed, Question, Task, concluded, parts_of, values_by_variant
 from asyncbench.tasks.item_scores import ItemScores, column
 from asyncbench.tasks.option_columns import letter_column, row_options
-from asyncbench.tasks.option_markers import find_options, rotated_letters, rotated_prompt, with_options
+from asyncbench.tasks.option_markers import find_options, rotated_letters, rotated_prompt, with_options, without_padding
 from asyncbench.tasks.parsing import paper_choice, parse_choice
 from asyncbench.tasks.truths import truth_column
 from asyncbench.tasks.wording import Template, Wording, without_image_marker
@@ -81,12 +81,12 @@ class Choice(Lettered):
         truth = truth_column(table, options, cls.truth_name)
         truths = letter_column(table, truth, choices, "Give a letter, or an option's text.", options)
         template_of = cache(lambda text: wording.question(text, asked, table, truth))
-        texts: Sequence[str | None] = wording.row_prompts(table) or [None] * len(questions)
-        inside, shared = cache(find_options), cache(str)
+        texts: Sequence[str | None] = wording.row_prompts(table, must_ask=False) or [None] * len(questions)
+        inside, unpadded, shared = cache(find_options), cache(without_padding), cache(str)
         prompts = []
         for text, row, question, choice in zip(texts, table.rows, questions, choices, strict=True):
             template = template_of(text)
-            whole = question if inside(question) == choice else with_options(question, choice)
+            whole = unpadded(question) if inside(question) == choice else with_options(question, choice)
             if hint and hint not in template.columns and not is_blank(tip := cell_text(row[hint])):
                 whole = wording.shipped("hint", hint=tip, question=whole)
             prompts.append(shared(template.fill(row | {asked: whole})))

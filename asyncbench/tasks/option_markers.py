@@ -3,15 +3,33 @@
 import re
 from collections.abc import Iterable
 from itertools import pairwise
+from string import ascii_uppercase
 
 from asyncbench.core.items import Item, Options
 
 _MARKER = re.compile(r"(?<![A-Za-z0-9(])(?<![A-Z]\.)(?P<open>[(（]?)(?P<letter>[A-Z])(?P<close>\)\.?|[.:）．：、])\s*")
 _SENTENCE_BREAK = re.compile(r"(?<=[.?!])\s+(?=[A-Z])")
+# Options that only fill a question up to its table's width: "C: nan, D: nan", or letters with nothing after them.
+_PADDING = re.compile(r"(?m)(?:[\s,;]{1,4}\(?[C-Z][.:)][ \t]?(?:nan|NaN|NA)?){1,24}\.?[ \t]*$")
 
 
 def find_options(question: str) -> Options | None:
     """Options marked `A.`, `(A)`, `A)` or `A:`, on lines of their own or in one line."""
+    return _marked_options(without_padding(question))
+
+
+def without_padding(question: str) -> str:
+    for padding in _PADDING.finditer(question):
+        before = question[: padding.start()]
+        texts_follow_their_letters = _MARKER.search(before.rpartition("\n")[2])  # Else "C." may have its text below.
+        if texts_follow_their_letters and (options := _marked_options(before)):
+            first_padded = padding[0].lstrip(" \t\r\n,;(")[0]
+            if first_padded == ascii_uppercase[len(options) % 26]:
+                return before + question[padding.end() :]
+    return question
+
+
+def _marked_options(question: str) -> Options | None:
     markers = list(_MARKER.finditer(question))
     on_lines = _longest_run(m for m in markers if _starts_line(question, m.start()))
     if len(on_lines) > 1:

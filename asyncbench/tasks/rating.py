@@ -10,15 +10,16 @@ import numpy as np
 from asyncbench.config.options import LoadOptions
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Answer, Outcome, Verdict
-from asyncbench.core.items import Item, Notice, Scale, Subset, rescaled, scale_text
+from asyncbench.core.items import Item, Scale, Subset, rescaled
 from asyncbench.core.levels import level_values
 from asyncbench.stats.jackknife import Floats, Ints
 from asyncbench.tables import Table
 from asyncbench.tasks.base import REMEMBERED_REPLIES, Posed, Question, Task, concluded, parts_of
 from asyncbench.tasks.item_scores import UNREADABLE, ItemScores, column
 from asyncbench.tasks.parsing import MIN_LEVEL_MASS, level_mass, paper_rating, parse_rating, token_rating
+from asyncbench.tasks.scales import ATTRIBUTE_SCALE, reply_scale
 from asyncbench.tasks.truths import rating_truths, truth_column, truth_scale_of
-from asyncbench.tasks.wording import ATTRIBUTE_SCALE, Template, Wording, caption_warning, stated_scale
+from asyncbench.tasks.wording import Template, Wording
 
 
 class Rating(Task):
@@ -36,18 +37,15 @@ class Rating(Task):
         attribute = next(iter(options.attributes), None)
         truth = truth_column(table, options, cls.truth_name, attribute)
         truths = rating_truths(table, truth, options)
-        notices: list[Notice] = []
         scale: Scale | None
         if attribute:
-            scale = (
-                options.scale or (stated_scale(wording.own) if wording.has_own_question else None) or ATTRIBUTE_SCALE
-            )
+            scale, notices = wording.attribute_scale()
             text, prefill = wording.attribute_rating(attribute, scale)
             texts = [text] * len(table.rows)
         else:
             texts, prefill = _prompts(table, wording), options.prefill
-            notices += [] if wording.own else caption_warning(table, texts)
-            scale = _reply_scale(texts, options, notices, needed=not wording.optional)
+            scale, notices = reply_scale(set(texts), options.scale, needed=not (wording.optional or options.level_kind))
+            scale = scale or (ATTRIBUTE_SCALE if options.level_kind else None)
         templates = {text: wording.template(text, table, truth) for text in dict.fromkeys(texts)}
         truth_scale, doubts = truth_scale_of(truths, scale, options)
         final = cache(lambda text: wording.with_levels(text, scale) if scale and not attribute else text)
@@ -129,28 +127,6 @@ def _prompts(table: Table, wording: Wording) -> list[str]:
             "A --prompt-file or a column 'prompt' does too. Multiple choice needs a column 'question'."
         )
     return texts or [""] * len(table.rows)
-
-
-def _reply_scale(texts: list[str], options: LoadOptions, notices: list[Notice], *, needed: bool) -> Scale | None:
-    stated = set(map(stated_scale, set(texts)))
-    only = next(iter(stated)) if len(stated) == 1 else None
-    if options.scale is None and only is None:
-        if options.level_kind:
-            return ATTRIBUTE_SCALE
-        if needed:
-            raise SetupError(
-                " ".join(notice.message for notice in notices)
-                + " " * len(notices)
-                + "The scale is unknown, as the prompt does not state just one range. "
-                "Give the lowest and the highest rating, as in: --scale 0 100"
-            )
-    elif options.scale is None and only:
-        message = f"Replies are read on the prompt's scale, {scale_text(only)}. --scale sets another."
-        notices.append(Notice(code="scale_from_prompt", message=message))
-    elif options.scale and only not in (None, options.scale) and only and not options.level_kind:
-        message = f"The prompt says {scale_text(only)}, but replies are read on {scale_text(options.scale)}."
-        notices.append(Notice(code="scale_differs_from_prompt", message=message))
-    return options.scale or only
 
 
 def _add_agreement(table: ItemScores, outcomes: list[Outcome]) -> None:

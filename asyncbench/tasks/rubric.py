@@ -16,8 +16,9 @@ from asyncbench.tables import Table
 from asyncbench.tasks.base import Posed, Question
 from asyncbench.tasks.parsing import parse_rubric, rubric_reasons
 from asyncbench.tasks.rating import Rating
+from asyncbench.tasks.scales import ATTRIBUTE_SCALE
 from asyncbench.tasks.truths import rating_truths, truth_column, truth_scale_of
-from asyncbench.tasks.wording import ATTRIBUTE_SCALE, Wording
+from asyncbench.tasks.wording import Wording
 
 _ATTRIBUTE = "{attribute}"
 
@@ -36,7 +37,8 @@ class Rubric(Rating):
     def pose(cls, table: Table, options: LoadOptions, wording: Wording) -> Posed:
         if options.subset_column or options.subset:
             raise SetupError("The attributes are the subsets of a rubric. To group its rows, use --by COLUMN.")
-        names, scale = list(options.attributes), options.scale or ATTRIBUTE_SCALE
+        names = list(options.attributes)
+        scale, notices = wording.attribute_scale()
         columns = {name: truth_column(table, options, cls.truth_name, name) for name in names}
         truths = {name: rating_truths(table, column, options) for name, column in columns.items()}
         if options.level_kind:
@@ -47,7 +49,7 @@ class Rubric(Rating):
         scales = {name: truth_scale_of(truths[name], scale, options)[0] for name in names}
         parts = {name: Subset(truth_scale=scales[name], truth_column=columns[name]) for name in names}
         off_scale = [truth for name in names if scales[name] is None for truth in truths[name]]
-        notices = truth_scale_of(off_scale, scale, options)[1]
+        notices += truth_scale_of(off_scale, scale, options)[1]
         if lacking := [name for name in names if columns[name] is None] if any(columns.values()) else []:
             message = f"{table.path.name} has no truths of {', '.join(lacking)}. Name them as --attribute NAME=COLUMN."
             notices.append(Notice(code="no_truth_column", message=message))

@@ -13,9 +13,8 @@ from asyncbench.config.resources import PROMPTS
 from asyncbench.core.errors import SetupError
 from asyncbench.core.items import Notice, Scale, scale_text
 from asyncbench.core.levels import level_values
-from asyncbench.tables import Table, cell_text, folded, quoted, read_text
-
-ATTRIBUTE_SCALE = (0.0, 100.0)
+from asyncbench.tables import Table, cell_text, folded, holds_image, names_a_picture, quoted, read_text
+from asyncbench.tasks.scales import ATTRIBUTE_SCALE, mentions_a_scale, reply_scale, stated_scale
 
 # A question mark, or a word that instructs in one of the commoner languages.
 _ASKS = re.compile(
@@ -23,13 +22,11 @@ _ASKS = re.compile(
     r"|number|bewerte\w*|évalue\w*|note[zr]|califica|puntúa)\b|评|評|분|оцени"
 )
 _BRACES = re.compile(r"\{([^{}\n\"':]{1,100})\}")
-_NUMBER = r"([-−+]?\d{1,9}(?:\.\d{1,9})?)"
-_GLOSS = r"\s?(?:\([^()]{0,80}\))?\s?"
-_RANGES = re.compile(
-    rf"(?<![\w.])(?:between\s{_NUMBER}{_GLOSS}and|{_NUMBER}{_GLOSS}(?:to|-to-|through|[-–—]))"
-    rf"\s?{_NUMBER}(?!\.?\d|\s(?:word|sentence|line|decimal|digit|second|year))",
-    re.IGNORECASE,
-)
+_WORD_IN_BRACES = re.compile(r"(?<!\{)\{((?!\d)\w+)\}")
+_LATEX_COMMAND = re.compile(r"\\[a-z]{2,20}\{")
+_WORD_IN_DOUBLE_BRACES = re.compile(r"\{\{((?!\d)\w+)\}\}")
+_FILLED_BY_US = ("attribute", "low", "high")
+_NAME_OF_IMAGE = ".name"
 
 
 class Template:
@@ -44,16 +41,16 @@ class Template:
         fixed: Mapping[str, str] | None = None,
     ) -> None:
         """`fixed` gives the text for columns whose cells are not to be sent."""
-        self.text = text
         self._fixed = fixed or {}
         self._columns: dict[str, str] = {}
         names = [name for name in _BRACES.findall(text) if name != "attribute" or name in columns]
         by_fold = {folded(column): column for column in columns} if names else {}
         for name in names:
-            if column := name if name in columns else by_fold.get(folded(name)):
+            if column := name if name in columns else by_fold.get(folded(name.removesuffix(_NAME_OF_IMAGE))):
                 self._columns[name] = column
-            elif near := get_close_matches(folded(name), by_fold, n=1, cutoff=0.8):
+            elif f"{{{{{name}}}}}" not in text and (near := get_close_matches(folded(name), by_fold, 1, cutoff=0.8)):
                 raise SetupError(f"The prompt has {{{name}}}, which is no column. Did you mean {{{by_fold[near[0]]}}}?")
+        self.text = _WORD_IN_DOUBLE_BRACES.sub(lambda m: m[0] if m[1] in self._columns else m[0][1:-1], text)
         self.columns = sorted(set(self._columns.values()))
         if shown := [column for column in self.columns if column in truths]:
             raise SetupError(f"The prompt has {{{shown[0]}}}, which would show the model the truth. Take it out.")
@@ -83,26 +80,16 @@ def without_image_marker(text: str) -> str:
     return text.replace("<image>", "").strip() if "<image>" in text else text
 
 
-def stated_scale(prompt: str) -> Scale | None:
-    """The range that a prompt states, if it states just one."""
-    ranges = {
-        (float((first or second).replace("−", "-")), float(high.replace("−", "-")))
-        for first, second, high in _RANGES.findall(prompt)
-    }
-    return scale if len(ranges) == 1 and (scale := ranges.pop())[0] < scale[1] else None
-
-
-def caption_warning(table: Table, prompts: list[str]) -> list[Notice]:
+def _refuse_captions(table: Table, prompts: list[str]) -> None:
     """A generator's table has a column 'prompt' too: the text that made each image."""
     sample = prompts[:: max(1, len(prompts) // 200)]
-    if sum(bool(_ASKS.search(text[:2000]) or stated_scale(text[:2000])) for text in sample) * 2 > len(sample):
-        return []
-    message = (
-        f"The column 'prompt' of {table.path.name} is sent as the instruction, but it looks like captions, such as "
-        f"{quoted(sample[0])}. To ask about them, give "
-        '--prompt "How well does this image match: {prompt}? Reply with a number from 0 to 100.", or an --attribute.'
-    )
-    return [Notice(code="prompt_asks_nothing", message=message)]
+    if sum(bool(_ASKS.search(text[:2000]) or stated_scale(text[:2000])) for text in sample) * 2 <= len(sample):
+        raise SetupError(
+            f"The column 'prompt' of {table.path.name} would be sent as the instruction, but it looks like captions, "
+            f"such as {quoted(sample[0])}. To ask about them, give an --attribute, or "
+            '--prompt "How well does this image match: {prompt}? Reply with a number from 0 to 100." '
+            'To send them as they are, give --prompt "{prompt}".'
+        )
 
 
 @dataclass(frozen=True)
@@ -136,7 +123,27 @@ class Wording:
         markers = {column: f"<image {place}>" for place, column in enumerate(self.image_columns, 1)}
         return Template(text, table.columns, truths=truth_columns, fixed=markers if len(markers) > 1 else {})
 
-    def row_prompts(self, table: Table) -> list[str] | None:
+    def check_placeholders(self, table: Table) -> None:
+        """Refuse a `{word}` in the user's prompt that would not reach the model as the user meant it."""
+        for name in _BRACES.findall(self.own):
+            column = table.find(name)
+            if column is None or column in self.image_columns:
+                continue
+            cells = [row[column] for row in table.rows[:20] if row[column]]
+            if cells and all(holds_image(cell) or names_a_picture(cell_text(cell)) for cell in cells):
+                raise SetupError(
+                    f"The prompt's {{{name}}} would be sent as text, though the column names images. To show them to "
+                    f"the model, give an --image-column for each column of images, {column} among them. "
+                    f"To send their names, write {{{name}{_NAME_OF_IMAGE}}}."
+                )
+        for name in _WORD_IN_BRACES.findall(_LATEX_COMMAND.sub("", self.own)):
+            if name not in _FILLED_BY_US and not table.find(name):
+                raise SetupError(
+                    f"The prompt has {{{name}}}, and {table.path.name} has no such column. Its columns are "
+                    f"{', '.join(map(quoted, table.columns[:30]))}. To send the braces as text, write {{{{{name}}}}}."
+                )
+
+    def row_prompts(self, table: Table, *, must_ask: bool = True) -> list[str] | None:
         if self.own:
             return [self.own] * len(table.rows)
         if (column := table.find("prompt")) is None:
@@ -144,7 +151,15 @@ class Wording:
         prompts = list(map(cache(without_image_marker), table.texts(column)))
         if "" in prompts:
             raise SetupError(f"{table.place(prompts.index(''), column)} is empty. Fill it in, or give --prompt.")
+        if must_ask and not self.optional:
+            _refuse_captions(table, prompts)
         return prompts
+
+    def attribute_scale(self) -> tuple[Scale, list[Notice]]:
+        """Our wording repeats the scale that the user's own words state, so that the two never disagree."""
+        needed = mentions_a_scale(self.own) and not self.options.level_kind
+        scale, notices = reply_scale([self.own], self.options.scale, needed=needed)
+        return scale or ATTRIBUTE_SCALE, notices
 
     def with_levels(self, task: str, scale: Scale) -> str:
         """A token rating must name its levels, unless a prefill leads the reply to them."""

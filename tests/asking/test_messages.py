@@ -87,9 +87,13 @@ def test_a_changed_second_image_is_asked_about_again(cli, server, references):
     assert len(server.bought) == 10
 
 
-def test_a_column_of_paths_in_a_prompt_is_warned_of(cli, server, references):
-    planned = cli("plan", references, *at(server), "--prompt", "Compare with {reference}, from 0 to 100.", "--json")
-    assert "--image-column" in planned.warnings["image_sent_as_text"]
+@pytest.mark.parametrize("command", ["plan", "run"])
+def test_a_column_of_paths_is_sent_as_text_only_where_that_is_meant(cli, server, references, command):
+    refused = cli(command, references, *at(server), "--prompt", "Compare with {reference}, from 0 to 100.")
+    assert (refused.code, server.asked) == (2, [])
+    assert "--image-column" in refused.err and "{reference.name}" in refused.err
+    assert cli("run", references, *at(server), "--prompt", "Compare with {reference.name}, from 0 to 100.").code == 0
+    assert all(asked.prompt.startswith("Compare with images/") for asked in server.bought)
 
 
 @pytest.mark.parametrize(

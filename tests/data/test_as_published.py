@@ -1,6 +1,7 @@
 """Tables in the layouts that people publish, from the command line to the requests and the export."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,7 @@ import xlsxwriter
 
 from asyncbench.core.errors import SetupError
 from asyncbench.store.folder import RunFolder
-from tests.data.making import load, notices, rate, touch, write
+from tests.data.making import load, rate, touch, write
 from tests.data.pictures import b64, parquet, picture
 
 ASK = ("--prompt", "Rate it from 0 to 100.")
@@ -113,17 +114,58 @@ def test_vlmevalkits_rows_share_an_image_by_its_index_and_a_hint_goes_first(run,
     assert items()[0].cluster == items()[1].cluster is not None
 
 
-def test_captions_are_warned_of_in_the_plan_and_before_the_first_request(run, home):
-    table = write(home / "t.csv", "image,prompt,score\na.jpg,a heron in fog,40\nb.jpg,three green bottles,70")
-    assert "{prompt}" in run(table, "--scale", 0, 100, "--json", command="plan").warnings["prompt_asks_nothing"]
-    said = run(table, "--scale", 0, 100).err
-    assert said.index("prompt_asks_nothing") < said.index("Asking")
-    assert "prompt_asks_nothing" not in notices(rate(table, prompt="Is it {prompt}? Rate that from 0 to 100."))
+@pytest.mark.parametrize("flags", [("--scale", 0, 100), (), ("--pair", "image", "other")])
+def test_captions_are_sent_as_the_instruction_only_where_that_is_meant(run, server, home, flags):
+    table = write(home / "t.csv", "image,other,prompt\na.jpg,b.jpg,a heron in fog\nb.jpg,a.jpg,three green bottles")
+    for command in ("plan", "run"):
+        refused = run(table, *flags, command=command)
+        assert (refused.code, server.asked) == (2, []) and '--prompt "{prompt}"' in refused.err
+    assert run(table, *(flags or ("--scale", 1, 5)), "--prompt", "{prompt}").code == 0
+    assert any("a heron in fog" in asked.prompt for asked in server.bought)
 
 
-def test_a_placeholder_that_names_no_column_is_warned_of_before_the_first_request(run, home):
-    said = run(write(home / "t.csv", "image,score\na.jpg,40"), "--prompt", "Is it {caption}? Say, from 0 to 100.").err
-    assert said.index("the prompt's {caption} is sent as it stands") < said.index("Asking")
+def test_a_function_is_given_captions_as_they_are(cli, run, home):
+    table = write(home / "t.csv", "image,prompt\na.jpg,a heron in fog\nb.jpg,a bottle")
+    write(home / "m.py", "def length(request):\n    return len(request.text)")
+    result = cli("run", table, "--provider", "python", "--model", "m.py:length", "--json").json
+    assert result["subsets"]["all"]["spread"]["max"] == len("a heron in fog")
+
+
+@pytest.mark.parametrize("asking", [(), ("--attribute", "beauty")])
+def test_a_word_in_braces_must_be_a_column_or_be_doubled(run, server, home, asking):
+    table = write(home / "t.csv", "image,score\na.jpg,40")
+    refused = run(table, *asking, "--prompt", "Is it {caption}? Say, from 0 to 100.")
+    assert (refused.code, server.asked) == (2, []) and "{{caption}}" in refused.err
+    assert run(table, *asking, "--prompt", 'From 0 to 100, as \\boxed{{scores}}, \\boxed{50} or {"a": 1}.').code == 0
+    assert 'as \\boxed{scores}, \\boxed{50} or {"a": 1}.' in server.bought[0].prompt
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "Sharp?\nOptions: A: Yes, B: No, C: nan, D: nan",
+        "Sharp?\nA. Yes\nB. No\nC. nan\nD. nan\nChoose one.",
+        "Sharp?\n(A) Yes\n(B) No\n(C) NA",
+        "Sharp?\nA. Yes\nB. No\nC.\nD. ",
+    ],
+)
+def test_padding_inside_a_question_is_no_option(run, server, home, question):
+    table = write(home / "t.jsonl", json.dumps({"image": "a.jpg", "question": question, "answer": "A"}))
+    result = run(table, "--rotate-options", "--json").json
+    assert (result["subsets"]["all"]["chance"], len(server.bought)) == (0.5, 2)
+    assert not any(re.search(r"nan|NA|\b[CD][.:)]", asked.prompt) for asked in server.bought)
+
+
+@pytest.mark.parametrize("row", [{"image": ["a.jpg", "b.jpg"]}, {"image": ["a.jpg", "b.jpg"], "tags": ["x", "y"]}])
+def test_one_line_of_lists_is_one_item(run, server, home, row):
+    assert run(write(home / "t.jsonl", json.dumps(row)), *ASK).code == 0
+    assert [asked.images for asked in server.bought] == [[picture(1), picture(2)]]
+
+
+def test_a_folders_videos_are_counted(run, home):
+    write(home / "phone/1.JPG", picture(1))
+    touch(home / "phone", "2.MOV", "3.mov", "clips/4.webm")
+    assert "2 .mov, 1 .webm" in run(home / "phone", *ASK, "--json").warnings["files_skipped"]
 
 
 def test_a_phones_folder_runs_whole_and_what_cannot_be_opened_is_counted(run, server, home):
@@ -168,7 +210,7 @@ REFERENCE_FILES = {
     "joined.json": (RATED, *ASK),
     "keyed.json": (RATED, *ASK),
     "stray-cell.xlsx": (RATED, *ASK),
-    "generated.csv": (RATED, "--scale", 0, 10),
+    "generated.csv": (RATED, "--scale", 0, 10, "--attribute", "quality"),
     "phone": ([None, None], *ASK),
     "base64.tsv": (ANSWERED,),
     "numbered-options.csv": (ANSWERED,),

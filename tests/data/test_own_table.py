@@ -51,12 +51,41 @@ def test_a_prompt_fills_in_columns_and_keeps_other_braces(ratings):
         ("Use a 1–7 scale, and explain in 2-3 sentences.", (1, 7)),
         ("On a 1-to-5 scale? Reply from 1 to 5.", (1, 5)),
         ("From 0.0 to 1.0.", (0, 1)),
+        ("How much would people aged 18-25 like it, from 1 to 5?", (1, 5)),
+        ("It was taken in 1990-1995, for children aged 1 to 3. Rate it 0-10.", (0, 10)),
+        ("Give a score from 50 to 150.", (50, 150)),
     ],
 )
 def test_the_scale_is_taken_from_a_prompt_that_states_one_range(ratings, prompt, scale):
     dataset = rate(ratings, prompt=prompt)
     assert dataset.items[0].scale == scale
     assert "scale_from_prompt" in notices(dataset)
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "Rate its appeal to people aged 18-25.",
+        "Rate this photo, taken with a 24-70 zoom.",
+        "Rate it for 1-2 year olds.",
+        "Rate it: 1-3 is poor, 4-6 fair and 7-10 good.",
+    ],
+)
+def test_a_range_that_is_not_the_scale_is_not_taken_for_it(ratings, prompt):
+    with pytest.raises(SetupError, match="--scale"):
+        rate(ratings, prompt=prompt)
+
+
+@pytest.mark.parametrize("attributes", [["beauty"], ["beauty", "sharpness"]])
+def test_an_attribute_is_asked_on_the_scale_of_the_users_own_words(ratings, attributes):
+    def asked(prompt):
+        return rate(ratings, prompt=prompt, attribute=attributes).items[0]
+
+    item = asked("Use a scale from 1 to 5.")
+    assert item.scale == (1, 5) and "100" not in item.prompt
+    assert asked("The viewers are aged 18-25.").scale == (0, 100)
+    with pytest.raises(SetupError, match="--scale"):
+        asked("Use a seven-point scale.")
 
 
 def test_truths_share_the_scale_only_where_that_is_plausible(ratings):
