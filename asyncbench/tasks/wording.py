@@ -23,7 +23,7 @@ _ASKS = re.compile(
 )
 _BRACES = re.compile(r"\{([^{}\n\"':]{1,100})\}")
 _WORD_IN_BRACES = re.compile(r"(?<!\{)\{((?!\d)\w+)\}")
-_LATEX_COMMAND = re.compile(r"\\[a-z]{2,20}\{")
+_LATEX_COMMAND = re.compile(r"\\[a-z]{2,20}\{+")
 _WORD_IN_DOUBLE_BRACES = re.compile(r"\{\{((?!\d)\w+)\}\}")
 _FILLED_BY_US = ("attribute", "low", "high")
 _NAME_OF_IMAGE = ".name"
