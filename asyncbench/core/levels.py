@@ -28,3 +28,9 @@ def level_values(kind: LevelKind, scale: Scale) -> dict[str, float]:
     if kind == "digits" and low >= 0 and low + 2 <= high <= 9 and low % 1 == high % 1 == 0:
         tokens = tuple(str(digit) for digit in range(int(low), int(high) + 1))
     return {token: low + (high - low) * place / (len(tokens) - 1) for place, token in enumerate(tokens)}
+
+
+@cache
+def longer_levels(level: str, levels: tuple[str, ...]) -> tuple[str, ...]:
+    """The other levels that this one begins, as "1" begins "10". A reply's first token can't tell them apart."""
+    return tuple(other for other in levels if other != level and other.casefold().startswith(level.casefold()))

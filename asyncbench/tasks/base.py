@@ -20,6 +20,7 @@ REMEMBERED_REPLIES = 16_384
 """Most replies are the same few strings, which can share one verdict."""
 
 _IMAGE_MARKER = re.compile(r"<image (\d{1,3})>")
+_MORE_DIGITS = re.compile(r"[.,]?[0-9]")
 _STATUS_BY_REASON: dict[str | None, Status] = {"refusal": "refused", "truncated": "truncated"}
 
 
@@ -143,7 +144,7 @@ class Task(ABC):
             return self.read(item, answer)
         # The prefill's own words are ours, so they are read only where the reply needs them.
         joined = replace(answer, text=item.prefill + answer.text)
-        if item.prefill.rstrip(".,")[-1:].isdigit() and answer.text[:1] in "0123456789.,":
+        if item.prefill.rstrip(".,")[-1:].isdigit() and _MORE_DIGITS.match(answer.text):
             return self.read(item, joined)
         alone = self.read(item, answer)
         if alone.rule or self.read(item, Answer(text=item.prefill, variant=answer.variant)).rule:

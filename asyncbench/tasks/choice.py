@@ -29,7 +29,7 @@ class Lettered(Task):
         return 1 / len(letters) if (letters := self.letters(item, 0)) else None
 
     def chosen(self, item: Item, answers: Sequence[Answer], verdicts: Sequence[Verdict]) -> dict[int, str | None]:
-        """For each variant, the majority's letter as the data has it. None for a tie: to break it would be a guess."""
+        """For each variant, the majority's letter as the data has it. None where the votes are level."""
         votes: dict[int, Counter[str]] = {}
         for answer, verdict in zip(answers, verdicts, strict=True):
             own = votes.setdefault(answer.variant, Counter())
@@ -39,7 +39,7 @@ class Lettered(Task):
         for variant, own in votes.items():
             top = own.most_common(2)
             letter = top[0][0] if top and (len(top) == 1 or top[0][1] > top[1][1]) else None
-            chosen[variant] = self.letters(item, variant).get(letter) if letter and variant else letter
+            chosen[variant] = self.letters(item, variant).get(letter, letter) if letter and variant else letter
         return chosen
 
     def measure_variants(self, table: ItemScores, outcomes: list[Outcome], *, mean: str, every: str) -> None:

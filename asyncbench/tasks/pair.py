@@ -11,7 +11,7 @@ from asyncbench.tables import Table
 from asyncbench.tasks.base import Posed, Question, concluded, parts_of
 from asyncbench.tasks.choice import Lettered
 from asyncbench.tasks.item_scores import ItemScores, column
-from asyncbench.tasks.parsing import MIN_LEVEL_MASS, parse_pair, token_pair
+from asyncbench.tasks.parsing import parse_pair, token_pair
 from asyncbench.tasks.winners import TIE, winner_column
 from asyncbench.tasks.wording import Template, Wording
 
@@ -19,7 +19,7 @@ _ORDERS = ({"A": "A", "B": "B"}, {"A": "B", "B": "A"})
 
 
 class Pair(Lettered):
-    """The prediction is the image that wins in both orders, or a tie where each order has another winner."""
+    """The prediction is the image that wins in both orders, or else a tie, whether or not a reply states one."""
 
     name = "pair"
     metric = "accuracy_both_orders"
@@ -74,16 +74,16 @@ class Pair(Lettered):
 
     def read(self, item: Item, answer: Answer) -> Verdict:
         if self.asking.levels:
-            return token_pair(answer, floor=0 if item.prefill else MIN_LEVEL_MASS)
+            return token_pair(answer, prefilled=bool(item.prefill))
         return parse_pair(answer.text, truncated=answer.finish == "length", prompt=item.prompt)
 
     def conclude(self, item: Item, answers: Sequence[Answer], verdicts: tuple[Verdict, ...]) -> Outcome:
         chosen = self.chosen(item, answers, verdicts)
         winners = set(chosen.values())
         prediction = None if None in winners else chosen[0] if len(winners) == 1 else TIE
-        correct = fmean(letter == item.truth for letter in chosen.values()) if self.can_be_example(item) else None
-        if answers[0].value == TIE and correct is not None:  # In a table, it stands for one order right and one wrong.
-            correct = 0.5
+        # A tie is half right, like a pair that is right in one order and wrong in the other.
+        credits = [0.5 if letter == TIE else letter == item.truth for letter in chosen.values()]
+        correct = fmean(credits) if self.can_be_example(item) else None
         deciding = [verdict for answer, verdict in zip(answers, verdicts, strict=True) if not chosen[answer.variant]]
         return concluded(item, answers, verdicts, prediction, correct=correct, deciding=deciding)
 
@@ -91,6 +91,11 @@ class Pair(Lettered):
         self.measure_variants(table, outcomes, mean="accuracy", every=self.metric)
         if any(len(each.answers) == 1 for each in outcomes):  # A table gives a winner, and not what each order said.
             return
-        table.columns["consistency"] = column([each.prediction and each.prediction != TIE for each in outcomes])
-        firsts = ([verdict.value == "A" for verdict in each.verdicts if verdict.rule] for each in outcomes)
+        table.columns["consistency"] = column([each.prediction and self._orders_agree(each) for each in outcomes])
+        firsts = ([v.value == "A" for v in each.verdicts if v.value in ("A", "B")] for each in outcomes)
         table.columns["first_share"] = column([fmean(first) if first else None for first in firsts])
+
+    def _orders_agree(self, outcome: Outcome) -> bool:
+        if outcome.prediction != TIE:
+            return True
+        return set(self.chosen(outcome.item, outcome.answers, outcome.verdicts).values()) == {TIE}

@@ -16,7 +16,7 @@ from asyncbench.stats.jackknife import Floats, Ints
 from asyncbench.tables import Table
 from asyncbench.tasks.base import REMEMBERED_REPLIES, Posed, Question, Task, concluded, parts_of
 from asyncbench.tasks.item_scores import UNREADABLE, ItemScores, column
-from asyncbench.tasks.parsing import MIN_LEVEL_MASS, level_mass, paper_rating, parse_rating, token_rating
+from asyncbench.tasks.parsing import level_mass, paper_rating, parse_rating, token_rating
 from asyncbench.tasks.scales import ATTRIBUTE_SCALE, reply_scale
 from asyncbench.tasks.truths import rating_truths, truth_column, truth_scale_of
 from asyncbench.tasks.wording import Template, Wording
@@ -87,8 +87,7 @@ class Rating(Task):
         if item.scale is None:
             return Verdict(reason="no_scale" if answer.text.strip() else "empty")
         if self.asking.levels:
-            # After a prefill many words would fit, so a low mass on the levels is no sign of a poor rating.
-            return token_rating(answer, self.asking.levels, item.scale, floor=0 if item.prefill else MIN_LEVEL_MASS)
+            return token_rating(answer, self.asking.levels, item.scale, prefilled=bool(item.prefill))
         robust = _parsed(answer.text, item.scale, answer.finish == "length", item.prompt)
         if self.parser == "robust":
             return robust

@@ -43,6 +43,14 @@ def test_a_prefill_that_ends_in_a_number_is_read_with_the_reply(cli, server, few
     assert {item["prediction"] for item in cli("show", "run", "--json").json["items"]} == {0.75}
 
 
+@pytest.mark.parametrize("reply", ["", ".", ", I think"])
+def test_a_prefills_own_number_is_not_the_rating(cli, server, few, reply):
+    server.answer = lambda _: reply
+    asking = ("--prompt", "Rate it from 0 to 1.", "--prefill", "0.", "--out", "run")
+    cli("run", few, *at(server, "vllm", "m"), *asking)
+    assert {item["prediction"] for item in cli("show", "run", "--json").json["items"]} == {None}
+
+
 def test_a_prefill_is_refused_where_the_service_cannot_continue(cli, server, few):
     refused = cli("run", *arguments(few, server, "--prefill", "It is"))
     assert (refused.code, server.asked) == (2, [])

@@ -24,7 +24,7 @@ def test_a_prefix_that_fits_one_level_counts_for_it():
         ("poor,fair", "fairly", None), ("poor,fair", " ", None), ("good,great", "g", None),
         ("awful,good", " a", None), ("awful,good", "Go", None), ("ugly,beautiful", " be", None),
         ("no,yes", "No", "no"), ("Low,Very High", "▁very", "Very High"), ("Low,Very High", "LOW", "Low"),
-        ("not good,good", "not", "not good"), ("good,good enough", "good", "good"), ("差,优秀", "优", "优秀"),
+        ("not good,good", "not", "not good"), ("差,优秀", "优", "优秀"),
         ("A,B", " A", "A"), ("A,B", "(B", "B"), ("A,B", "a", None), ("A,B", "b", None),
     ],
 )  # fmt: skip
@@ -45,10 +45,28 @@ def test_unipercepts_levels_match_exactly():
     assert rate({"ca": 0.2, " ey": 0.2, "EY": 0.2, "Am": 0.2, "e": 0.2}, "unipercept") == 26
 
 
-def test_with_no_floor_only_zero_mass_is_unreadable():
-    token_probs = {" the": 0.99, " good": 0.003, " poor": 0.001}
-    assert (rate(token_probs), rate(token_probs, floor=0)) == ("low_level_mass", pytest.approx(62.5))
-    assert rate({" the": 1.0, " good": 0.0}, floor=0) == "low_level_mass"
+def test_after_a_prefill_a_low_mass_is_read():
+    token_probs = {" the": 0.99, " good": 0.0003, " poor": 0.0001}
+    assert (rate(token_probs), rate(token_probs, prefilled=True)) == ("low_level_mass", pytest.approx(62.5))
+
+
+@pytest.mark.parametrize(
+    "token_probs",
+    [
+        {" not": 0.98, " hard": 0.01, " good": 0.000001},
+        {" impossible": 0.5, " Hard": 0.4, " good": 0.002},
+        {" the": 1.0, " good": 1e-7},
+        {" the": 1.0, " good": 0.0},
+    ],
+)
+def test_a_prefill_that_goes_on_to_something_else_is_no_rating(token_probs):
+    assert rate(token_probs, prefilled=True) == "low_level_mass"
+
+
+def test_a_level_that_begins_another_is_read_only_where_both_are_candidates():
+    assert rate({"1": 0.9, "9": 0.1}, "1,9,10") == "ambiguous_level"
+    assert rate({"good": 0.9, "bad": 0.1}, "bad,good,good enough") == "ambiguous_level"
+    assert rate({"1": 0.1, "10": 0.9}, "1,9,10") == pytest.approx(90)
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,13 @@ from functools import lru_cache
 
 from asyncbench.core.evidence import Answer, Verdict
 from asyncbench.core.items import Scale
-from asyncbench.core.levels import LevelKind, level_values
+from asyncbench.core.levels import LevelKind, level_values, longer_levels
 
-MIN_LEVEL_MASS = 0.1
-"""Below this the model was about to say something else, and the levels' shares are noise."""
-
+# Below these the model was about to say something else, and the levels' shares are noise.
+_MIN_MASS = 0.1
+# After a prefill many words would fit, and a small model's sound ratings have a mass of about 0.001.
+_MIN_MASS_AFTER_PREFILL = 1e-5
+_EVASIONS = frozenset(("not", "hard", "difficult", "impossible", "unknown", "unclear", "unable", "cannot", "sorry"))
 _MAX_AMBIGUOUS_SHARE = 0.1
 _AROUND_A_WORD = " \t\n▁Ġ*`\"'()[].,"
 # A token that is one of these is far likelier to be that word than the start of a level.
@@ -33,10 +35,10 @@ def level_mass(answer: Answer, kind: LevelKind, scale: Scale) -> float | None:
     return min(1.0, sum(level_shares(answer.token_probs, tuple(level_values(kind, scale))).values()))
 
 
-def token_rating(answer: Answer, kind: LevelKind, scale: Scale, *, floor: float = MIN_LEVEL_MASS) -> Verdict:
-    """The levels' mean, weighted by probability. After a prefill a low mass is no fault, so pass `floor=0`."""
+def token_rating(answer: Answer, kind: LevelKind, scale: Scale, *, prefilled: bool = False) -> Verdict:
+    """The levels' mean, weighted by probability."""
     values = level_values(kind, scale)
-    shares = _usable_shares(answer, tuple(values), floor)
+    shares = _usable_shares(answer, tuple(values), prefilled)
     if isinstance(shares, Verdict):
         return shares
     expected = sum(values[level] * share for level, share in shares.items()) / sum(shares.values())
@@ -44,17 +46,17 @@ def token_rating(answer: Answer, kind: LevelKind, scale: Scale, *, floor: float 
     return Verdict(value=float(min(max(expected, scale[0]), scale[1])), rule="expected_level")
 
 
-def token_pair(answer: Answer, *, floor: float = MIN_LEVEL_MASS) -> Verdict:
+def token_pair(answer: Answer, *, prefilled: bool = False) -> Verdict:
     """The likelier of "A" and "B"."""
-    shares = _usable_shares(answer, ("A", "B"), floor)
+    shares = _usable_shares(answer, ("A", "B"), prefilled)
     if isinstance(shares, Verdict):
         return shares
     if math.isclose(shares["A"], shares["B"]):
-        return Verdict(reason="tie")
+        return Verdict(value="tie", rule="equal_letters")
     return Verdict(value="A" if shares["A"] > shares["B"] else "B", rule="likelier_letter")
 
 
-def _usable_shares(answer: Answer, levels: tuple[str, ...], floor: float) -> dict[str, float] | Verdict:
+def _usable_shares(answer: Answer, levels: tuple[str, ...], prefilled: bool) -> dict[str, float] | Verdict:
     if answer.token_probs is None:
         return Verdict(reason="no_probabilities")
     shares, ambiguous = _shares(answer.token_probs, levels)
@@ -62,7 +64,14 @@ def _usable_shares(answer: Answer, levels: tuple[str, ...], floor: float) -> dic
     # To leave out "very" would take "very bad" and "very good" off the scale.
     if ambiguous > _MAX_AMBIGUOUS_SHARE * (mass + ambiguous):
         return Verdict(reason="ambiguous_level")
-    return shares if mass > 0 and mass >= floor else Verdict(reason="low_level_mass")
+    is_evasive = prefilled and mass < _MIN_MASS and _evasion(answer.token_probs) > 0.5
+    is_faint = mass < (_MIN_MASS_AFTER_PREFILL if prefilled else _MIN_MASS)
+    return Verdict(reason="low_level_mass") if is_faint or is_evasive else shares
+
+
+def _evasion(token_probs: dict[str, float]) -> float:
+    """The probability that a prefill goes on as in "The beauty of this picture is not something I can judge"."""
+    return sum(p for token, p in token_probs.items() if token.strip(_AROUND_A_WORD).lower() in _EVASIONS)
 
 
 def _shares(token_probs: dict[str, float], levels: tuple[str, ...]) -> tuple[dict[str, float], float]:
@@ -71,7 +80,7 @@ def _shares(token_probs: dict[str, float], levels: tuple[str, ...]) -> tuple[dic
     for token, probability in token_probs.items():
         fitting = _fitting_levels(token, levels) if probability > 0 else ()
         word = token.strip(_AROUND_A_WORD)
-        if len(fitting) > 1:
+        if len(fitting) > 1 or (fitting and _may_go_on(fitting[0], levels, token_probs)):
             ambiguous += probability
         elif fitting:
             rest = fitting[0].strip()[len(word) :]
@@ -79,6 +88,14 @@ def _shares(token_probs: dict[str, float], levels: tuple[str, ...]) -> tuple[dic
             if not (len(word) == 1 and rest and token + rest.lower() in token_probs):
                 shares[fitting[0]] += probability
     return shares, ambiguous
+
+
+def _may_go_on(level: str, levels: tuple[str, ...], token_probs: dict[str, float]) -> bool:
+    """Whether "1" may be the start of "10", which is so unless "10" is a candidate of its own."""
+    longer = longer_levels(level, levels)
+    return bool(longer) and not set(longer) <= {
+        each for token in token_probs for each in _fitting_levels(token, levels)
+    }
 
 
 @lru_cache(maxsize=16_384)
