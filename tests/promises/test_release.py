@@ -1,21 +1,22 @@
-"""Runs that the release itself makes, installed from git, open and carry on with nothing bought twice."""
+"""Runs that each release itself makes open and carry on with nothing bought twice."""
 
+import base64
 import json
 import os
 import subprocess
 import sys
 from pathlib import Path
 
+import pyarrow
+import pyarrow.parquet
 import pytest
 
 from tests.harness import PRICED, PROMPT, read_table, write_photos, write_table
-from tests.promises.test_stored import assert_holds
-from tests.server import Said, brightness, rate_brightness
+from tests.promises.checks import assert_holds
+from tests.server import IMAGE_PLACE, Said, brightness, rate_brightness
 
-RELEASE = "ec6f02e"
-ROOT = Path(__file__).parents[2]
 # Each is run by the release with a limit, and then by today's code without one.
-COMMANDS = [
+FIRST_COMMANDS = [
     ("--provider", "openai"),
     ("--provider", "openai", "--rating", "tokens"),
     ("cogip", "--data", "cogip", "--provider", "anthropic"),
@@ -25,6 +26,16 @@ COMMANDS = [
     ("photos.csv", "--provider", "gemini", "--prompt", PROMPT, "--batch", "--poll", 0.01),
     ("questions.csv", "--provider", "openai", "--rotate-options"),
 ]
+COMMANDS = {
+    "ec6f02e": FIRST_COMMANDS,
+    "b633238": [
+        *FIRST_COMMANDS,
+        ("photos.csv", "--provider", "openai", "--attribute", "light=score", "--attribute", "calm", "--reasons"),
+        ("photos.csv", "--provider", "anthropic", "--attribute", "light=score", "--draw-pairs", 8),
+        ("inside.parquet", "--provider", "openai", "--attribute", "light=score"),
+        ("inside.csv", "--provider", "anthropic", "--attribute", "light=score", "--max-image-side", 32),
+    ],
+}
 DRIVER = """
 import json, sys
 import asyncbench.cli
@@ -46,6 +57,9 @@ def write_data(home):
         "answer": "B",
     }
     write_table(home / "questions.csv", [{"image": row["image"]} | question for row in rows])
+    inside = [{"image": Path(row["image"]).read_bytes(), "score": float(row["score"])} for row in rows]
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(inside), home / "inside.parquet")
+    write_table(home / "inside.csv", [row | {"image": base64.b64encode(row["image"]).decode()} for row in inside])
     cogip, spaq = home / "cogip/images/Funniness", home / "UniPercept/benchmark/VR/IQA/SPAQ/image"
     for folder in (cogip, spaq):
         folder.mkdir(parents=True)
@@ -58,6 +72,11 @@ def write_data(home):
 
 
 def answer(asked):
+    if asked.schema:
+        score = round(100 * brightness(asked))
+        return json.dumps({name: {"reason": "It is grey.", "score": score} for name in asked.schema["required"]})
+    if asked.text.count(IMAGE_PLACE) == 2:
+        return "AB"[asked.images[0] < asked.images[1]]
     if asked.body.get("logprobs"):
         return Said("good", logprobs={"good": brightness(asked), "poor": 1 - brightness(asked)})
     return f"{10 * brightness(asked):.3f}" if asked.prompt == "Funny?" else rate_brightness(asked)
@@ -70,21 +89,18 @@ def documents(text):
         text = text[end:]
 
 
-def test_the_releases_runs_score_the_same_and_carry_on(cli, server, home):
-    if subprocess.run(["git", "-C", ROOT, "cat-file", "-e", RELEASE], capture_output=True).returncode:
-        pytest.skip("this checkout lacks the release's commit")
-    pytest.importorskip("numpy", "2", reason="the release needs NumPy 2, whose least squares round differently")
-    install = ["pip", "install", "-q", "--no-deps", "--target", "released", f"git+{ROOT.as_uri()}@{RELEASE}"]
-    subprocess.run([sys.executable, "-m", *install], check=True, capture_output=True)
+@pytest.mark.parametrize("release", COMMANDS)
+def test_the_releases_runs_score_the_same_and_carry_on(cli, server, home, checkout, release):
+    pytest.importorskip("numpy", "2", reason="the first release needs NumPy 2, whose least squares round differently")
     write_data(home)
     server.answer = answer
     commands = [
         [*map(str, ("run", *command, "--base-url", server.url(command[command.index("--provider") + 1]), "--json"))]
-        for command in COMMANDS
+        for command in COMMANDS[release]
     ]
     released = subprocess.run(
         [sys.executable, "-c", DRIVER, json.dumps([[*command, "--limit", "5"] for command in commands])],
-        env=os.environ | {"PYTHONPATH": "released"},
+        env=os.environ | {"PYTHONPATH": str(checkout(release))},
         capture_output=True,
         encoding="utf-8",
     )

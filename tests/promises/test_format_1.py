@@ -8,29 +8,15 @@ import pytest
 
 from tests.batch_server import Job
 from tests.harness import PRICED, PROMPT, read_table
+from tests.promises.checks import assert_holds
 
 STORED = Path(__file__).with_name("format-1")
 RUN = "runs/photos-gpt-6-luna-8a8f45"
 
 
 @pytest.fixture(autouse=True)
-def stored(home, server, monkeypatch):
+def stored(home, services):
     shutil.copytree(STORED, home, dirs_exist_ok=True)
-    monkeypatch.setenv("OPENAI_BASE_URL", server.url())
-    monkeypatch.setenv("ANTHROPIC_BASE_URL", server.address)
-    monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", server.address)
-
-
-def assert_holds(found, expected, place="result"):
-    """A later release may add keys."""
-    if isinstance(expected, dict):
-        for key, value in expected.items():
-            assert_holds(found[key], value, f"{place}.{key}")
-    elif isinstance(expected, list):
-        for one, value in zip(found, expected, strict=True):
-            assert_holds(one, value, f"{place}[]")
-    else:
-        assert found == (pytest.approx(expected, rel=1e-6) if isinstance(expected, float) else expected), place
 
 
 def expected(name):
