@@ -19,6 +19,7 @@ from asyncbench.scoring.fields import with_yardsticks
 from asyncbench.store.folder import RunFolder, StudyFolder
 from asyncbench.store.stored import StoredRun
 from asyncbench.tables import Table, is_frame, table_of_frame
+from asyncbench.tasks.truths import with_direction
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Result = TypeVar("_Result", bound=Tabular)
@@ -96,7 +97,7 @@ def opened(sources: Iterable[Source | Sequence[Source]], options: Options) -> li
             found.append(data if isinstance(data, Table) else Path(data))
     if missing := next((path for path in found if isinstance(path, Path) and not path.exists()), None):
         raise SetupError(f"There is no run or table at {missing}. `asyncbench status` lists the runs.")
-    given = options.model_fields_set & PredictionOptions.model_fields.keys()
+    given = options.model_fields_set & PredictionOptions.model_fields.keys() - {"lower_is_better"}
     if given and not any(map(is_table, found)):
         raise SetupError(f"{flag(min(given))} is for scoring a table. A run keeps the data options that it was given.")
     return found
@@ -134,6 +135,7 @@ def evidences_of(sources: Iterable[Opened], options: SourceOptions) -> list[Evid
         else:
             folders = study.runs() if (study := StudyFolder(source)).exists() else [RunFolder(source)]
             found += (evidence_of(read_run(folder, options)) for folder in folders)
+    found = with_direction(found, options)
     return _named_apart([replace(each, image_root=options.images or each.image_root) for each in found])
 
 

@@ -19,6 +19,8 @@ class TableKeywords(TypedDict, total=False):
     cluster_column: str | None
     scale: Sequence[float] | None
     truth_scale: Sequence[float] | None
+    lower_is_better: bool | None
+    winner_codes: Sequence[str] | None
     decimal: Literal[".", ","] | None
     sheet: str | None
     no_header: bool

@@ -39,6 +39,7 @@ from asyncbench.scoring.fields import with_yardsticks
 from asyncbench.scoring.summary import summarise
 from asyncbench.store.folder import RUNS, RunFolder, StudyFolder, runs_in
 from asyncbench.store.stored import StoredRun, resume_command
+from asyncbench.tasks.truths import with_direction
 
 _Ranked = TypeVar("_Ranked", Comparison, Ranking)
 _Warned = TypeVar("_Warned", Result, Comparison, Ranking)
@@ -56,7 +57,7 @@ def score(source: Source, **options: Unpack[ScoreKeywords]) -> Result | ScoredCo
         return compare(found, **options)
     if isinstance(found, Path) and not found.is_file():
         run = read_run(RunFolder(found), checked)
-        evidences = [with_yardsticks(evidence_of(run), checked)]
+        evidences = with_direction([with_yardsticks(evidence_of(run), checked)], checked)
         results = [result_of(run, checked, evidences[0])]
     else:
         evidences = [with_yardsticks(each, checked) for each in evidences_of([found], checked)]
@@ -164,7 +165,7 @@ def result_of(run: StoredRun, options: ScoringOptions, evidence: Evidence | None
 
 def compare_study(study: StudyFolder, runs: list[StoredRun], options: CompareOptions) -> Comparison:
     manifest, parser = study.read_manifest(), options.parser
-    evidences = [evidence_of(run) for run in runs]
+    evidences = with_direction([evidence_of(run) for run in runs], options)
     own = {name: getattr(manifest, name) for name in ("metric", "tolerance") if getattr(options, name) is None}
     comparison = _compared(evidences, options.model_copy(update=own), manifest.prompts)
     stops = [

@@ -33,6 +33,22 @@ def _ascending(scale: tuple[float, float]) -> tuple[float, float]:
     return scale
 
 
+def _truths_ascending(scale: tuple[float, float]) -> tuple[float, float]:
+    if scale[0] > scale[1]:
+        raise ValueError("give the lower end first. If a lower truth is the better, add --lower-is-better")
+    return _ascending(scale)
+
+
+def _as_codes(value: Any) -> Any:
+    return tuple(map(str, value)) if isinstance(value, list | tuple) else value
+
+
+def _distinct_codes(codes: tuple[str, str]) -> tuple[str, str]:
+    if len({code.strip().casefold() for code in codes} - {""}) < 2:
+        raise ValueError("give two different codes, that of the first image and then that of the second")
+    return codes
+
+
 def _as_column(value: Any) -> Any:
     return str(value) if type(value) is int else value
 
@@ -89,8 +105,12 @@ class TableOptions(Options):
     """The column that groups rows which are not independent."""
     scale: Range | None = None
     """LOW HIGH: the scale that the model is asked to rate on."""
-    truth_scale: Range | None = None
-    """LOW HIGH: the scale of the truths, where it is another."""
+    truth_scale: Annotated[tuple[float, float], AfterValidator(_truths_ascending)] | None = None
+    """LOW HIGH: the scale of the truths, where the table leaves that open."""
+    lower_is_better: bool | None = None
+    """The truths fall as the quality rises, as DMOS does. Write --lower-is-better=false to say that they rise."""
+    winner_codes: Annotated[tuple[str, str], BeforeValidator(_as_codes), AfterValidator(_distinct_codes)] | None = None
+    """A B: how a column of winners writes the first and the second image, such as 0 1."""
     decimal: Literal[".", ","] | None = None
     """The table's decimal mark, where its numbers leave that open."""
     sheet: str | None = None

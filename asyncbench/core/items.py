@@ -43,6 +43,8 @@ class Item:
     """Items that share one are not independent."""
     fields: dict[str, Any] = field(default_factory=dict)
     """The input's own columns, as JSON values. An image that a cell holds stands there by its name."""
+    rows: tuple[tuple[int, dict[str, Any]], ...] | None = None
+    """Where some of the input's rows repeat an item: the place and the columns of each row that this one stands for."""
     image_hash: str | None = None
     """Set where the images were seen to differ from those that a stored reply was about, and for a shot."""
 
@@ -78,7 +80,17 @@ class Subset:
     truth_column: str | None = None
     """The user's column that holds its truths."""
     drawn: bool = False
-    """Its items are pairs of the user's rows, and the higher value in that column wins."""
+    """Its items are pairs of the user's rows, and the better value in that column wins."""
+    lower_is_better: bool | None = None
+    """Whether its truths fall as the quality rises. None where the user hasn't said, and they are taken to rise."""
+
+    @property
+    def sign(self) -> int:
+        """A truth times this rises with the quality."""
+        return -1 if self.lower_is_better else 1
+
+    def worst_to_best(self, scale: Scale) -> Scale:
+        return (scale[1], scale[0]) if self.lower_is_better else scale
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -22,6 +22,7 @@ def drawn_pairs(table: Table, options: LoadOptions) -> tuple[Table, LoadOptions,
     attribute = next(iter(options.attributes), None)
     truth = truth_column(table, options, "score", attribute)
     truths, names = rating_truths(table, truth, options), table.texts(image)
+    letters = "BA" if options.lower_is_better else "AB"
     shared = [
         table.require(name, "Correct its flag.") for name in (options.subset_column, options.cluster_column) if name
     ]
@@ -43,7 +44,7 @@ def drawn_pairs(table: Table, options: LoadOptions) -> tuple[Table, LoadOptions,
         first, second = truths[a], truths[b]
         if truth is None:
             return cells
-        winner = None if first is None or second is None else "tie" if first == second else "AB"[first < second]
+        winner = None if first is None or second is None else "tie" if first == second else letters[first < second]
         return cells | {"winner": winner}
 
     paired = table_of_records(table.path, ((table.row_numbers[a], record(a, b)) for a, b in drawn))

@@ -13,6 +13,7 @@ from asyncbench.datasets.source import Source
 from asyncbench.tables import Table, table_of_records
 from asyncbench.tasks.base import Posed
 from asyncbench.tasks.script import TASKS
+from asyncbench.tasks.truths import check_truth_flags
 from asyncbench.tasks.wording import Wording
 
 
@@ -67,7 +68,10 @@ def load_table(table: Table, wording: Wording, root: Path) -> Source:
         Item(key=key, images=refs, task=task.name, subset=subset, cluster=cluster, fields=fields, **asked)
         for key, refs, subset, cluster, fields, asked in rows
     ]
-    about = replace(posed.subset, truth_column=drawn_by or posed.truth_column, drawn=bool(drawn_by))
+    about = replace(posed.subset, truth_column=posed.truth_column)
+    if drawn_by:
+        about = replace(about, truth_column=drawn_by, drawn=True, lower_is_better=options.lower_is_better)
+    check_truth_flags(items, [about], options)
     benchmark = Benchmark(
         name="table",
         title=table.path.stem,

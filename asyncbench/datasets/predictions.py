@@ -13,14 +13,15 @@ from asyncbench.core.evidence import Answer, Evidence, Status
 from asyncbench.core.items import Benchmark, Item, Notice, Options, Subset
 from asyncbench.core.messages import PERMANENT, Failure, Finish
 from asyncbench.datasets import columns
-from asyncbench.tables import Table, folded, is_blank, number_column
+from asyncbench.datasets.repeated_rows import merged_answers, merged_items, repeated_rows
+from asyncbench.tables import Table, is_blank, number_column
 from asyncbench.tasks import truths as truth_columns
 from asyncbench.tasks.base import Task
 from asyncbench.tasks.choice import Choice
 from asyncbench.tasks.option_columns import letter_column, row_options
 from asyncbench.tasks.pair import Pair
 from asyncbench.tasks.rating import Rating
-from asyncbench.tasks.winners import WINNERS, winner_column
+from asyncbench.tasks.winners import usual_codes, winner_column, winner_word
 
 _FINISHES: dict[str, Finish] = {"refused": "refusal", "truncated": "length"}
 _EXPORTED_FAILURE = Failure(kind=PERMANENT, cause="exported", message="It failed in the exported run.")
@@ -52,6 +53,12 @@ def load_predictions(source: Path | Table, options: PredictionOptions) -> list[E
     subsets = {name: about for part in benchmarks for name, about in part.subsets.items()}
     benchmark = replace(benchmarks[0], subsets=subsets, columns=table.columns)
 
+    groups = [table.find(name) for name in options.group_column] if isinstance(options, RankOptions) else []
+    # To rank by people's own votes, each vote must count.
+    is_poll = len(groups) == 2 and answer_columns == [_truth_column(table, options)]
+    repeats = [[row] for row in range(len(items))] if is_poll else repeated_rows(items, list(filter(None, groups)))
+    merged = merged_items(items, repeats)
+
     evidence = []
     for column in answer_columns:
         answers = chain(*(_answers(part, column, own, options) for part, own in zip(parts, part_items, strict=True)))
@@ -67,7 +74,7 @@ def load_predictions(source: Path | Table, options: PredictionOptions) -> list[E
         )
         if exported and column in (exported["prediction"], exported["reply"], "calibrated"):
             found = _as_exported(found, parts, exported)
-        evidence.append(found)
+        evidence.append(found if len(merged) == len(items) else merged_answers(found, merged, repeats))
     return evidence
 
 
@@ -95,13 +102,17 @@ def _sides(table: Table, options: PredictionOptions) -> list[str]:
 
 
 def _has_pairs(table: Table, options: PredictionOptions) -> bool:
-    if _sides(table, options):
+    if options.winner_codes or _sides(table, options):
         return True
     truth = (options.truth_column and table.find(options.truth_column)) or table.find("score") or table.find("answer")
-    winners = table.find(Pair.truth_name)
-    if table.find("question") or not winners or truth not in (None, winners):
+    if table.find("question") or not (truth := truth or table.find(Pair.truth_name)):
         return False
-    return all(folded(text) in WINNERS or is_blank(text) for text in table.texts(winners))
+    cells = {text for text in table.texts(truth) if not is_blank(text)}
+    two_images = len(options.image_column or ()) == 2 or (table.find("image_a") and table.find("image_b"))
+    if truth == table.find(Pair.truth_name) or (two_images and cells):
+        return all(map(winner_word, cells)) or bool(usual_codes(cells))
+    # Bare letters may answer questions, and bare numbers may be ratings.
+    return all(map(winner_word, cells)) and any(len(text) > 1 for text in cells)
 
 
 def _truth_column(table: Table, options: PredictionOptions) -> str | None:
@@ -122,7 +133,9 @@ def _items(
     scale, truth_scale = options.scale, options.truth_scale
     if paired:
         scale = truth_scale = None
-        truths = winner_column(table, truth_column, _sides(table, options)) if truth_column else truths
+        truths = (
+            winner_column(table, truth_column, _sides(table, options), options.winner_codes) if truth_column else truths
+        )
     elif choices:
         scale = truth_scale = None
         truths = letter_column(table, truth_column, choices, "Give a letter, or an option's text.", options)
@@ -158,11 +171,12 @@ def _items(
         )
         for index, key in enumerate(columns.row_keys(table, images.names, options))
     ]
+    about = Subset(truth_scale=truth_scale, truth_column=truth_column, lower_is_better=options.lower_is_better)
     benchmark = Benchmark(
         name="table",
         title=table.path.stem,
         metric=task.metric,
-        subsets=dict.fromkeys(subsets, Subset(truth_scale=truth_scale, truth_column=truth_column)),
+        subsets=dict.fromkeys(subsets, about),
         columns=table.columns,
         notices=tuple(notices),
     )
@@ -198,7 +212,8 @@ def _answers(table: Table, column: str, items: list[Item], options: PredictionOp
     if options.reply_column:
         return [Answer(text=text) for text in table.texts(column)]
     if items[0].task == Pair.name:
-        return [Answer(value=winner) for winner in winner_column(table, column, _sides(table, options))]
+        winners = winner_column(table, column, _sides(table, options), options.winner_codes)
+        return [Answer(value=winner) for winner in winners]
     if items[0].options is None:
         numbers = number_column(table, column, decimal=options.decimal, remedy=_NOT_A_VALUE)
         return [Answer(value=number) for number in numbers]

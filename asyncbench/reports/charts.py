@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from asyncbench.core.evidence import Outcome
+from asyncbench.core.items import Subset
 from asyncbench.core.results import Human, Scores
 from asyncbench.core.standings import Comparison, Ranking
 from asyncbench.reports import drawing
@@ -143,12 +144,13 @@ def _costs(comparison: Comparison) -> Chart | None:
 def _panels(entry: Entry, metric: str, ink: str) -> Iterator[Chart]:
     outcomes = _by_subset(entry)
     for subset, scores in list(entry.result.subsets.items())[:MOST_SUBSETS]:
-        if panel := _panel([each for each in outcomes[subset] if each.verdicts], scores, metric, ink):
+        about = entry.evidence.benchmark.subsets.get(subset, Subset())
+        if panel := _panel([each for each in outcomes[subset] if each.verdicts], scores, about, metric, ink):
             title = ", ".join([entry.name, *[subset] * (subset != "all")])
             yield Chart(title, *panel, model=entry.name, subset=subset)
 
 
-def _panel(answered: list[Outcome], scores: Scores, metric: str, ink: str) -> tuple[str, Drawing] | None:
+def _panel(answered: list[Outcome], scores: Scores, about: Subset, metric: str, ink: str) -> tuple[str, Drawing] | None:
     """The answers' own type chooses the chart: numbers are scattered, and anything else is counted."""
     # An unreadable answer counts as wrong, so it has a row.
     pairs = {o.item.key: (str(o.item.truth), str(o.prediction or "unread")) for o in answered if o.correct is not None}
@@ -163,7 +165,7 @@ def _panel(answered: list[Outcome], scores: Scores, metric: str, ink: str) -> tu
     if points:
         metric = metric if metric in scores.metrics else "srcc"
         value = f"{metric_name(metric)} {number(scores.metrics[metric].value)} on " if metric in scores.metrics else ""
-        line = (scores.truth_scale or scores.scale, scores.scale) if scores.scale and "mae" in scores.metrics else None
+        line = (about.worst_to_best(about.truth_scale), scores.scale) if about.truth_scale and scores.scale else None
         caption = f"{value}{counted(len(points), 'item')}.{' The dashed line is exact agreement.' * bool(line)}"
         return caption, drawing.scatter(points, ink, agreement=line)
     if answers := {each.item.key: each.prediction for each in answered if each.prediction is not None}:

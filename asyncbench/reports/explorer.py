@@ -61,7 +61,7 @@ class Explorer:
         return (number for item in chain(*zip_longest(*orders)) if item for number in item["images"])
 
     def _add(self, place: int, entry: Entry) -> None:
-        evidence, misses = entry.evidence, misses_of(entry.outcomes)
+        evidence, misses = entry.evidence, misses_of(entry.evidence, entry.outcomes)
         script = Script(evidence.benchmark, evidence.asking)
         for outcome in entry.outcomes:
             item = outcome.item

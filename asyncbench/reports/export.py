@@ -1,9 +1,11 @@
 """Runs as a table: the user's own rows and columns, with the results beside them."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +32,8 @@ _Columns = dict[str, Callable[[_Row], Any]]
 class Rows:
     """Made afresh for each pass, so that they are never all in memory."""
 
-    rows: dict[str, _Row]
-    """By key, as the first model that has each row saw it."""
+    rows: list[_Row]
+    """As the first model that has each row saw it."""
     columns: _Columns
     own: int
     """How many of the columns are the user's."""
@@ -44,7 +46,7 @@ class Rows:
 
     def __iter__(self) -> Iterator[list[Any]]:
         readers = self.columns.values()
-        return ([read(row) for read in readers] for row in self.rows.values())
+        return ([read(row) for read in readers] for row in self.rows)
 
 
 def export(*evidences: Evidence, to: Path, calibrate: bool = False, parser: Parser = "robust") -> Exported:
@@ -61,7 +63,7 @@ def export(*evidences: Evidence, to: Path, calibrate: bool = False, parser: Pars
         elif suffix == ".parquet":
             from asyncbench.reports.parquet import write_parquet
 
-            warnings += write_parquet(draft, rows.columns, list(rows.rows.values()), ImageStore(first.image_root or ""))
+            warnings += write_parquet(draft, rows.columns, rows.rows, ImageStore(first.image_root or ""))
         else:
             (write_csv if suffix == ".csv" else _write_jsonl)(draft, rows.header, rows)
     return Exported(file=str(to), rows=len(rows.rows), calibration=rows.calibration, warnings=warnings)
@@ -89,7 +91,18 @@ def table_of(*evidences: Evidence, calibrate: bool = False, parser: Parser = "ro
         main |= _each_part(evidences[0], {"calibrated": lambda each: values.get(each.item.key)})
     users = _first_part(_own_columns(evidences[0]))
     columns, warnings = _joined(users, main | details)
-    return Rows(rows, columns, len(users), errors, warnings + doubts)
+    return Rows(_every_row(rows.values()), columns, len(users), errors, warnings + doubts)
+
+
+def _every_row(items: Iterable[_Row]) -> list[_Row]:
+    """An item that stands for several of the user's rows gives each of them, in its own place."""
+    placed: list[tuple[float, _Row]] = []
+    for parts in items:
+        for place, fields in parts[0].item.rows or ():
+            placed.append((place, [replace(parts[0], item=replace(parts[0].item, fields=fields)), *parts[1:]]))
+        if not parts[0].item.rows:
+            placed.append((math.inf, parts))
+    return [row for _, row in sorted(placed, key=itemgetter(0))]
 
 
 def _row_key(outcome: Outcome) -> str:

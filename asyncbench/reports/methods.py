@@ -69,9 +69,11 @@ def _data(report: Report) -> Iterator[str]:
     yield f"We used {counted(rows, 'item')} of {benchmark.title}{source}{subsets}."
     if report.truth_columns and report.truths:
         some = "" if report.truths == len(evidence.items) else f", known for {report.truths:,} of them,"
-        yield f"The reference values{some} are from {_columns(report.truth_columns)}."
+        lower = any(subset.lower_is_better for subset in benchmark.subsets.values())
+        direction = ", where lower is better" if lower else ""
+        yield f"The reference values{some} are from {_columns(report.truth_columns)}{direction}."
     if any(subset.drawn for subset in benchmark.subsets.values()):
-        yield f"Each item is a pair drawn at random (seed {evidence.seed}), which the image with the higher value wins."
+        yield f"Each item is a pair drawn at random (seed {evidence.seed}), which the image with the better value wins."
 
 
 def _models(report: Report) -> Iterator[str]:

@@ -7,6 +7,7 @@ import numpy as np
 from asyncbench.config.options import ShowOptions
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Answer, Evidence, Outcome
+from asyncbench.core.items import Subset
 from asyncbench.core.results import Shown, ShownItem, ShownReply
 from asyncbench.scoring.outcomes import judge
 from asyncbench.tasks.script import Script
@@ -29,7 +30,7 @@ def shown(evidence: Evidence, wanted: str | None, options: ShowOptions, *, most:
     if options.status:
         outcomes = [each for each in outcomes if each.status == options.status]
     if options.worst:
-        misses = misses_of(everything)
+        misses = misses_of(evidence, everything)
         if not misses:
             raise SetupError("--worst needs items that have both a truth and a readable reply, and there are none.")
         outcomes = sorted((each for each in outcomes if misses.get(each.item.key)), key=lambda o: -misses[o.item.key])
@@ -39,15 +40,16 @@ def shown(evidence: Evidence, wanted: str | None, options: ShowOptions, *, most:
     return Shown(run=evidence.source, items=items, more=len(outcomes) - len(items))
 
 
-def misses_of(outcomes: list[Outcome]) -> dict[str, float]:
+def misses_of(evidence: Evidence, outcomes: list[Outcome]) -> dict[str, float]:
     """From 0 to 1. Ratings go by their standard scores within a subset, as the truth may be on another scale."""
     misses = {each.item.key: 1 - each.correct for each in outcomes if each.correct is not None}
     subsets: dict[str, list[Outcome]] = defaultdict(list)
     for each in outcomes:
         if isinstance(each.prediction, float) and isinstance(each.item.truth, float):
             subsets[each.item.subset].append(each)
-    for rated in subsets.values():
+    for name, rated in subsets.items():
         both = np.array([(each.prediction, each.item.truth) for each in rated])
+        both[:, 1] *= evidence.benchmark.subsets.get(name, Subset()).sign
         scores = (both - both.mean(axis=0)) / np.maximum(both.std(axis=0), 1e-12)
         misses |= zip((each.item.key for each in rated), np.tanh(np.abs(scores[:, 0] - scores[:, 1]) / 4), strict=True)
     return misses

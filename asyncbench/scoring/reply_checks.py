@@ -82,7 +82,7 @@ def reply_warnings(evidence: Evidence, outcomes: list[Outcome]) -> list[Notice]:
         ),
         "below_chance": (
             anywhere(partial(_below_chance, script)),
-            "Check for unreadable replies, misplaced truths, or a scale that runs the other way.",
+            "Check for unreadable replies or misplaced truths. If a lower truth is the better, give --lower-is-better.",
         ),
         "repeats_at_temperature_0": (
             f"each item is asked {evidence.repeats} times at temperature 0, where replies hardly vary"
@@ -260,9 +260,9 @@ def _below_chance(script: Script, outcomes: list[Outcome], is_whole: bool) -> st
     ratings, truths = [rating for rating, _ in rated], [truth for _, truth in rated]
     if len(rated) < 10 or min(ratings) == max(ratings) or min(truths) == max(truths):
         return None
-    plcc = correlation(ratings, truths)
+    plcc = correlation(ratings, truths) * script.task(outcomes[0].item).benchmark.subsets[outcomes[0].item.subset].sign
     if plcc < math.tanh(NormalDist().inv_cdf(_FALSE_ALARM_RATE) / math.sqrt(len(rated) - 3)):
-        return f"ratings fall as the truths rise (PLCC {plcc:.2f})"
+        return f"ratings run against the truths (PLCC {plcc:.2f})"
     return None
 
 

@@ -45,7 +45,9 @@ class Fingerprints:
                 for shot in manifest.shots
                 if shot.subset == subset
             ]
-            self._contexts[subset] = digest(manifest.spec.stated.decode(), manifest.extras, shots)
+            # Where a lower truth is better, a shot shows another answer for the same truth.
+            turned = ["turned"] if shots and any(s.lower_is_better for s in manifest.benchmark.subsets.values()) else []
+            self._contexts[subset] = digest(manifest.spec.stated.decode(), manifest.extras, shots + turned)
         return self._contexts[subset]
 
 

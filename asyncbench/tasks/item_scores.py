@@ -22,7 +22,7 @@ class ItemScores:
     clusters: Ints
     """Labels that hold across the tables of one model. A row has two where it is a pair of images."""
     columns: dict[str, Floats] = field(default_factory=dict)
-    """Ratings have `prediction` and `truth`. Any other is named for the metric that is its mean."""
+    """Ratings have `prediction`, and `truth`, turned to rise with the quality. Any other is a metric's summands."""
     limits: dict[str, Floats] = field(default_factory=dict)
     """For a column: the lowest and highest that each cell could hold, had every reply been readable."""
 

@@ -40,7 +40,9 @@ class Pair(Lettered):
         if own is None:
             raise SetupError("Say what the pairs are judged on, such as: --attribute beauty. A --prompt does too.")
         templates = {text: wording.pair(text, attribute, table, truth) for text in dict.fromkeys(own)}
-        winners = winner_column(table, truth, wording.image_columns) if truth else [None] * len(own)
+        winners = (
+            winner_column(table, truth, wording.image_columns, options.winner_codes) if truth else [None] * len(own)
+        )
         return Posed(
             rows=(
                 {"prompt": templates[text].fill(row), "prefill": options.prefill, "truth": winner}

@@ -56,7 +56,7 @@ class Rating(Task):
             ),
             truth_column=truth,
             sent_columns=Template.columns_of(templates.values()),
-            subset=Subset(truth_scale=truth_scale),
+            subset=Subset(truth_scale=truth_scale, lower_is_better=options.lower_is_better),
             notices=[*notices, *doubts],
         )
 
@@ -69,11 +69,12 @@ class Rating(Task):
         truth_scale = subset.truth_scale or subset.nominal_scale
         if truth_scale is None or item.scale is None or not isinstance(item.truth, int | float):
             raise SetupError(
-                "An example shows its truth on the scale of the replies, and the truths seem to be on another. "
+                "An example shows its truth on the scale of the replies, and the truths may be on another. "
                 "Give theirs with --truth-scale LOW HIGH."
             )
         low, high = item.scale
-        value = min(high, max(low, round(rescaled(item.truth, truth_scale, item.scale), 6))) + 0.0
+        value = rescaled(item.truth, subset.worst_to_best(truth_scale), item.scale)
+        value = min(high, max(low, round(value, 6))) + 0.0
         if self.asking.levels:
             values = level_values(self.asking.levels, item.scale)
             return min(values, key=lambda token: abs(values[token] - value))
@@ -141,11 +142,11 @@ def _add_agreement(table: ItemScores, outcomes: list[Outcome]) -> None:
     given = prediction[~np.isnan(prediction)]
     low, high = table.scale or ((given.min(), given.max()) if len(given) else (math.nan, math.nan))
     add("prediction", prediction, low, high)
-    table.columns["truth"] = truth
+    table.columns["truth"] = table.subset.sign * truth
     if truth_scale := table.subset.truth_scale:
         stretch = (high - low) / (truth_scale[1] - truth_scale[0])
-        if truth_scale != table.scale:
-            truth = low + (truth - truth_scale[0]) * stretch
+        if (ends := table.subset.worst_to_best(truth_scale)) != table.scale:
+            truth = low + table.subset.sign * (truth - ends[0]) * stretch
         errors = np.abs([prediction - truth, np.clip(truth, low, high) - truth, truth - low, high - truth])
         units = {"": 1.0} if truth_scale == table.scale else {"": 1.0, "_truth_scale": stretch}
         for suffix, unit in units.items():

@@ -47,7 +47,8 @@ class Rubric(Rating):
             text, prefill = wording.rubric(names, scale), options.prefill
         template = wording.template(text, table, *columns.values())
         scales = {name: truth_scale_of(truths[name], scale, options)[0] for name in names}
-        parts = {name: Subset(truth_scale=scales[name], truth_column=columns[name]) for name in names}
+        about = Subset(lower_is_better=options.lower_is_better)
+        parts = {name: replace(about, truth_scale=scales[name], truth_column=columns[name]) for name in names}
         off_scale = [truth for name in names if scales[name] is None for truth in truths[name]]
         notices += truth_scale_of(off_scale, scale, options)[1]
         if lacking := [name for name in names if columns[name] is None] if any(columns.values()) else []:

@@ -1,11 +1,16 @@
-"""Finding and reading a table's column of truths."""
+"""Finding and reading a table's column of truths, with their scale and direction."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from statistics import fmean
 
 from asyncbench.config.options import LoadOptions, TableOptions
 from asyncbench.core.errors import SetupError
-from asyncbench.core.items import Notice, Scale, scale_text
+from asyncbench.core.evidence import Evidence
+from asyncbench.core.items import Item, Notice, Scale, Subset, scale_text
 from asyncbench.tables import Table, number_column
+
+_USUAL_SCALES = [(0, 1), *((low, high) for low in (0, 1) for high in (5, 7, 9, 10))]
 
 
 def truth_column(table: Table, options: TableOptions, usual: str, attribute: str | None = None) -> str | None:
@@ -39,17 +44,59 @@ def rating_truths(table: Table, column: str | None, options: TableOptions) -> li
 def truth_scale_of(
     truths: Sequence[float | None], scale: Scale | None, options: TableOptions
 ) -> tuple[Scale | None, list[Notice]]:
-    """The user's; else the reply's, unless the truths leave it or huddle at its foot, as 1 to 7 does on 0 to 100."""
+    """The user's; else the reply's, if the truths reach its upper half and fit no usual scale that lies within it."""
     if options.truth_scale:
         return options.truth_scale, []
     known = [truth for truth in truths if truth is not None]
     if scale is None or not known:
         return scale, []
-    low, high = scale
-    if low <= min(known) and low + (high - low) / 10 < max(known) <= high:
+    span = min(known), max(known)
+    rivals = (usual for usual in _USUAL_SCALES if usual != scale and _holds(scale, usual))
+    if _holds(scale, span) and span[1] > fmean(scale) and not any(_holds(rival, span) for rival in rivals):
         return scale, []
     message = (
-        f"The truths run from {scale_text((min(known), max(known)))}, and the replies from "
-        f"{scale_text(scale)}. Correlations don't mind; for MAE and MSE, give --truth-scale LOW HIGH."
+        f"The truths run from {scale_text(span)}, so they may not be on the replies' scale of {scale_text(scale)}. "
+        "Correlations don't mind; for MAE and MSE, give --truth-scale LOW HIGH."
     )
     return None, [Notice(code="truth_scale_unknown", message=message)]
+
+
+def _holds(outer: Scale, inner: Scale) -> bool:
+    return outer[0] <= inner[0] and inner[1] <= outer[1]
+
+
+def check_truth_flags(items: Sequence[Item], subsets: Iterable[Subset], options: TableOptions) -> None:
+    """A flag that says what the truths mean must not be ignored."""
+    tasks = {item.task for item in items}
+    if options.lower_is_better and tasks <= {"choice", "pair"} and not any(subset.drawn for subset in subsets):
+        raise SetupError("--lower-is-better is for people's ratings, and these truths are choices. Leave it out.")
+    if options.winner_codes and "pair" not in tasks:
+        raise SetupError("--winner-codes is for pairs. Name their two columns of images with --pair, or leave it out.")
+
+
+def with_direction(evidences: Sequence[Evidence], options: TableOptions) -> list[Evidence]:
+    """Models that share their truths share those truths' direction: the flag's, or else one that a run was given."""
+    stated = {subset.lower_is_better for each in evidences for subset in each.benchmark.subsets.values()} - {None}
+    if options.lower_is_better is not None:
+        stated = {options.lower_is_better}
+    if len(stated) > 1:
+        raise SetupError("The runs differ on whether a lower truth is better. Give --lower-is-better, or =false.")
+    if not stated:
+        return list(evidences)
+    return [_directed(evidence, lower_is_better=any(stated)) for evidence in evidences]
+
+
+def _directed(evidence: Evidence, *, lower_is_better: bool) -> Evidence:
+    benchmark = evidence.benchmark
+    if lower_is_better and benchmark.name != "table":
+        raise SetupError(f"--lower-is-better can't be used with {benchmark.name}. Leave that out.")
+    check_truth_flags(evidence.items, benchmark.subsets.values(), TableOptions(lower_is_better=lower_is_better))
+    subsets = {name: replace(subset, lower_is_better=lower_is_better) for name, subset in benchmark.subsets.items()}
+    turned = {name for name, was in benchmark.subsets.items() if was.drawn and was.sign != subsets[name].sign}
+    items = [_with_other_winner(item) if item.subset in turned else item for item in evidence.items]
+    return replace(evidence, benchmark=replace(benchmark, subsets=subsets), items=items)
+
+
+def _with_other_winner(item: Item) -> Item:
+    winner = {"A": "B", "B": "A"}.get(str(item.truth), item.truth)
+    return replace(item, truth=winner, fields=item.fields | {"winner": winner})

@@ -93,14 +93,15 @@ def test_truths_share_the_scale_only_where_that_is_plausible(ratings):
         dataset = rate(ratings, prompt="Rate it.", **options)
         return dataset.benchmark.subsets["all"].truth_scale, "truth_scale_unknown" in notices(dataset)
 
-    assert truth_scale(scale=(0, 10)) == ((0, 10), False)
+    assert truth_scale(scale=(1, 9)) == ((1, 9), False)
+    assert truth_scale(scale=(0, 10)) == (None, True)
     assert truth_scale(scale=(0, 100)) == (None, True)
     assert truth_scale(scale=(1, 5)) == (None, True)
     assert truth_scale(scale=(0, 100), truth_scale=(1, 9)) == ((1, 9), False)
 
 
 def test_a_token_rating_wraps_the_prompt_and_has_a_token_as_its_target(ratings):
-    dataset = rate(ratings, rating="tokens")
+    dataset = rate(ratings, rating="tokens", truth_scale=(0, 10))
     assert PROMPT in dataset.items[0].prompt
     assert "excellent" in dataset.items[0].prompt.lower()
     assert "token_protocol" in notices(dataset)

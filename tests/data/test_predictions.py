@@ -32,14 +32,14 @@ def test_each_column_is_a_model_and_an_empty_cell_is_unreadable(read):
 
 
 def test_replies_are_parsed_on_the_scale(read):
-    (evidence,) = read("score,out\n6,I'd say 7/10\n2,no idea\n", reply_column="out", scale=(0, 10))
+    (evidence,) = read("score,out\n9.5,I'd say 7/10\n0,no idea\n", reply_column="out", scale=(0, 10))
     assert outcomes(evidence) == [("scored", 7), ("unparsed", None)]
     assert evidence.benchmark.subsets["all"].truth_scale == (0, 10)
 
 
 def test_a_file_and_a_run_of_the_same_table_pair_up(read, tmp_path):
     touch(tmp_path, "pics/a.png", "b.png")
-    (ratings,) = read(f"image,score,prediction\n{tmp_path}/pics/a.png,1,2\nb,2,3\nb,3,4\n")
+    (ratings,) = read(f"image,score,prediction\n{tmp_path}/pics/a.png,1,2\nb,2,3\n")
     assert keys(ratings) == keys(rate(tmp_path / "p.csv"))
     (questions,) = read("image,question,A,B,answer,prediction\nb,Sharp?,Yes,No,A,no\nb,Dark?,Yes,No,B,\n")
     assert keys(questions) == keys(load(tmp_path / "p.csv"))
