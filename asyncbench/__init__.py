@@ -45,8 +45,6 @@ _MODULES = (
     "core.errors",
     "core.evidence",
     "tasks.parsing",
-    "core.results",
-    "core.standings",
     "api.reading",
     "adapters.function",
     "api.asking",

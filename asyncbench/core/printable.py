@@ -1,9 +1,7 @@
 """What all results share: they read like their JSON, and show themselves as tables."""
 
 from collections.abc import Sequence
-from importlib import import_module
-from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from pydantic import BaseModel, ConfigDict, PrivateAttr
 
@@ -25,9 +23,17 @@ class Printable(BaseModel):
         return self.model_dump(mode="json", include={key})[key]
 
 
-class Tabular(Printable):
-    """A whole command's result. It shows itself as tables, and the reports are imported only when it does."""
+class Renderer(Protocol):
+    def as_text(self, result: "Tabular") -> str: ...
+    def as_html(self, result: "Tabular") -> str: ...
+    def as_frame(self, result: "Tabular") -> "pandas.DataFrame": ...
 
+
+class Tabular(Printable):
+    """A whole command's result."""
+
+    renderer: ClassVar[Renderer]
+    """Set by the API. Results know nothing of the reports, which are made from them."""
     _evidences: Sequence[Evidence] = PrivateAttr(default=())
     """What it was scored from, so that it can stand for that in a later call."""
 
@@ -35,19 +41,14 @@ class Tabular(Printable):
         return type(other) is type(self) and vars(other) == vars(self)
 
     def __repr__(self) -> str:
-        return str(_notebook().as_text(self))
+        return self.renderer.as_text(self) if hasattr(self, "renderer") else super().__repr__()
 
     def __str__(self) -> str:
         return repr(self)
 
     def _repr_html_(self) -> str:
-        return str(_notebook().as_html(self))
+        return self.renderer.as_html(self)
 
     def to_pandas(self) -> "pandas.DataFrame":
         """A result gives the rows and columns of `export`. A comparison, a ranking or a list gives a row an entry."""
-        frame: pandas.DataFrame = _notebook().as_frame(self)
-        return frame
-
-
-def _notebook() -> ModuleType:
-    return import_module("asyncbench.reports.notebook")
+        return self.renderer.as_frame(self)
