@@ -1,7 +1,6 @@
 """Results as a notebook or the Python prompt shows them, and as pandas tables."""
 
 import io
-from html import escape
 from typing import TYPE_CHECKING
 
 from rich.console import Console
@@ -9,23 +8,10 @@ from rich.console import Console
 from asyncbench.core.errors import SetupError
 from asyncbench.core.printable import Tabular
 from asyncbench.core.results import Result
-from asyncbench.core.text import printable
 from asyncbench.reports import terminal
-from asyncbench.reports.blocks import Block, Line, Table
 
 if TYPE_CHECKING:
     import pandas
-
-_CODE = "font-family: monospace; white-space: pre-wrap; margin: .4em 0"
-# No colour of text or paper is set, so that the notebook's own theme holds.
-_STYLES = {
-    "heading": "font-weight: bold; font-size: 1.1em; margin: .8em 0 .3em",
-    "verdict": "font-weight: bold",
-    "note": "font-size: .85em; opacity: .75",
-    "warning": "border-left: 3px solid #c98a00; padding-left: .6em; margin: .4em 0",
-    "command": _CODE,
-    "verbatim": _CODE,
-}
 
 
 def as_text(result: Tabular) -> str:
@@ -35,8 +21,9 @@ def as_text(result: Tabular) -> str:
 
 
 def as_html(result: Tabular) -> str:
-    # The classes keep a notebook from reading the text between two prices as mathematics.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(map(_html, terminal.describe(result)))}</div>'
+    from asyncbench.reports.templating import environment
+
+    return environment().get_template("notebook.html").render(blocks=terminal.describe(result))
 
 
 def as_frame(result: Tabular) -> "pandas.DataFrame":
@@ -52,25 +39,3 @@ def as_frame(result: Tabular) -> "pandas.DataFrame":
     whole = result.to_dict()
     entries = next((whole[key] for key in ("models", "groups", "runs", "items") if whole.get(key)), None)
     return pandas.json_normalize(entries or list(whole.get("columns", {}).values()) or whole)
-
-
-def _html(block: Block) -> str:
-    if not isinstance(block, Table):
-        return _tag("div", block.text, _STYLES.get(block.kind, ""))
-    columns = block.columns()
-    rows = [_tag("th", block.header[0], "text-align: left") + "".join(_tag("th", name) for name, _ in columns)]
-    for place, row in enumerate(block.rows):
-        cells = (own[place] for _, own in columns)
-        figures = (f"<td>{_tag('span', c.text)} {_tag('small', c.aside, 'white-space: nowrap')}</td>" for c in cells)
-        label = f"text-align: left; white-space: pre-wrap; font-weight: {'bold' if row.strong else 'normal'}"
-        rows.append(_tag("th", row.label, label) + "".join(figures))
-    head, *body = (f"<tr>{row}</tr>" for row in rows)
-    title = _tag("div", block.title, _STYLES["verdict"]) if block.title else ""
-    table = f"<table><thead>{head}</thead><tbody>{''.join(body)}</tbody></table>"
-    notes = "".join(_html(Line(note, "note")) for note in block.notes)
-    return f'<div style="margin: .7em 0">{title}{table}{notes}</div>'
-
-
-def _tag(name: str, text: str, style: str = "") -> str:
-    opening = f'{name} style="{style}"' if style else name
-    return f"<{opening}>{escape(printable(text))}</{name}>"

@@ -9,23 +9,21 @@ from pathlib import Path
 from typing import Any
 
 import orjson
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from asyncbench.core.items import Notice
-from asyncbench.core.text import printable
 from asyncbench.reports import comparison, drawing, formatting, overview, ranking, scores, subsets, wordings
 from asyncbench.reports.blocks import Row, Table, warning_lines
 from asyncbench.reports.charts import MOST_SUBSETS, Chart
 from asyncbench.reports.entries import Entry, Report
 from asyncbench.reports.explorer import Explorer
+from asyncbench.reports.templating import TEMPLATES, environment
 
 BUDGET_BYTES = 25_000_000
 """Text is never cut to meet it. Pictures get what is left."""
 _LEAST_FOR_PICTURES_BYTES = 3_000_000
 _FOR_TABLES_BYTES = 500_000
 
-_TEMPLATES = Path(__file__).parent / "templates"
 _SCRIPTS = ("elements.js", "item.js", "list.js", "charts.js", "start.js")
 
 
@@ -46,9 +44,11 @@ def to_html(report: Report, charts: Sequence[Chart], folder: Path) -> tuple[str,
 
     subject = report.ranking or report.comparison
     warnings = subject.warnings if subject else scores.named_warnings(report.results)
-    script = "\n".join((_TEMPLATES / name).read_text(encoding="utf-8") for name in _SCRIPTS)
-    page = _environment().get_template("page.html")
+    script = "\n".join((TEMPLATES / name).read_text(encoding="utf-8") for name in _SCRIPTS)
+    modules = (comparison, drawing, formatting, overview, ranking, scores, subsets, wordings)
+    page = environment().get_template("page.html")
     return page.render(
+        {module.__name__.rpartition(".")[2]: module for module in modules},
         report=report,
         notices=warning_lines([*notices, *warnings]),
         charts=drawn,
@@ -59,20 +59,6 @@ def to_html(report: Report, charts: Sequence[Chart], folder: Path) -> tuple[str,
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     ), notices
-
-
-def _environment() -> Environment:
-    environment = Environment(
-        loader=FileSystemLoader(_TEMPLATES),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-    )
-    modules = (comparison, drawing, formatting, overview, ranking, scores, subsets, wordings)
-    environment.globals.update({module.__name__.rpartition(".")[2]: module for module in modules})
-    return environment
 
 
 def _packed(data: dict[str, Any]) -> str:
