@@ -180,7 +180,7 @@ def compare_study(study: StudyFolder, runs: list[StoredRun], options: CompareOpt
         failing = any(failure.kind != PERMANENT for evidence in evidences for failure in evidence.failures.values())
         complete = round_.decided or not (round_.names or failing)
     else:
-        complete = not any(any(run.jobs(run.items)) for run in runs)
+        complete = all(run.is_complete for run in runs)
     state: dict[str, Any] = {"study": str(study.path), "complete": complete}
     if not complete:
         state |= {
@@ -238,7 +238,7 @@ def _state(run: StoredRun, *, complete: bool) -> dict[str, Any]:
 
 
 def _status_of(run: StoredRun) -> RunStatus:
-    evidence, complete = run.evidence(), not any(run.jobs(run.items))
+    evidence, complete = run.evidence(), run.is_complete
     updated = evidence.period[1] if evidence.period else run.folder.path.stat().st_mtime
     return RunStatus(
         updated=datetime.fromtimestamp(updated, UTC).isoformat(timespec="milliseconds"),

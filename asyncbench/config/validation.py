@@ -10,6 +10,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from asyncbench.core.errors import SetupError
 
 _Model = TypeVar("_Model", bound=BaseModel)
+# These take two values after one flag. Other lists repeat their flag.
+_PAIRS = ("scale", "truth_scale", "price", "pair", "winner_codes")
 
 
 class Options(BaseModel):
@@ -24,6 +26,21 @@ class Options(BaseModel):
 
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
+
+
+def as_flags(options: Mapping[str, Any]) -> list[str]:
+    """The words that give these options on the command line."""
+    words: list[str] = []
+    for name, value in options.items():
+        if isinstance(value, bool) or value is None:
+            words += [flag(name)] if value else []
+        elif isinstance(value, list | tuple) and name in _PAIRS:
+            words += [flag(name), *map(str, value)]
+        else:
+            words += [
+                word for each in (value if isinstance(value, list) else [value]) for word in (flag(name), str(each))
+            ]
+    return words
 
 
 def validated(model: type[_Model], values: dict[str, Any], *, file: Path | None = None) -> _Model:

@@ -49,6 +49,8 @@ class Evidence:
     """The run's folder, or the table's path."""
     origin: str = ""
     """What a run was made of: a benchmark's name, or the path of its table."""
+    options: dict[str, Any] = field(default_factory=dict)
+    """Those that a run was given, with secrets masked."""
     benchmark: Benchmark
     items: list[Item]
     answers: Mapping[str, Sequence[Answer]]

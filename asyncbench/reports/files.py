@@ -35,20 +35,20 @@ def write_reports(
     report = _report(evidences, results, subject, parser)
     drafting = partial(replacing, sources=[evidence.source for evidence in evidences])
 
-    def save(path: Path, text: str) -> None:
-        with drafting(path) as draft:
+    def save(path: Path, kind: str, text: str) -> None:
+        with drafting(path, kind=kind) as draft:
             draft.write_text(text, encoding="utf-8")
 
     if options.csv:
         records = ranking_records(report.ranking) if report.ranking else score_records(report.entries, report.metric)
-        with drafting(options.csv) as draft:
+        with drafting(options.csv, kind=".csv") as draft:
             write_csv(draft, *records)
     if options.markdown:
-        save(options.markdown, to_markdown(_blocks(report)))
+        save(options.markdown, ".md", to_markdown(_blocks(report)))
     if options.latex:
-        save(options.latex, to_latex(report))
+        save(options.latex, ".tex", to_latex(report))
     if options.methods:
-        save(options.methods, to_methods(report, options.methods.suffix))
+        save(options.methods, ".txt", to_methods(report, options.methods.suffix))
     notices = []
     if options.html or options.figures:
         from asyncbench.reports import charts, drawing, figures, page  # Matplotlib is slow to import.
@@ -59,7 +59,7 @@ def write_reports(
                 notices += figures.write_figures(drawn, options.figures, drafting)
             if options.html:
                 text, unshown = page.to_html(report, drawn, options.html.expanduser().absolute().parent)
-                save(options.html, text)
+                save(options.html, ".html", text)
                 notices += unshown
     return notices
 

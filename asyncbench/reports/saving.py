@@ -1,4 +1,4 @@
-"""Saving a report or an export, never over the data that it came from."""
+"""Saving a report or an export, never over a run's files or the user's data."""
 
 import csv
 import re
@@ -11,21 +11,21 @@ import orjson
 
 from asyncbench.core.errors import SetupError
 from asyncbench.core.files import replaced
-from asyncbench.store.folder import RunFolder
+from asyncbench.core.images import image_format
+from asyncbench.store.folder import RUN_FILES, RunFolder
 
+_DATA_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xlsx", ".parquet", ".toml", ".py", ".safetensors")
 _FORMULA = re.compile(r"\s*[=+\-@]")
 _SIGNED_NUMBER = re.compile(r"\s*[+-](\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?\s*")
 
 
 @contextmanager
-def replacing(path: Path, *, sources: Iterable[str]) -> Iterator[Path]:
-    """Yields a draft to write, which takes the place of `path` if nothing goes wrong."""
+def replacing(path: Path, *, kind: str | None = None, sources: Iterable[str]) -> Iterator[Path]:
+    """Yields a draft to write, which takes the place of `path`. `kind` is the usual suffix of what is written."""
     try:
         target = path.expanduser().resolve()
-        if target.exists() and not target.is_file():
-            raise SetupError(f"Cannot write {path}: it is not a file. Give a file's name.")
-        if any(target in _irreplaceable(source) for source in sources):
-            raise SetupError(f"Cannot write {path}: it holds what is being scored. Give another name.")
+        if reason := _why_not(target, kind or path.suffix.lower(), sources):
+            raise SetupError(f"Cannot write {path}: {reason}. Give another name.")
         target.parent.mkdir(parents=True, exist_ok=True)
         with replaced(target) as draft:
             yield draft
@@ -35,11 +35,25 @@ def replacing(path: Path, *, sources: Iterable[str]) -> Iterator[Path]:
         ) from None
 
 
-def _irreplaceable(source: str) -> list[Path]:
-    """A table of predictions; or a run's own files, and the table that it was run on."""
+def _why_not(target: Path, kind: str, sources: Iterable[str]) -> str | None:
+    if target.name in RUN_FILES and any(target.with_name(name).exists() for name in RUN_FILES):
+        return "it belongs to a run, and may hold paid replies"
+    if not target.exists():
+        return None
+    if not target.is_file():
+        return "it is not a file"
+    if target in map(_table_of, sources):
+        return "it holds what is being scored"
+    with target.open("rb") as file:
+        is_image = image_format(file.read(32)) is not None
+    if kind != (suffix := target.suffix.lower()) and (is_image or suffix in _DATA_SUFFIXES):
+        return f"it holds {'an image' if is_image else 'data'}, which a {kind} file would replace"
+    return None
+
+
+def _table_of(source: str) -> Path:
     folder = RunFolder(Path(source))
-    table = Path(folder.read_manifest().source) if folder.exists() else folder.path
-    return [file.resolve() for file in (table, folder.path / "manifest.json", *folder.files)]
+    return Path(folder.read_manifest().source if folder.exists() else source).resolve()
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

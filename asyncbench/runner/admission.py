@@ -90,6 +90,8 @@ class Admission:
         alone_s = (math.inf if outage else (self._alone_until or now) - now) if self._in_flight else 0
         if delay_s := max(held_s, alone_s, self.pacer.delay_s(now)):
             return delay_s
+        if self._in_flight >= sitting.trial.room:
+            return math.inf
         if prepared is None or budget.limit_usd is None:
             return 0
         needed_usd, room_usd = sitting.recorder.needed_usd(prepared), budget.room_usd

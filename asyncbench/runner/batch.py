@@ -1,6 +1,7 @@
 """Asking through batch jobs. Each step is on the disk before the next, so that no job is bought twice."""
 
 import asyncio
+import math
 import secrets
 import tempfile
 import time
@@ -20,6 +21,7 @@ from asyncbench.core.messages import PERMANENT, TRANSIENT, Failure, Reply
 from asyncbench.runner.context import stop_for
 from asyncbench.runner.requests import Prepared, RequestMaker
 from asyncbench.runner.sitting import Sitting
+from asyncbench.runner.trial import LARGEST_BATCH_WITHOUT_TRIAL
 from asyncbench.store.records import Attempt, BatchLine, BatchStep
 from asyncbench.store.stored import Job
 
@@ -79,16 +81,29 @@ class BatchAsker:
         out = {slot for slot, attempt in ledger.open.items() if attempt.line}
         self._queue = deque(job for job in jobs if job.slot not in out)
         while True:
-            while self._queue and not (self._one_at_a_time and ledger.batches) and await self._submit():
+            while self._may_submit() and await self._submit():
                 pass
             if ledger.batches:
                 await self._await_a_job()
+            elif sitting.doubt:
+                sitting.halt.set(sitting.doubt)
+                return
             elif not self._queue or not self._options.batch:
                 return
             elif self._needed_usd > sitting.budget.room_usd:
                 if not sitting.budget.in_flight:
                     sitting.halt.set(sitting.budget.reached(self._needed_usd))
                 await self._clock.wait(sitting.budget.landed)
+
+    def _may_submit(self) -> bool:
+        must_wait = self._sitting.ledger.batches and (self._one_at_a_time or self._trial_room < math.inf)
+        return bool(self._queue) and not must_wait and not self._sitting.doubt
+
+    @property
+    def _trial_room(self) -> float:
+        """A small run is sent whole, as a trial job would save little and could double the wait."""
+        sitting = self._sitting
+        return sitting.trial.room if sitting.progress.total > LARGEST_BATCH_WITHOUT_TRIAL else math.inf
 
     async def _await_a_job(self) -> None:
         sitting, jobs_out = self._sitting, len(self._sitting.ledger.batches)
@@ -130,7 +145,7 @@ class BatchAsker:
         """Reserve and write requests until the budget or one of the service's limits is reached."""
         sitting, requests, size_bytes = self._sitting, 0, 0
         async with aiofiles.open(spool, "wb") as file:
-            while self._queue and requests < self._max_requests:
+            while self._queue and requests < min(self._max_requests, self._trial_room):
                 job = self._queue[0]
                 prepared = await self._prepare(job)
                 if isinstance(prepared, Failure):

@@ -1,5 +1,6 @@
 """What the rest of a run will cost, from its images' sizes and the service's token rule."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from asyncbench.runner.pacing import token_draw
 from asyncbench.runner.requests import RequestMaker
 from asyncbench.runner.setup import Setup
 from asyncbench.runner.tokens import InputTokens
+from asyncbench.runner.trial import LARGEST_BATCH_WITHOUT_TRIAL, TRIAL_REPLIES
 from asyncbench.store.records import Stopped
 from asyncbench.store.stored import Job
 
@@ -161,16 +163,17 @@ def _batch_plan(setup: Setup, costs: list[_Cost] | None, room_usd: float | None,
         return BatchPlan(cost_usd=total, waves=1, one_wave_budget_usd=None)
     # Rounded up, so that typing it in is enough.
     one_wave_usd = round(others_usd + setup.run.ledger.committed_usd + total.at_most + 5.1e-7, 6)
-    return BatchPlan(cost_usd=total, waves=_waves(costs, room_usd), one_wave_budget_usd=one_wave_usd)
+    has_trial = not setup.run.ledger.replies and len(costs) > LARGEST_BATCH_WITHOUT_TRIAL
+    waves = _waves(costs, room_usd, first_wave=TRIAL_REPLIES if has_trial else 0)
+    return BatchPlan(cost_usd=total, waves=waves, one_wave_budget_usd=one_wave_usd)
 
 
-def _waves(costs: list[_Cost], room_usd: float | None) -> int:
+def _waves(costs: list[_Cost], room_usd: float | None, *, first_wave: int) -> int:
     """Each wave reserves worst cases up to the budget, and spends what is expected."""
-    if room_usd is None:
-        return min(1, len(costs))
+    room_usd = math.inf if room_usd is None else room_usd
     waves, unreserved_usd = 0, -1.0
-    for cost in costs:
-        if cost.at_most > unreserved_usd:
+    for place, cost in enumerate(costs):
+        if cost.at_most > unreserved_usd or place == first_wave:
             if cost.at_most > room_usd:
                 break
             waves, unreserved_usd = waves + 1, room_usd

@@ -158,6 +158,7 @@ def _set_up(proposal: Proposal, earlier: Manifest | None, *, orphaned: bool = Fa
             raise SetupError(f"Cannot resume {folder.path}: {changes}. Restore it, or start a new run with --out.")
         # Nothing was bought, so a wrong setting can be mended in place. What failed under it may now pass.
         earlier, options = None, options.model_copy(update={"retry_failed": True})
+    _check_repeats(spec, options, earlier)
     dataset, wording = proposal.load(earlier) if proposal.reload or not earlier else _stored_data(proposal, earlier)
     if earlier and has_bought and proposal.reload and not is_same_table(proposal, dataset, earlier):
         raise SetupError(
@@ -205,6 +206,15 @@ def _set_up(proposal: Proposal, earlier: Manifest | None, *, orphaned: bool = Fa
         items_changed=proposal.reload or changed_images,
         notes=[] if earlier else list(lookalike_notes(proposal)),
     )
+
+
+def _check_repeats(spec: RunSpec, options: RunOptions, earlier: Manifest | None) -> None:
+    is_our_zero = spec.temperature == 0 and options.temperature is None and spec.code is None
+    if is_our_zero and options.repeats > (earlier.options.get("repeats", 1) if earlier else 1):
+        raise SetupError(
+            f"At the default temperature of 0, --repeats {options.repeats} would buy copies of one answer. Give `run` "
+            "a --temperature, such as 1, or --temperature 0 to measure how much the service varies even so."
+        )
 
 
 def _stored_data(proposal: Proposal, earlier: Manifest) -> tuple[Dataset, dict[str, str]]:

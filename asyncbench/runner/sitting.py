@@ -8,11 +8,13 @@ from asyncbench.runner.context import SETUP, Context, Halt, stop_for
 from asyncbench.runner.health import HealthMonitor
 from asyncbench.runner.recorder import Recorder
 from asyncbench.runner.setup import Setup
+from asyncbench.runner.trial import TRIAL_REPLIES, UNREADABLE, Trial
 from asyncbench.scoring.outcomes import judge
 from asyncbench.scoring.reply_checks import reply_warnings
 from asyncbench.store.journal import Journal
-from asyncbench.store.records import Seen, Slot
+from asyncbench.store.records import Seen, Slot, Stopped
 from asyncbench.store.stored import Job
+from asyncbench.tasks.script import Script
 
 _EARLY_ITEMS = 36
 
@@ -38,6 +40,9 @@ class Sitting:
         self.heard_at = self.clock.now()
         self._last_answered: Job | None = None
         self._first_items: dict[str, Item] = {}
+        self.trial = self._trial_so_far()
+        self.doubt: Notice | None = None
+        """A reason to buy no more. A batch run first collects the jobs that are out."""
 
     def say(self, message: str) -> None:
         self.setup.run.folder.log(message)
@@ -56,7 +61,9 @@ class Sitting:
         self.health.replied(job, outcome, sent_at=now if sent_at is None else sent_at, now=now)
         self.progress.done += record.usable
         self.progress.cost_usd = self.ledger.cost_usd
-        self._warn_early(job.item, record.model)
+        if record.usable:
+            self._check_reply(job, record.model, is_live=sent_at is not None)
+        self._warn_early(job.item)
         return []
 
     def failed(self, job: Job, failure: Failure, *, sent_at: float | None) -> list[Job]:
@@ -95,9 +102,32 @@ class Sitting:
             self.halt.set(stop)
         return stop is None
 
-    def _warn_early(self, item: Item, model: str | None) -> None:
-        if len(self.ledger.models) > 1 and self.ledger.models[model or ""] == 1:
-            self.say(f"Warning: the model that answers has changed to {model}.")
+    def _trial_so_far(self) -> Trial:
+        setup, run, event = self.setup, self.setup.run, self.ledger.last_event
+        is_paid = setup.provider.is_served or setup.options.gpu_price
+        was_overruled = isinstance(event, Stopped) and event.code == UNREADABLE
+        waived = not is_paid or was_overruled or self.ledger.replies > 2 * TRIAL_REPLIES
+        script = Script(run.manifest.benchmark, run.manifest.asking, parser=setup.options.parser)
+        trial = Trial(script, str(run.folder.path), waived=waived)
+        for item in () if waived or not self.ledger.replies else run.items:
+            for answer in run.answers_for(item).values():
+                trial.hear(item, answer)
+        return trial
+
+    def _check_reply(self, job: Job, model: str | None, *, is_live: bool) -> None:
+        doubt = self.trial.hear(job.item, self.ledger.answers[job.item.key][-1])
+        if model and len(models := self.ledger.models) > 1 and models[model] == 1:
+            doubt = Notice(
+                code="model_changed",
+                message=f"The service now answers as {model}, where it was {next(iter(models))}. Name a dated snapshot "
+                "in --model, or resume to mix the two in one score.",
+            )
+        if doubt and self.progress.done + self.progress.failed < self.progress.total:
+            self.doubt = self.doubt or doubt
+            if is_live:
+                self.halt.set(doubt)
+
+    def _warn_early(self, item: Item) -> None:
         if len(self._first_items) < _EARLY_ITEMS:
             self._first_items[item.key] = item
             if len(self._first_items) == _EARLY_ITEMS:

@@ -36,7 +36,7 @@ def set_up_study(study: Study) -> list[Setup]:
             run.items = list(filter(_has_a_truth, run.items))  # The others can't decide anything.
             run.manifest = run.manifest.model_copy(update={"sequential": True})
     # Data that can't be ranked as asked is better found now than in the morning.
-    (next_round if racing else compare)([setups[0].run.evidence()], metric=metric)
+    (next_round if racing else compare)([setup.run.evidence() for setup in setups], metric=metric)
     return setups
 
 

@@ -11,6 +11,7 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from statistics import NormalDist, correlation, fmean
 
+from asyncbench.config.validation import as_flags
 from asyncbench.core.evidence import Evidence, Outcome
 from asyncbench.core.items import Notice, Scale
 from asyncbench.tasks.script import Script
@@ -84,12 +85,6 @@ def reply_warnings(evidence: Evidence, outcomes: list[Outcome]) -> list[Notice]:
             anywhere(partial(_below_chance, script)),
             "Check for unreadable replies or misplaced truths. If a lower truth is the better, give --lower-is-better.",
         ),
-        "repeats_at_temperature_0": (
-            f"each item is asked {evidence.repeats} times at temperature 0, where replies hardly vary"
-            if evidence.repeats > 1 and evidence.settings.get("temperature") == 0
-            else None,
-            "Raise --temperature, or drop --repeats and save the cost.",
-        ),
     }
     return [
         Notice(code=code, message=f"{finding[0].upper()}{finding[1:]}. {remedy}")
@@ -113,23 +108,14 @@ def _unreadable(outcomes: list[Outcome], is_whole: bool) -> str | None:
 def _better_way(evidence: Evidence, outcomes: list[Outcome]) -> str:
     if evidence.asking.levels:
         return "Then ask for the answer alone with --prompt, or use --rating text."
-    settings, rated = evidence.settings, [outcome for outcome in outcomes if outcome.item.scale]
-    if not evidence.origin or sum(outcome.prediction is None for outcome in rated) * 2 <= len(outcomes):
+    unrated = sum(outcome.prediction is None for outcome in outcomes if outcome.item.scale)
+    if not evidence.origin or unrated * 2 <= len(outcomes) or evidence.settings.get("code"):
         return "Then ask for the answer alone with --prompt, or try another model."
-    words = [
-        "asyncbench",
-        "run",
-        evidence.origin,
-        "--provider",
-        settings["provider"],
-        "--model",
-        settings["model"],
-    ]
-    if evidence.benchmark.name == "table":
-        words += [word for name in settings.get("attributes") or ["QUALITY"] for word in ("--attribute", name)]
+    # Every other flag is kept, since a command without the budget or the address would spend in the wrong place.
+    options = evidence.options | dict.fromkeys(("repeats", "reasons", "max_tokens")) | {"rating": "tokens"}
     return (
         "A model that won't write a number often rates well by its token probabilities, where its service gives "
-        f"them: {shlex.join([*words, '--rating', 'tokens'])}"
+        f"them: {shlex.join(['asyncbench', 'run', evidence.origin, *as_flags(options)])}"
     )
 
 

@@ -117,7 +117,8 @@ def human_in(evidence: Evidence, subset: str) -> Human | None:
 
 def is_complete(evidence: Evidence) -> bool:
     permanent = {key for key, failure in evidence.failures.items() if failure.kind == PERMANENT}
-    return all(item.key in evidence.answers or item.key in permanent for item in evidence.items)
+    is_settled = all(item.key in evidence.answers or item.key in permanent for item in evidence.items)
+    return is_settled and bool(evidence.answers)
 
 
 def count(outcomes: list[Outcome]) -> Counts:

@@ -22,6 +22,7 @@ from asyncbench.store.ledger import Ledger
 from asyncbench.store.manifest import FORMAT, Manifest, StudyManifest
 
 RUNS = Path("runs")
+RUN_FILES = ("manifest.json", "items.jsonl", "journal.jsonl", "run.log", "study.json")
 _REMEDY = "The command that began the run writes it again, and buys nothing twice."
 _Model = TypeVar("_Model", bound=BaseModel)
 

@@ -3,7 +3,7 @@
 import os
 import shlex
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import product
@@ -102,6 +102,11 @@ class StoredRun:
         answers = self.answers_for(item)
         return bool(answers) and all(turn in answers for turn in self._turns(item))
 
+    @property
+    def is_complete(self) -> bool:
+        """Nothing is left to ask, and not because every item was rejected."""
+        return bool(self.ledger.answers) and not any(self.jobs(self.items))
+
     def request_count(self) -> int:
         return self.repeats * sum(self.script.task(item).variants(item) for item in self.items)
 
@@ -133,6 +138,7 @@ class StoredRun:
             name=manifest.name,
             source=str(self.folder.path),
             origin=manifest.source,
+            options=manifest.options | {"prompt": spec.prompt},
             benchmark=manifest.benchmark,
             items=items,
             answers=answers,
@@ -170,7 +176,7 @@ def _every_turn(repeats: int, variants: int) -> tuple[tuple[int, int], ...]:
     return tuple(product(range(repeats), range(variants)))
 
 
-def resume_command(folder: Path, runs: Iterable[StoredRun] = ()) -> str:
+def resume_command(folder: Path, runs: Sequence[StoredRun] = ()) -> str:
     """Where the budget stopped one of the folder's `runs`, it has a budget that should finish them."""
     stops = (run.ledger.last_event for run in runs)
     budgets = [stop.finishing_budget_usd for stop in stops if isinstance(stop, Stopped) and stop.finishing_budget_usd]
@@ -178,6 +184,8 @@ def resume_command(folder: Path, runs: Iterable[StoredRun] = ()) -> str:
     if budgets:
         study = RunFolder(folder).study  # The budget is then the study's, and only its own command can raise it.
         words[2:] = [str(study.path if study else folder), "--budget", f"{max(budgets):g}"]
+    if any(run.ledger.failures and not run.ledger.answers and not any(run.jobs(run.items)) for run in runs):
+        words.append("--retry-failed")
     return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(words)
 
 

@@ -130,9 +130,9 @@ class Task(ABC):
         return {}
 
     def outcome(self, item: Item, answers: Sequence[Answer]) -> Outcome:
-        return self.conclude(item, answers, tuple([self._verdict(item, answer) for answer in answers]))
+        return self.conclude(item, answers, tuple([self.verdict(item, answer) for answer in answers]))
 
-    def _verdict(self, item: Item, answer: Answer) -> Verdict:
+    def verdict(self, item: Item, answer: Answer) -> Verdict:
         if answer.value is not None:
             return Verdict(value=answer.value, rule="given")
         if answer.finish == "refusal":

@@ -5,7 +5,7 @@ import pytest
 from asyncbench.core.evidence import Answer
 from asyncbench.scoring.outcomes import judge
 from asyncbench.scoring.reply_checks import reply_warnings
-from tests.parsing.runs import question, rating, repeated, rotated, run_of
+from tests.parsing.runs import question, rating, rotated, run_of
 
 PROMPT = "Use (0.0, 3.5] for dull, (3.5, 6.5] for fine and (6.5, 10] for great. Give a score (e.g., 8.125)."
 
@@ -111,9 +111,3 @@ def test_below_chance_needs_more_than_bad_luck():
 
 def test_a_scale_read_backwards_is_below_chance():
     assert set(warnings_of([(rating(place % 10), str(10 - place % 10)) for place in range(30)])) == {"below_chance"}
-
-
-@pytest.mark.parametrize(("temperature", "codes"), [(0.0, {"repeats_at_temperature_0"}), (0.7, set()), (None, set())])
-def test_repeats_buy_little_at_temperature_0(temperature, codes):
-    rows = [(rating(), repeated("7", "7"))]
-    assert set(warnings_of(rows, repeats=2, settings={"temperature": temperature})) == codes

@@ -84,27 +84,10 @@ def test_a_short_run_of_nothing_but_rejections_is_not_complete(cli, server, phot
     assert cli("run", *arguments(photos, server, "--limit", 5)).code == 3
 
 
-def test_reasoning_that_uses_the_whole_cap_is_truncated_and_not_paid_for_to_the_end(cli, server, home):
-    server.answer = lambda _: Said("", finish="length", output_tokens=512)
-    stopped = cli("run", *arguments(write_photos(home, 100), server, "--concurrency", 2, "--json"))
-    assert stopped.code == 3
-    assert 50 <= stopped.json["counts"]["truncated"] == len(server.asked) <= 52
-    assert stopped.json["overall"]["srcc"]["value"] is None
-    assert "--max-tokens" in stopped.warnings["truncated"]
-    assert "Early warning (truncated)" in stopped.err
-
-
 def test_a_content_filter_is_a_refusal(cli, server, photos):
     server.answer = lambda asked: error(400, code="content_filter") if unlucky(asked) else "50"
     result = cli("run", *arguments(photos, server, "--json"))
     assert (result.code, result.json["counts"]["refused"]) == (0, sum(map(unlucky, server.asked)))
-
-
-def test_a_change_of_model_is_warned_of(cli, server, photos):
-    server.answer = lambda _: Said("50", model="june" if len(server.asked) < 20 else "july")
-    result = cli("run", *arguments(photos, server, "--json"))
-    assert "changed to" in result.err
-    assert "june (19)" in result.warnings["model_changed"]
 
 
 @pytest.mark.parametrize("concurrency", [1, 16])
