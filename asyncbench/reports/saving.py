@@ -38,12 +38,12 @@ def replacing(path: Path, *, kind: str | None = None, sources: Iterable[str]) ->
 def _why_not(target: Path, kind: str, sources: Iterable[str]) -> str | None:
     if target.name in RUN_FILES and any(target.with_name(name).exists() for name in RUN_FILES):
         return "it belongs to a run, and may hold paid replies"
+    if target in map(_table_of, sources):
+        return "it holds what is being scored"
     if not target.exists():
         return None
     if not target.is_file():
         return "it is not a file"
-    if target in map(_table_of, sources):
-        return "it holds what is being scored"
     with target.open("rb") as file:
         is_image = image_format(file.read(32)) is not None
     if kind != (suffix := target.suffix.lower()) and (is_image or suffix in _DATA_SUFFIXES):

@@ -73,7 +73,8 @@ def test_by_tokens_each_attribute_is_a_request(cli, server, table):
 
 
 def test_a_rubric_is_planned_stopped_by_its_budget_resumed_and_repeated(cli, server, table):
-    command = (table, *at(server), *ATTRIBUTES, *PRICED, "--repeats", 2, "--max-tokens", 30, "--out", "run", "--json")
+    repeated = ("--repeats", 2, "--temperature", 0)
+    command = (table, *at(server), *ATTRIBUTES, *PRICED, *repeated, "--max-tokens", 30, "--out", "run", "--json")
     assert cli("plan", *command).json["requests"] == 24
     stopped = cli("run", *command, "--budget", 0.001).json
     assert (stopped["complete"], 0 < server.bill_usd <= 0.001) == (False, True)

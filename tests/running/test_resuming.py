@@ -110,7 +110,8 @@ def test_a_larger_limit_added_rows_and_more_repeats_buy_nothing_twice(cli, serve
         assert cli("run", *arguments(photos, server, *more)).code == 0
         assert len(server.asked) == total
     write_table(photos, read_table(write_photos(home, 45))[::-1])
-    assert cli("run", *arguments(photos, server, "--json")).json["counts"]["scored"] == len(server.asked) == 45
+    assert cli("run", *arguments(photos, server, "--temperature", 0, "--json")).json["counts"]["scored"] == 45
+    assert len(server.asked) == 45
     assert cli("resume", "run", "--repeats", 2, "--json").json["counts"]["scored"] == 45
     assert set(Counter(asked.key for asked in server.asked).values()) == {2}
 
