@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from asyncbench.api.asking import resume, run, study
     from asyncbench.api.preparing import list_benchmarks, list_providers, plan, tune
     from asyncbench.api.reading import compare, export, rank, score, show, status
+    from asyncbench.api.surveying import survey
     from asyncbench.core.errors import AsyncbenchError, SetupError
     from asyncbench.core.evidence import Verdict
     from asyncbench.core.results import Plan, Result
@@ -37,6 +38,7 @@ __all__ = [
     "show",
     "status",
     "study",
+    "survey",
     "tune",
 ]
 
@@ -49,6 +51,7 @@ _MODULES = (
     "adapters.function",
     "api.asking",
     "api.preparing",
+    "api.surveying",
 )
 
 

@@ -157,6 +157,15 @@ class ExportKeywords(SourceKeywords, total=False):
     parser: Literal["robust", "paper"]
 
 
+class SurveyKeywords(DataKeywords, total=False):
+    html: str | Path
+    attribute: str | Sequence[str]
+    prompt: str | None
+    group_column: str | Sequence[str]
+    unrated: bool
+    image_folder: bool
+
+
 class ShowKeywords(TypedDict, total=False):
     status: Literal["scored", "unparsed", "refused", "truncated", "failed", "pending"] | None
     worst: int | None

@@ -17,6 +17,7 @@ from asyncbench.config.options import (
     ScoreOptions,
     ShowOptions,
     StudyOptions,
+    SurveyOptions,
     TuneOptions,
 )
 from asyncbench.core.results import Result
@@ -127,6 +128,13 @@ def compare(*runs_or_files: Path, json: Json = False, **flags: Any) -> None:
 def rank(run_or_file: Path, /, *, json: Json = False, **flags: Any) -> None:
     """Rank what made the images, such as generators, by ratings or by votes between pairs."""
     show(asyncbench.rank(run_or_file, **flags), as_json=json)
+
+
+@app.command(sort_key=6.7)
+@flags_of(SurveyOptions)
+def survey(source: str, /, *, json: Json = False, **flags: Any) -> None:
+    """Write a page on which people rate a random sample of a run, a table or a folder. --truths reads their files."""
+    show(asyncbench.survey(source, **flags), as_json=json)
 
 
 @app.command(sort_key=7)

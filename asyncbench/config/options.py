@@ -344,6 +344,25 @@ class ExportOptions(SourceOptions):
     """Read replies by our rules, or by the benchmark authors' own."""
 
 
+class SurveyOptions(DataOptions):
+    html: Path
+    """The page to write."""
+    attribute: Annotated[Names, AfterValidator(_distinct_attributes)] = []
+    """What people judge, such as beauty. Repeatable (default: the run's)."""
+    prompt: str | None = None
+    """Text that people see with each image. It may use {column}."""
+    scale: Range | None = None
+    """LOW HIGH: the scale that people rate on (default: that of the ratings so far, or 1 5)."""
+    group_column: Columns = []
+    """Draw the sample within each value of this column, such as each generator. For pairs, give it twice."""
+    limit: int | None = Field(default=None, ge=1)
+    """The size of the sample, or of each group's (default: 100, or 30 a group)."""
+    unrated: bool = False
+    """Leave out the items that people have rated already."""
+    image_folder: bool = False
+    """Put the images in a folder beside the page, and not inside it."""
+
+
 class ShowOptions(Options):
     status: Literal["scored", "unparsed", "refused", "truncated", "failed", "pending"] | None = None
     """Show the items that ended so."""

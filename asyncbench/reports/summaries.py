@@ -7,8 +7,9 @@ from statistics import fmean
 
 from asyncbench.core.exported import BestModel, Calibration, Exported
 from asyncbench.core.results import CostRange, Plan, RunList, RunStatus, Tuned
+from asyncbench.core.surveys import Survey
 from asyncbench.reports.blocks import Block, Line, Row, Table, warning_lines
-from asyncbench.reports.formatting import counted, dollars, duration, interval, number
+from asyncbench.reports.formatting import counted, dollars, duration, interval, number, span
 from asyncbench.reports.transcripts import request_lines
 
 
@@ -124,3 +125,14 @@ def describe_tuning(tuned: Tuned) -> list[Block]:
         blocks.append(Line(f"Loss: {number(first)} at the start, {number(last)} at the end"))
     flags = shlex.join(["--provider", "transformers", "--model", tuned.model])
     return [*blocks, Line("To use it, give asyncbench run:"), Line(flags, "command")]
+
+
+def describe_survey(survey: Survey) -> list[Block]:
+    sent = f"it and the folder {survey.image_folder}" if survey.image_folder else "it"
+    what = counted(survey.items, "image" if survey.scale else "pair")
+    scale = f", rated from {span(survey.scale)}" if survey.scale else ""
+    return [
+        Line(f"Wrote {survey.file} ({survey.size_bytes / 1e6:.1f} MB): {what}{scale}", "heading"),
+        Line(f"Send {sent} to each rater. Put the files that they send back in a folder, and name it with --truths."),
+        *warning_lines(survey.warnings),
+    ]

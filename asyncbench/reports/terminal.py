@@ -14,6 +14,7 @@ from asyncbench.core.exported import Exported
 from asyncbench.core.printable import Printable
 from asyncbench.core.results import Plan, Result, RunList, ScoredColumns, Shown, Tuned
 from asyncbench.core.standings import Comparison, Ranking
+from asyncbench.core.surveys import Survey
 from asyncbench.core.text import printable
 from asyncbench.reports import comparison, ranking, scores, summaries, transcripts
 from asyncbench.reports.blocks import Block, Cell, Line, Table
@@ -28,6 +29,7 @@ _DESCRIBERS: dict[type[Printable], Callable[[Any], list[Block]]] = {
     Plan: summaries.describe_plan,
     RunList: summaries.describe_runs,
     Exported: summaries.describe_export,
+    Survey: summaries.describe_survey,
     Tuned: summaries.describe_tuning,
 }
 _STYLES = {"heading": "bold", "verdict": "bold", "note": "dim", "warning": "yellow", "command": "cyan"}

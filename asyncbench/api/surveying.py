@@ -1,0 +1,56 @@
+"""The command that has people rate a sample."""
+
+from pathlib import Path
+from typing import Unpack
+
+from asyncbench.api.arguments import Source, data_of, evidences_of, keywords_of, narrowed, opened
+from asyncbench.api.keywords import SurveyKeywords
+from asyncbench.config.options import LoadOptions, SourceOptions, SurveyOptions
+from asyncbench.core.items import Dataset
+from asyncbench.core.results import Result
+from asyncbench.core.standings import Comparison
+from asyncbench.core.surveys import Survey
+from asyncbench.datasets import load_dataset
+from asyncbench.datasets.questionnaire import questionnaire
+from asyncbench.store.folder import RunFolder, StudyFolder
+from asyncbench.tables import Table
+from asyncbench.tasks.wording import Wording
+
+
+@keywords_of(SurveyOptions)
+def survey(source: Source, **options: Unpack[SurveyKeywords]) -> Survey:
+    """Write a page on which people rate a random sample. `source` is what `run` takes, or a run."""
+    from asyncbench.reports.survey import write_survey
+
+    checked = SurveyOptions.checked(options)
+    data = source if isinstance(source, Result | Comparison) else data_of(source)
+    if isinstance(data, Table) or (isinstance(data, str | Path) and not _holds_runs(Path(data))):
+        loading = LoadOptions(**checked.model_dump(include=set(LoadOptions.model_fields) - {"limit"}))
+        if isinstance(data, str) and not (Path(data).exists() or checked.group_column or checked.unrated):
+            loading = loading.model_copy(update={"limit": checked.limit})  # Only the sample is downloaded.
+        table = data if isinstance(data, Table) else str(data)
+        dataset = load_dataset(table, loading, wording=Wording(loading, optional=True))
+    else:
+        dataset, checked = _of_run(source, checked)
+    origin = str(data) if isinstance(data, str | Path) else ""
+    asked = questionnaire(dataset, checked)
+    return write_survey(asked, checked.html, source=origin, image_folder=checked.image_folder)
+
+
+def _holds_runs(path: Path) -> bool:
+    return RunFolder(path).exists() or StudyFolder(path).exists()
+
+
+def _of_run(run: Source, options: SurveyOptions) -> tuple[Dataset, SurveyOptions]:
+    """People are asked about the run's attributes, and see what its prompt says of each image, such as a caption."""
+    given = SourceOptions(
+        **options.model_dump(include=set(SourceOptions.model_fields) - {"scale", "seed"}, exclude_unset=True)
+    )
+    evidence = narrowed(evidences_of(opened([run], given), given)[0], options.subset)
+    attributes, prompt = evidence.options.get("attribute", []), evidence.options.get("prompt") or ""
+    if options.attribute or attributes:  # Of the prompt, only what tells of the image is then shown.
+        prompt = prompt if attributes and "{" in prompt and "{attribute}" not in prompt else ""
+    prompt = prompt if options.prompt is None else options.prompt
+    root = evidence.image_root or Path()
+    dataset = Dataset(benchmark=evidence.benchmark, items=evidence.items, image_root=root, memory=evidence.memory)
+    return dataset, options.model_copy(update={"attribute": options.attribute or attributes, "prompt": prompt})

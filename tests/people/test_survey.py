@@ -1,0 +1,90 @@
+import base64
+import io
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+import asyncbench
+from asyncbench.reports import survey
+from tests.harness import arguments, read_table, write_table
+from tests.people.rating import contents, images_in
+
+ASKED = ("--attribute", "quality", "--html", "rate.html")
+BY_GENERATOR = ("--group-column", "generator")
+
+
+def test_the_sample_is_seeded_and_drawn_within_each_group(cli, generated):
+    def drawn(*flags):
+        assert cli("survey", generated, *ASKED, *BY_GENERATOR, *flags).code == 0
+        return images_in("rate.html")
+
+    sample = drawn("--limit", 6)
+    assert Counter(image.split("/")[1] for image in sample) == {"glossy": 6, "plain": 6}
+    assert not {card["cells"]["image"] for card in contents("rate.html")["practice"]} & set(sample)
+    assert drawn("--limit", 6) == sample != drawn("--limit", 6, "--seed", 1)
+    assert set(sample) < set(drawn("--limit", 7))
+
+
+def test_the_page_names_no_file_or_group_and_holds_each_images_own_bytes(cli, generated):
+    Image.effect_noise((32, 32), 60).save("out/plain/photo.jpg", quality=30)
+    Image.new("L", (8, 8), 77).save("out/plain/scan.tiff")
+    assert cli("survey", "out", *ASKED, "--json").json["items"] == 42
+    page = Path("rate.html").read_text(encoding="utf-8")
+    assert base64.b64encode(Path("out/plain/photo.jpg").read_bytes()).decode() in page
+    assert not [word for word in ("glossy", "photo.jpg", "scan", "image/tiff") if word in page]
+    pngs = [base64.b64decode(part.partition('"')[0]) for part in page.split("data:image/png;base64,")[1:]]
+    assert (77, 77, 77) in [Image.open(io.BytesIO(png)).getpixel((0, 0)) for png in pngs]
+
+
+def test_a_large_page_offers_a_folder(cli, generated, monkeypatch):
+    monkeypatch.setattr(survey, "_MAIL_BYTES", 1000)
+    assert "--image-folder" in cli("survey", "out", *ASKED, "--json").warnings["large_survey"]
+    monkeypatch.setattr(survey, "_MOST_BYTES", 3000)
+    assert "--image-folder" in cli("survey", "out", *ASKED).err
+    assert cli("survey", "out", *ASKED, "--image-folder", "--json").json["image_folder"] == "rate-images"
+    copies = {file.read_bytes() for file in Path("rate-images").iterdir()}
+    assert copies == {file.read_bytes() for file in Path("out").glob("*/*")}
+
+
+def test_a_survey_of_a_run_asks_what_the_run_asked(cli, server, generated):
+    asked = ("--attribute", "quality", "--attribute", "fit", "--prompt", "Made from: {caption}", "--limit", 4)
+    server.answer = lambda _: '{"quality": 1, "fit": 2}'
+    cli("run", generated, "--provider", "openai", "--base-url", server.url(), *asked, "--out", "run")
+    written = asyncbench.survey("run", html="rate.html")
+    assert (written.items, written.attributes, written.scale) == (4, ["quality", "fit"], (1, 5))
+    assert all(card["text"].startswith("Made from: scene") for card in contents("rate.html")["cards"])
+
+
+def test_without_an_attribute_people_get_the_models_own_question(cli, server, photos):
+    cli("run", *arguments(photos, server, "--limit", 2))
+    assert cli("survey", "run", "--html", "rate.html", "--json").json["scale"] == [0, 100]
+    page = contents("rate.html")
+    assert "how bright" in page["cards"][0]["text"]
+    assert [value for value, _ in page["steps"]] == list(range(0, 101, 10))
+
+
+def test_rated_images_are_left_out_when_asked_and_repeated_rows_are_shown_once(cli, generated):
+    rows = [row | {"quality": "3" * (number < 30)} for number, row in enumerate(read_table(generated))]
+    write_table(generated, rows * 2)
+    assert cli("survey", generated, *ASKED, "--json").json["items"] == 40
+    assert "--scale" in cli("survey", generated, *ASKED, "--unrated").err
+    cli("survey", generated, *ASKED, "--unrated", "--scale", 1, 7)
+    assert sorted(images_in("rate.html")) == sorted(row["image"] for row in rows[30:])
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        (ASKED[2:], "--attribute beauty"),
+        ((*ASKED, "--group-column", "maker"), "no column 'maker'"),
+        ((*ASKED, *BY_GENERATOR, "--prompt", "By {generator}"), "would show raters the group"),
+        ((*ASKED[:3], "generated.csv"), "Cannot write"),
+        (ASKED, "With out/plain/00.png, the image is damaged"),
+    ],
+)
+def test_a_survey_that_would_waste_peoples_time_is_refused(cli, generated, flags, cause):
+    Path("out/plain/00.png").write_bytes(Path("out/plain/00.png").read_bytes()[:45])
+    refused = cli("survey", generated, *flags)
+    assert (refused.code, cause in refused.err, Path("rate.html").exists()) == (2, True, False), refused.err
