@@ -267,6 +267,7 @@ class Server:
             ("/{prefix:(openai/)?}v1/responses", "responses"),
             ("/{prefix:(anthropic/)?}v1/messages", "anthropic"),
             ("/api/chat", "ollama"),
+            ("/gateway/{secret}/v1/chat/completions", "chat"),
             (_VERTEX + "/publishers/google/models/{model:[^:]+}:generateContent", "gemini"),
             (_VERTEX + "/publishers/anthropic/models/{model:[^:]+}:rawPredict", "anthropic"),
             (_VERTEX + "/endpoints/openapi/chat/completions", "chat"),

@@ -20,6 +20,8 @@ _CACHED = {"cache_control": {"type": "ephemeral"}}
 
 
 class AnthropicAdapter(HttpAdapter):
+    trimmed_from_prefill = None
+
     def connect(self) -> Client:
         return SdkClient(self.connection, _PATH, anthropic.AsyncAnthropic, anthropic.APIStatusError)
 

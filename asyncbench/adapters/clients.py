@@ -1,8 +1,7 @@
 """Sending bytes to an endpoint, plainly or through a vendor's SDK. Both use one connection pool and one key."""
 
-from base64 import b64encode
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, cast
 from urllib.parse import quote
@@ -14,7 +13,7 @@ from yarl import URL
 from asyncbench.adapters.network import open_session
 from asyncbench.config.abilities import Abilities
 from asyncbench.config.endpoints import Endpoint
-from asyncbench.config.providers import Provider
+from asyncbench.config.providers import Provider, TierRequest
 from asyncbench.config.spec import RunSpec
 
 MAX_RESPONSE_BYTES = 4_000_000
@@ -36,6 +35,8 @@ class Connection:
     spec: RunSpec
     endpoint: Endpoint
     timeout_s: float
+    tier: TierRequest = field(default_factory=TierRequest)
+    flex: bool = False
 
 
 class Client:
@@ -47,12 +48,13 @@ class Client:
         self.base_url = self._endpoint.base_url.removesuffix(version)
         self._url = self.base_url + connection.abilities.path.format(path=path, model=quote(connection.spec.model, "@"))
         self._parsed_url = URL(self._url).with_query(self._endpoint.query)
+        self._live_headers = _HEADERS | connection.tier.headers
         self._connect_timeout_s = min(30, 0.9 * connection.timeout_s)
         self._session = open_session(self.base_url, self._connect_timeout_s)
 
     async def ask(self, content: bytes) -> Response:
         """Post a live request. It goes straight to aiohttp, since httpx would nearly double its CPU."""
-        headers = _HEADERS | self._credentials()
+        headers = self._live_headers | self._credentials()
         async with self._session.post(
             self._parsed_url, data=content, headers=headers, allow_redirects=False
         ) as response:
@@ -103,7 +105,7 @@ class Client:
             if provider.key_header:
                 headers[provider.key_header] = key
         if login := self._endpoint.login:
-            headers["Authorization"] = f"Basic {b64encode(':'.join(login).encode()).decode()}"
+            headers["Authorization"] = f"Basic {login}"
         return headers
 
 

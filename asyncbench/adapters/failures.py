@@ -11,6 +11,12 @@ from asyncbench.core.messages import PERMANENT, TRANSIENT, Failure, FailureKind
 _ANY = range(1000)
 _REJECTED = range(400, 500)
 _LONGEST_BODY_READ = 20_000
+_SETTINGS = (
+    r"temperature|max_\w*tokens|effort|thinking|logprobs|top_[pk]\b|min_p\b|_penalty|service.?tier|\bflex\b"
+    r"|response_format|json_schema|structured output|media_?resolution|image[\w\]]*[. ]detail|'detail'|prefill"
+)
+# A flex tier that is full also answers 429, but names no limit of the account's.
+_OWN_LIMIT = r"rate.limit|current quota|quota exceeded|per.min"
 
 # The first rule whose statuses and pattern both fit decides. Patterns see the body in lower case.
 _RULES: tuple[tuple[FailureKind, str, Container[int], str], ...] = (
@@ -28,14 +34,21 @@ _RULES: tuple[tuple[FailureKind, str, Container[int], str], ...] = (
     ("quota", "daily_quota", (429,), r"per.?day|limit: 0\b"),
     ("setup", "bad_key", _REJECTED, r"api_key_invalid|invalid_api_key|api key expired|incorrect api key"),
     (PERMANENT, "content_filter", _REJECTED, r"content_filter|content_policy|invalid_prompt|cyber_policy"),
-    (PERMANENT, "content_filter", (403,), r"flagged|moderation"),
+    (PERMANENT, "content_filter", (403,), r"flagged|moderation|violates usage guidelines|safety_check"),
+    (PERMANENT, "too_large", (403,), r"input token count|context.length"),
     (
         "setup",
         "no_vision",
         _ANY,
-        r"mmproj|at most \d+ image|not a multimodal|only supported by certain models",
+        r"mmproj|at most 0 image|not a multimodal|only supported by certain models",
     ),
     ("setup", "no_vision", _ANY, r"image inputs? (is|are) not supported|support (image input|images|vision)"),
+    (
+        "setup",
+        "too_many_images",
+        _ANY,
+        r"at most \d+ image|too many images|limit.mm.per.prompt|only (\w+ )?(one|1|a single) image",
+    ),
     ("setup", "not_loaded", (500,), r"runner process has terminated|unable to load model|requires more system memory"),
     (PERMANENT, "too_large", (500,), r"exceeds the context length"),
     (PERMANENT, "too_large", (429,), r"request too large"),
@@ -50,7 +63,7 @@ _RULES: tuple[tuple[FailureKind, str, Container[int], str], ...] = (
         "setup",
         "bad_parameter",
         _REJECTED,
-        r"unsupported_(parameter|value)|unknown.(name|parameter)|extra inputs",
+        r"unsupported_(parameter|value)|unknown.(name|parameter)|extra inputs|allowedpartnermodelfeatures",
     ),
     (
         PERMANENT,
@@ -59,14 +72,14 @@ _RULES: tuple[tuple[FailureKind, str, Container[int], str], ...] = (
         r"context.(length|size|window)|too long|too.large|maximum model length",
     ),
     (PERMANENT, "too_large", (413,), ""),
+    ("setup", "bad_parameter", _REJECTED, _SETTINGS),  # Before images: "logprobs are not supported with images".
     (PERMANENT, "bad_image", _REJECTED, r"image|media_processing"),
-    ("setup", "bad_parameter", _REJECTED, r"temperature|max_\w*tokens|effort|thinking|logprobs"),
     ("setup", "bad_parameter", (422,), ""),
     (PERMANENT, "rejected", _ANY, ""),
 )
 
 
-def sort_error(status: int, headers: Mapping[str, str], body: Any) -> Failure:
+def sort_error(status: int, headers: Mapping[str, str], body: Any, *, flex: bool = False) -> Failure:
     error = _error_in(body)
     if status == 200:
         # OpenRouter puts an upstream's failure, and its status, inside a 200.
@@ -78,6 +91,8 @@ def sort_error(status: int, headers: Mapping[str, str], body: Any) -> Failure:
     message = str(error.get("message") or error.get("detail") or body or "no reason given")
     if isinstance(metadata := error.get("metadata"), dict) and "raw" in metadata:
         message += f" ({metadata['raw']})"
+    if flex and (status in (408, 503) or (cause == "rate_limit" and not re.search(_OWN_LIMIT, message.lower()))):
+        kind, cause = TRANSIENT, "no_capacity"
     if cause == "redirect":
         message = f"redirected to {headers.get('location', 'an unnamed address').partition('?')[0]}"
     if cause == "not_loaded":

@@ -5,6 +5,7 @@ from typing import Any
 from asyncbench.adapters.clients import Client
 from asyncbench.adapters.http import HttpAdapter
 from asyncbench.adapters.wire import Base64, answer_probs, count, stated
+from asyncbench.config.prices import tier_named
 from asyncbench.core.images import Image
 from asyncbench.core.messages import TRANSIENT, Failure, FailureKind, Finish, Reply, Request, Usage
 
@@ -57,9 +58,12 @@ class GeminiAdapter(HttpAdapter):
         )
 
     def read(self, body: dict[str, Any]) -> Reply | Failure:
-        model, usage = body.get("modelVersion"), _usage(body.get("usageMetadata") or {})
+        model, billing = body.get("modelVersion"), body.get("usageMetadata") or {}
+        usage, tier = _usage(billing), tier_named(billing.get("trafficType") or billing.get("serviceTier"))
         if reason := body.get("promptFeedback", {}).get("blockReason"):
-            return Reply(text=f"The prompt was blocked: {reason}", finish="refusal", model=model, usage=usage)
+            return Reply(
+                text=f"The prompt was blocked: {reason}", finish="refusal", model=model, usage=usage, tier=tier
+            )
         candidate = body["candidates"][0]
         if (reason := candidate.get("finishReason")) not in _FINISHES:
             kind: FailureKind = "setup" if reason == "PUP_LIMITED_DISABLED" else TRANSIENT  # The account is disabled.
@@ -73,6 +77,7 @@ class GeminiAdapter(HttpAdapter):
             finish=_FINISHES[reason],
             model=model,
             usage=usage,
+            tier=tier,
             token_probs=answer_probs(_tokens(candidate.get("logprobsResult", {})), text, ""),
         )
 

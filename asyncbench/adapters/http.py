@@ -30,6 +30,9 @@ _MALFORMED = (LookupError, TypeError, AttributeError, ValueError, ArithmeticErro
 class HttpAdapter(ABC):
     """A protocol says which client it uses, how a request is written, and how a reply is read."""
 
+    trimmed_from_prefill: str | None = " "
+    """The characters that a prefill may not end with. None stands for all whitespace."""
+
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.spec = connection.spec
@@ -39,7 +42,8 @@ class HttpAdapter(ABC):
         switch = abilities.reasoning_off if self.spec.reasoning_effort in (None, "none") else {}
         self.effort = None if switch else self.spec.reasoning_effort
         self.model_in_body = None if "{model}" in abilities.path else self.spec.model
-        self._extras = merged(switch, abilities.extra_body)
+        self._extras = merged(self.spec.defaults.sampling | switch, abilities.extra_body)
+        self._has_schemas = abilities.structured_output and not self.spec.defaults.withholds_schema
         self.client = self.connect()
 
     @abstractmethod
@@ -73,8 +77,10 @@ class HttpAdapter(ABC):
 
     def body(self, request: Request) -> dict[str, Any]:
         """The request in this protocol, with what the provider's file adds."""
-        # A schema binds the reply from its first character, so it can't follow a prefill.
-        if request.schema and (request.prefill or not self.abilities.structured_output):
+        if request.prefill:
+            # A schema binds the reply from its first character, so it can't follow a prefill.
+            request = replace(request, prefill=self._prefill(request), schema=None)
+        elif request.schema and not self._has_schemas:
             request = replace(request, schema=None)
         own = self.write(request)
         if own.keys().isdisjoint(self._extras):
@@ -88,7 +94,9 @@ class HttpAdapter(ABC):
 
     async def ask(self, request: Request) -> Reply | Failure:
         try:
-            content = encoded(self.body(request))
+            # A tier that the user's extra_body names stands, unless --flex asks for another.
+            own, tier = self.body(request), self.connection.tier.body
+            content = encoded(own | tier if self.connection.flex else tier | own)
         except SetupError as error:
             return Failure(kind="setup", cause="bad_parameter", message=str(error))
         for tries in range(1, _MOST_KEYS_TRIED + 1):  # A refused key buys nothing, so this is still one attempt.
@@ -99,7 +107,7 @@ class HttpAdapter(ABC):
                 return self.transport_failure(error)
             outcome = self.outcome(status, headers, decoded(body))
             if isinstance(outcome, Reply):
-                echoed = request.prefill if self.abilities.prefill == "echoed" else None
+                echoed = self._prefill(request) if self.abilities.prefill == "echoed" else None
                 return replace(outcome, text=outcome.text.removeprefix(echoed)) if echoed else outcome
             if tries == _MOST_KEYS_TRIED or (outcome := await self.after_renewing(outcome, key)).cause != "old_key":
                 break
@@ -120,6 +128,8 @@ class HttpAdapter(ABC):
 
     def outcome(self, status: int, headers: Mapping[str, str], body: Any) -> Reply | Failure:
         """Live responses and batch lines are both read here."""
+        if self.connection.provider.request_limit_is_daily:
+            headers = {name.lower(): value for name, value in headers.items()} | {"x-ratelimit-limit-requests": ""}
         if status != 200 or (isinstance(body, dict) and body.get("error")):
             failure = self.error(status, headers, body)
             if failure.cause != "content_filter":
@@ -144,7 +154,7 @@ class HttpAdapter(ABC):
             return Failure(kind=TRANSIENT, cause="garbage", message=message, maybe_billed=True)
 
     def error(self, status: int, headers: Mapping[str, str], body: Any) -> Failure:
-        failure = sort_error(status, headers, body)
+        failure = sort_error(status, headers, body, flex=self.connection.flex)
         return replace(failure, message=self._message(failure.message))
 
     def transport_failure(self, error: BaseException) -> Failure:
@@ -157,14 +167,18 @@ class HttpAdapter(ABC):
         reason = _LOGIN.sub("", str(chain[-1]) or str(chain[0]))  # A proxy's errors quote its address.
         if isinstance(chain[-1], ssl.SSLCertVerificationError):
             message = (
-                f"The certificate of {self.endpoint.shown} is not trusted: {chain[-1].verify_message}. If your "
+                f"The certificate of {self.endpoint.host} is not trusted: {chain[-1].verify_message}. If your "
                 f"organisation has its own authority, name its PEM file in one of {', '.join(CA_VARIABLES)}."
             )
             return Failure(kind="setup", cause="bad_certificate", message=self._message(message))
-        message = self._message(f"{self.endpoint.shown}: {reason}")
+        message = self._message(f"{self.endpoint.host}: {reason}")
         if any(isinstance(link, NEVER_SENT) for link in chain):
             return Failure(kind=TRANSIENT, cause="unreachable", message=f"no connection to {message}")
         return Failure(kind=TRANSIENT, cause="connection_lost", message=message, maybe_billed=True)
+
+    def _prefill(self, request: Request) -> str:
+        """A tokeniser joins a space to the next word, so a model continues badly after one."""
+        return (request.prefill or "").rstrip(self.trimmed_from_prefill if self.spec.defaults.trims_prefill else "")
 
     def _storable(self, text: str) -> str:
         # JSON can spell half of a surrogate pair, which UTF-8 can't hold.
@@ -174,7 +188,8 @@ class HttpAdapter(ABC):
         return printable(self._storable(text))[:200]
 
     def _message(self, text: str) -> str:
-        return printable(" ".join(self._storable(text)[:_LONGEST_MESSAGE].split()))
+        text = self.endpoint.masked_error(self._storable(text))
+        return printable(" ".join(text[:_LONGEST_MESSAGE].split()))
 
 
 def _is_counted(reply: Reply) -> bool:

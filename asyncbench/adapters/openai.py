@@ -9,9 +9,11 @@ from typing import Any
 from asyncbench.adapters.clients import Client, SdkClient
 from asyncbench.adapters.http import HttpAdapter
 from asyncbench.adapters.wire import Base64, answer_probs, count, has_long_system, stated
+from asyncbench.config.prices import tier_named
 from asyncbench.core.images import Image
 from asyncbench.core.messages import TRANSIENT, Failure, Finish, Reply, Request, Usage
 
+_XAI_TICKS_PER_USD = 10**10
 _CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
 _EXPLICIT = {"mode": "explicit"}
 _BREAKPOINT = {"prompt_cache_breakpoint": _EXPLICIT}
@@ -106,6 +108,7 @@ class ChatAdapter(OpenAIAdapter):
             model=body.get("model"),
             usage=_usage(usage, "prompt_tokens", "completion_tokens"),
             reported_cost_usd=_cost_usd(usage),
+            tier=tier_named(body.get("service_tier")),
             token_probs=answer_probs((choice.get("logprobs") or {}).get("content"), text, reasoning),
         )
 
@@ -145,6 +148,8 @@ class ResponsesAdapter(OpenAIAdapter):
             finish=finish,
             model=body.get("model"),
             usage=usage,
+            reported_cost_usd=_cost_usd(body.get("usage") or {}),
+            tier=tier_named(body.get("service_tier")),
             token_probs=answer_probs(tokens, text, ""),
         )
 
@@ -170,7 +175,8 @@ def _text_in(parts: Iterable[dict[str, Any]]) -> str:
 
 
 def _cost_usd(usage: dict[str, Any]) -> float | None:
-    costs: list[Any] = [usage.get("cost")]
+    ticks = usage.get("cost_in_usd_ticks")
+    costs: list[Any] = [ticks / _XAI_TICKS_PER_USD if isinstance(ticks, int) else usage.get("cost")]
     if usage.get("is_byok"):  # With the user's own upstream key, `cost` is only OpenRouter's fee.
         costs.append((usage.get("cost_details") or {}).get("upstream_inference_cost"))
     return sum(costs) if all(isinstance(cost, int | float) and 0 <= cost < math.inf for cost in costs) else None

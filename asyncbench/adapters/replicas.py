@@ -81,7 +81,7 @@ class Replicas:
         if first is replica or model == reply.model:
             return reply
         message = (
-            f"the replicas answer as different models: {first.adapter.endpoint.shown} as {model}, "
-            f"and {replica.adapter.endpoint.shown} as {reply.model}"
+            f"the replicas answer as different models: {first.adapter.endpoint.host} as {model}, "
+            f"and {replica.adapter.endpoint.host} as {reply.model}"
         )
         return Failure(kind="setup", cause="different_models", message=message, maybe_billed=True)

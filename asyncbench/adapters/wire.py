@@ -81,7 +81,9 @@ def answer_probs(tokens: list[dict[str, Any]] | None, text: str, reasoning: str)
     for token in tokens:
         if (left := left - len(token["token"])) < 0:
             for candidate in token.get("top_logprobs") or [token]:
-                spelling = candidate["token"].encode(errors="replace").decode()
-                probs[spelling] = probs.get(spelling, 0) + math.exp(min(0, candidate["logprob"]))
+                # JSON has no minus infinity or NaN, so some servers write null.
+                if (logprob := candidate.get("logprob")) is not None and not math.isnan(logprob):
+                    spelling = candidate["token"].encode(errors="replace").decode()
+                    probs[spelling] = probs.get(spelling, 0) + math.exp(min(0, logprob))
             break
     return probs

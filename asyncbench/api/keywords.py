@@ -66,6 +66,7 @@ class AskingKeywords(TypedDict, total=False):
     max_tokens: int | None
     reasoning_effort: str | None
     image_detail: str | None
+    jpeg_quality: int | None
     repeats: int
     rotate_options: bool
 
@@ -84,6 +85,7 @@ class PaceKeywords(TypedDict, total=False):
     timeout: float | None
     retries: int
     retry_failed: bool
+    flex: bool
     batch: bool
     poll: float
 

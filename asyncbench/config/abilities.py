@@ -60,8 +60,10 @@ class Abilities(Options):
     """How it continues a reply: from a last message of its own, which it may echo, or from that with vLLM's flag."""
     explicit_cache: bool = False
     """Whether it has OpenAI's cache breakpoints. Without them, such a model bills every prompt as a cache write."""
-    structured_output: bool = False
-    """Whether it can be held to a JSON schema. If not, the prompt alone asks."""
+    structured_output: bool | Literal["restricted"] = False
+    """Whether it can be held to a JSON schema. If not, or only by an administrator's leave, the prompt alone asks."""
+    sampling: dict[str, float | int] = {}
+    """Sent with a new run's requests, where the server would otherwise choose these for itself."""
     extra_body: dict[str, Any] = {}
     """Merged into the provider's."""
     image_formats: tuple[Literal["jpeg", "png", "webp", "gif"], ...] = ("jpeg", "png", "webp", "gif")

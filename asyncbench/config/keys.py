@@ -3,6 +3,7 @@
 import asyncio
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 from asyncbench.config.providers import Provider, user_folder
@@ -50,6 +51,7 @@ class Key:
 
 def _printed_key(provider: Provider) -> str:
     program, *arguments = provider.key_command
+    program = program.replace("{python}", sys.executable)  # The one on PATH may lack what is installed beside us.
     # Never the working directory: `python -c` imports from there, and it may hold someone else's files.
     folder = user_folder() if user_folder().is_dir() else Path.home()
     if Path(program).name == program:

@@ -201,6 +201,8 @@ class AskingOptions(Options):
     """How hard the model thinks (default: its lowest)."""
     image_detail: str | None = None
     """The resolution that the service looks at, such as low or high."""
+    jpeg_quality: int | None = Field(default=None, ge=1, le=100)
+    """Send a shrunk image as a JPEG of this quality (default: as a lossless PNG, which is far larger)."""
     repeats: int = Field(default=1, ge=1, le=1000)
     """Ask this many times, and take the mean or the majority."""
     rotate_options: bool = False
@@ -231,6 +233,8 @@ class PaceOptions(Options):
     """Further attempts for an item that fails for a transient cause."""
     retry_failed: bool = False
     """Ask again about the items that failed for a permanent cause."""
+    flex: bool = False
+    """Use the service's flex tier, at half price. Replies are slower, and wait for spare capacity."""
     batch: bool = False
     """Use the service's batch jobs, at half price."""
     poll: float = Field(default=60, gt=0)

@@ -24,6 +24,16 @@ class _ModelEntry(Abilities):
     """The shipped provider that describes these models, for a cloud that resells them."""
 
 
+class TierRequest(Options):
+    """How a live request asks for one of the service's tiers."""
+
+    match: list[str] = ["*"]
+    unless: list[str] = []
+    body: dict[str, Any] = {}
+    headers: dict[str, str] = {}
+    timeout_s: float | None = Field(default=None, gt=0)
+
+
 class Provider(Options):
     name: str
     protocol: Protocol
@@ -43,8 +53,11 @@ class Provider(Options):
     names_its_model: bool = False
     """The server answers to any name, so only it can say which model it has loaded. `Adapter.open` asks it."""
     batch: bool = False
+    tiers: dict[Literal["standard", "flex"], TierRequest] = {}
     concurrency: int = Field(default=32, ge=1)
     timeout_s: float = Field(default=120, gt=0)
+    request_limit_is_daily: bool = False
+    """Its `x-ratelimit-limit-requests` is for a day, and so says nothing of the pace."""
     token_limit_counts: Literal["used", "input", "larger", "both"] = "used"
     """What a request draws on the token limit. `larger`: its use or its cap. `both`: its input and its cap."""
     extra_body: dict[str, Any] = {}
@@ -62,6 +75,10 @@ class Provider(Options):
     def key(self) -> str | None:
         return next(filter(None, (os.environ.get(name, "").strip() for name in self.key_variables)), None)
 
+    def tier(self, name: Literal["standard", "flex"], model: str) -> TierRequest | None:
+        tier = self.tiers.get(name)
+        return tier if tier and _fits(model, tier.match) and not _fits(model, tier.unless) else None
+
     def abilities_of(self, model: str) -> Abilities:
         layers = self._layers(model)
         stated = {name: getattr(layer, name) for layer in layers for name in layer.model_fields_set - {"match", "like"}}
@@ -72,16 +89,15 @@ class Provider(Options):
         """What is said of the model, from the most general to the most particular."""
         bases = [_shipped(self.models_like), self] if self.models_like else [self]
         layers: list[Abilities] = [base.abilities for base in bases]
-        for entry in (e for base in bases for e in base.models if any(fnmatchcase(model, p) for p in e.match)):
+        for entry in (e for base in bases for e in base.models if _fits(model, e.match)):
             if entry.like:  # A cloud may put the maker's name first, as in `us.anthropic.claude-haiku-5-5`.
                 layers.append(_shipped(entry.like).abilities_of(model.rpartition(f"{entry.like}.")[2]))
             layers.append(entry)
         return layers
 
 
-def request_extras(provider: Provider, model: str) -> dict[str, Any]:
-    """What the provider's file adds to the body of each request for this model."""
-    return provider.abilities_of(model).extra_body
+def _fits(model: str, patterns: list[str]) -> bool:
+    return any(fnmatchcase(model, pattern) for pattern in patterns)
 
 
 def merged(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from asyncbench.config.abilities import Abilities
 from asyncbench.config.options import LoadOptions, RunOptions, processor_settings
 from asyncbench.config.providers import Provider
-from asyncbench.config.spec import RunSpec
+from asyncbench.config.spec import Defaults, RunSpec
 from asyncbench.config.validation import flag
 from asyncbench.core.errors import SetupError
 
@@ -40,6 +40,10 @@ def resolve_spec(benchmark: str, prompt: str | None, provider: Provider, options
         raise _cannot(model, f"--image-detail {options.image_detail}", _choose(details))
     if abilities.protocol == "openai-responses" and (options.max_tokens or _SMALLEST_CAP) < _SMALLEST_CAP:
         raise _cannot(model, f"--max-tokens {options.max_tokens}", f"The least is {_SMALLEST_CAP}.")
+    if options.jpeg_quality and not options.max_image_side:
+        raise SetupError("--jpeg-quality is for images that are shrunk. Add --max-image-side, or leave it out.")
+    if options.jpeg_quality and "jpeg" not in abilities.image_formats:
+        raise _cannot(model, "--jpeg-quality", "It takes no JPEG. Leave it out.")
     return RunSpec(
         benchmark=benchmark,
         split=options.split if options.split != "test" else None,
@@ -54,6 +58,7 @@ def resolve_spec(benchmark: str, prompt: str | None, provider: Provider, options
         shots=options.shots,
         image_detail=options.image_detail,
         max_image_side=options.max_image_side,
+        jpeg_quality=options.jpeg_quality,
         processor_option=processor_settings(options.processor_option),
         dtype=options.dtype,
         system=options.system,
@@ -62,6 +67,7 @@ def resolve_spec(benchmark: str, prompt: str | None, provider: Provider, options
         attributes=tuple(options.attributes),
         reasons=options.reasons,
         pair=bool(options.pair or options.draw_pairs),
+        defaults=_defaults(abilities, options),
     )
 
 
@@ -72,7 +78,7 @@ def suits_our_prefill(options: LoadOptions, prompt: str | None) -> bool:
     return is_ours and by_words and not (options.prefill or options.pair or options.draw_pairs)
 
 
-def check_fit(provider: Provider, options: RunOptions) -> None:
+def check_fit(provider: Provider, model: str, options: RunOptions) -> None:
     """Refuse the options that mean nothing for this service, or together."""
     if options.level_kind and options.repeats > 1:
         raise SetupError(
@@ -95,8 +101,26 @@ def check_fit(provider: Provider, options: RunOptions) -> None:
         )
     if options.batch and len(options.base_url) > 1:
         raise SetupError("--batch takes one --base-url: a job must be collected where it was made.")
+    if options.flex and not provider.tier("flex", model):
+        raise SetupError(
+            f"{provider.name} has no flex tier for {model}. OpenAI's models have one from GPT-5, on openai and azure, "
+            "and so do Gemini's, on gemini and vertex. Leave out --flex."
+        )
+    if options.flex and options.batch:
+        raise SetupError("--flex and --batch are two ways to pay half. Choose one.")
     if options.gpu_price is not None and (options.price or provider.prices):
         raise SetupError("--gpu-price is for your own hardware. It can't be used with a price by the token.")
+
+
+def _defaults(abilities: Abilities, options: RunOptions) -> Defaults:
+    # A service's own top_p may cut off all but the likeliest of a token rating's candidates.
+    keeps_candidates = options.level_kind and abilities.protocol in ("openai-chat", "openai-responses")
+    sampling = ({"top_p": 1} if keeps_candidates else {}) | abilities.sampling
+    return Defaults(
+        sampling={name: value for name, value in sampling.items() if name not in abilities.extra_body},
+        trims_prefill=True,
+        withholds_schema=abilities.structured_output == "restricted",
+    )
 
 
 def _effort(model: str, abilities: Abilities, asked: str | None) -> str | None:

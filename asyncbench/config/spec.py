@@ -4,9 +4,23 @@ import hashlib
 from typing import Any
 
 import orjson
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from asyncbench.core.levels import LevelKind
+
+
+class Defaults(BaseModel):
+    """What we choose for a new run that no flag sets. A run keeps its own, so that its replies stay alike.
+
+    Each field's default is what runs did before there was such a field.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    sampling: dict[str, float | int] = {}
+    """Sent beside the temperature, such as `top_p`."""
+    trims_prefill: bool = False
+    withholds_schema: bool = False
 
 
 class RunSpec(BaseModel):
@@ -28,6 +42,7 @@ class RunSpec(BaseModel):
     shots: int = 0
     image_detail: str | None = None
     max_image_side: int | None = None
+    jpeg_quality: int | None = None
     processor_option: dict[str, Any] = {}
     dtype: str | None = None
     system: str | None = None
@@ -40,11 +55,13 @@ class RunSpec(BaseModel):
     pair: bool = False
     code: str | None = None
     """A hash of the function that is the model."""
+    defaults: Defaults = Field(default_factory=Defaults)
+    """No part of the hashes, so a release that changes these moves no folder and buys no reply again."""
 
     @property
     def stated(self) -> bytes:
         # Defaults are left out, so that a setting added in a later release moves no run's folder.
-        return orjson.dumps(self.model_dump(exclude_defaults=True), option=orjson.OPT_SORT_KEYS)
+        return orjson.dumps(self.model_dump(exclude_defaults=True, exclude={"defaults"}), option=orjson.OPT_SORT_KEYS)
 
     @property
     def digest(self) -> str:
@@ -58,7 +75,7 @@ class RunSpec(BaseModel):
         before = earlier.model_dump()
         return [
             "the function was edited" if name == "code" else f"{name} was {_shown(before[name])}, now {_shown(value)}"
-            for name, value in self.model_dump().items()
+            for name, value in self.model_dump(exclude={"defaults"}).items()
             if value != before[name]
         ]
 

@@ -46,3 +46,5 @@ class Image:
     height: int
     source_hash: str
     """Of the user's own bytes, before any conversion."""
+    animated: bool = False
+    """Whether this is the first of the source's several frames."""

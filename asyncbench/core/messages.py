@@ -6,6 +6,8 @@ from typing import Any, Final, Literal, Protocol
 from asyncbench.core.images import Image
 
 Finish = Literal["stop", "length", "refusal"]
+Tier = Literal["standard", "flex", "batch", "priority"]
+"""The way in which a service takes a request, which decides its price."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +75,8 @@ class Reply:
     model: str | None = None
     usage: Usage | None = None
     reported_cost_usd: float | None = None
+    tier: Tier | None = None
+    """Where the service names it."""
     token_probs: dict[str, float] | None = None
     """Candidates for the reply's first token, as the model spells them, with their probabilities."""
     limits: Limits | None = None

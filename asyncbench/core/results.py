@@ -164,8 +164,11 @@ class CostRange(Printable):
     at_most: float | None
 
 
-class BatchPlan(Printable):
+class TierPlan(Printable):
     cost_usd: CostRange
+
+
+class BatchPlan(TierPlan):
     waves: int | None
     one_wave_budget_usd: float | None
 
@@ -180,6 +183,9 @@ class Plan(Tabular):
     input_tokens: int
     output_tokens_at_most: int
     cost_usd: CostRange
+    """As the command would ask. The next three are for each way of asking that the service has."""
+    live: TierPlan | None = None
+    flex: TierPlan | None = None
     batch: BatchPlan | None = None
     time_s: float | None = None
     request: list[Said] = []

@@ -3,10 +3,10 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import PIL.Image
 import xxhash
@@ -38,9 +38,17 @@ _ENDINGS = {"jpeg": b"\xff\xd9", "png": b"IEND\xaeB`\x82"}
 class ImagePolicy:
     max_side: int | None = None
     """The user's leave to shrink."""
+    jpeg_quality: int | None = None
+    """The user's leave to send a shrunk image as a JPEG."""
     formats: tuple[str, ...] = ("jpeg", "png", "webp", "gif")
     limit_side: int | None = None
     limit_bytes: int | None = None
+
+
+class Header(NamedTuple):
+    width: int
+    height: int
+    animated: bool
 
 
 def image_hash(data: bytes) -> str:
@@ -64,14 +72,20 @@ def prepare(data: bytes, policy: ImagePolicy) -> Image:
     source_hash = image_hash(data)
     with _translated():
         kind, picture = _opened(io.BytesIO(data))
+        animated = getattr(picture, "is_animated", False)
         if _must_convert(picture, kind, policy):
             picture = as_viewed(picture)
-            if (size := _fitted(picture.size, policy)) != picture.size:
-                picture = picture.resize(size, PIL.Image.Resampling.LANCZOS)
-            data, kind = as_png(picture), "png"
+            is_shrunk = (size := _fitted(picture.size, policy)) != picture.size
+            picture = picture.resize(size, PIL.Image.Resampling.LANCZOS) if is_shrunk else picture
+            if is_shrunk and policy.jpeg_quality:
+                buffer = io.BytesIO()
+                picture.convert("RGB").save(buffer, "JPEG", quality=policy.jpeg_quality)
+                data, kind = buffer.getvalue(), "jpeg"
+            else:
+                data, kind = as_png(picture), "png"
         else:
             picture.load()  # The file may have been cut short.
-    return _sendable(data, kind, picture.size, source_hash, policy)
+    return replace(_sendable(data, kind, picture.size, source_hash, policy), animated=animated)
 
 
 def decode(data: bytes, *, at_least_side: int | None = None) -> PIL.Image.Image:
@@ -86,10 +100,11 @@ def decode(data: bytes, *, at_least_side: int | None = None) -> PIL.Image.Image:
         return picture.convert("RGB")
 
 
-def measure(file: IO[bytes], policy: ImagePolicy) -> tuple[int, int]:
-    """The size that would be sent, from the header alone."""
+def measure(file: IO[bytes], policy: ImagePolicy) -> Header:
+    """What would be sent, without decoding it."""
     with _translated():
-        return _fitted(_opened(file)[1].size, policy)
+        picture = _opened(file)[1]
+        return Header(*_fitted(picture.size, policy), animated=getattr(picture, "is_animated", False))
 
 
 def as_png(picture: PIL.Image.Image) -> bytes:

@@ -9,6 +9,7 @@ from asyncbench.reports import latex, markdown
 from asyncbench.reports.entries import Entry, Report
 from asyncbench.reports.formatting import counted, credit, metric_name, one_line, percent
 from asyncbench.reports.scores import unreadable_answers
+from asyncbench.scoring.caveats import lone_candidates
 from asyncbench.scoring.metrics import kind_of
 from asyncbench.tasks.script import Script
 
@@ -19,6 +20,7 @@ _SETTINGS = {
     "reasoning_effort": "reasoning effort {}",
     "image_detail": "image detail {}",
     "max_image_side": "images shrunk to at most {} pixels a side",
+    "jpeg_quality": "JPEG quality {} for shrunk images",
     "processor_option": "processor options {}",
     "dtype": "{} weights",
 }
@@ -100,7 +102,8 @@ def _model(run: Evidence) -> str:
 def _settings(entry: Entry) -> Iterator[str]:
     settings = entry.evidence.settings
     given = [name for name in _SETTINGS if settings.get(name) not in (None, {})]
-    if stated := [_SETTINGS[name].format(settings[name]) for name in given]:
+    sampling = [f"{name} {value:g}" for name, value in settings.get("sampling", {}).items()]
+    if stated := [_SETTINGS[name].format(settings[name]) for name in given] + sampling:
         yield f"The settings were {_joined(stated)}."
 
 
@@ -128,6 +131,8 @@ def _asking(entry: Entry) -> Iterator[str]:
         levels = next(filter(None, (script.question(item, 0).levels for item in evidence.items)), ())
         named = _joined(levels) if len(levels) <= 10 else f"{levels[0]} to {levels[-1]}"
         yield f"Answers were read from the model's probabilities for the tokens {named}."
+        if lone := lone_candidates(entry.outcomes):
+            yield f"For {percent(lone)} of the replies the service gave only one candidate, its top choice."
     elif evidence.settings:
         rules = "the benchmark authors' rules" if entry.parser == "paper" else "fixed rules"
         yield f"Answers were parsed from the replies' text by {rules}."

@@ -6,7 +6,7 @@ from math import ceil
 from statistics import fmean
 
 from asyncbench.core.exported import BestModel, Calibration, Exported
-from asyncbench.core.results import CostRange, Plan, RunList, RunStatus, Tuned
+from asyncbench.core.results import BatchPlan, CostRange, Plan, RunList, RunStatus, Tuned
 from asyncbench.core.surveys import Survey
 from asyncbench.reports.blocks import Block, Line, Row, Table, warning_lines
 from asyncbench.reports.formatting import counted, dollars, duration, interval, number, span
@@ -29,7 +29,7 @@ def describe_plan(plan: Plan) -> list[Block]:
         ]
     blocks.append(Line(f"Tokens: {plan.input_tokens:,} in, at most {plan.output_tokens_at_most:,} out"))
     for part in plan.models or [plan]:
-        blocks += _batch_lines(part, named=bool(plan.models))
+        blocks += _tier_lines(part, named=bool(plan.models))
     for part in plan.models or [plan]:
         blocks += [Line(f"The first request to {part.name}", "heading"), *request_lines(part.request)]
     warnings = dict.fromkeys(notice for part in (plan, *plan.models) for notice in part.warnings)
@@ -48,17 +48,23 @@ def _plan_row(label: str, plan: Plan, *, strong: bool = False) -> Row:
     return Row(label, [f"{plan.requests:,}", answered, *costs, duration(plan.time_s)], strong)
 
 
-def _batch_lines(plan: Plan, *, named: bool) -> list[Line]:
-    if (batch := plan.batch) is None:
-        return []
-    text = f"{plan.name} with --batch" if named else "With --batch"
-    text += f": {_range(batch.cost_usd)}"
-    if batch.waves:
-        text += f", in {counted(batch.waves, 'wave')}"
+def _tier_lines(plan: Plan, *, named: bool) -> list[Line]:
+    """The prices side by side, where there is a choice."""
+    tiers = {"asked live": plan.live, "with --flex": plan.flex, "with --batch": plan.batch}
+    lines = []
+    for way, tier in tiers.items():
+        if tier and (plan.flex or plan.batch):
+            label = f"{plan.name} {way}" if named else way.capitalize()
+            lines.append(Line(f"{label}: {_range(tier.cost_usd)}{_waves(tier) if isinstance(tier, BatchPlan) else ''}"))
+    return lines
+
+
+def _waves(batch: BatchPlan) -> str:
+    text = f", in {counted(batch.waves, 'wave')}" if batch.waves else ""
     if batch.waves != 1 and batch.one_wave_budget_usd:
         # Rounded up, since a budget a fraction of a cent short would still need a second wave.
         text += f"; a budget of ${ceil(batch.one_wave_budget_usd * 100) / 100:,.2f} makes it one wave"
-    return [Line(text)]
+    return text
 
 
 def describe_runs(listing: RunList) -> list[Block]:

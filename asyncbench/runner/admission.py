@@ -22,8 +22,8 @@ class Admission:
         self._is_holding = False
         self._in_flight = 0
         # The first request goes alone, to learn the limits. Where its reply may also show that our reservations
-        # are too low, or that the server drops probabilities, nothing follows until it has come.
-        must_hear_first = sitting.budget.limit_usd is not None or setup.spec.levels
+        # are too low, or that the server drops probabilities or the flex tier, nothing follows until it has come.
+        must_hear_first = sitting.budget.limit_usd is not None or setup.spec.levels or setup.options.flex
         self._head_start_s = math.inf if must_hear_first else _HEAD_START_S if setup.provider.prices else 0
         self._alone_until: float | None = None
         self._input_ratio = 1.0

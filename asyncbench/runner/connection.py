@@ -29,6 +29,8 @@ def _served(setup: Setup, endpoints: list[Endpoint], clock: Clock) -> Adapter:
                 spec=setup.spec,
                 endpoint=endpoint,
                 timeout_s=setup.timeout_s,
+                tier=setup.tier_request,
+                flex=setup.options.flex,
             )
         )
         for endpoint in endpoints

@@ -23,7 +23,9 @@ _REMEDIES = {
     "bad_model": "The service has no such model for this key. Check --model.",
     "not_found": "The service has no such model or address. Check --model and --base-url.",
     "bad_parameter": "The service refused a setting. Change its flag, or describe the model in a provider file.",
-    "no_vision": "The model or server doesn't take these images. Choose a vision model, or use fewer --shots.",
+    "no_vision": "The model or server doesn't take images. Choose a vision model.",
+    "too_many_images": "The server takes fewer images in a request. Use fewer --shots, or raise its limit: "
+    "vLLM's is --limit-mm-per-prompt.",
     "redirect": "A key is never sent on to another address. If you trust it, pass it as --base-url.",
     "different_models": "Leave out the odd replica, and start a new run with --out.",
 }

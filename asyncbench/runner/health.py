@@ -5,6 +5,7 @@ later shows that the service works, and so blames the item. A streak of failures
 until a probe or a control succeeds. A control is a request that is known to work, sent once more.
 """
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -20,14 +21,19 @@ from asyncbench.store.stored import Job
 _FAILURES_IN_A_ROW = 5
 _REJECTIONS_IN_A_ROW = 25
 _EMPTY_REPLIES_IN_A_ROW = 50
-# A rate limit is no fault of the item, so it has an allowance apart from --retries.
-_MOST_RATE_LIMITS = 20
+# These are no fault of the item, so each has an allowance apart from --retries. A flex tier may be full for hours.
+_ALLOWANCES = {"rate_limit": 20, "no_capacity": 1000, "unreachable": math.inf}
+_BUSY = ("overloaded", "rate_limit", "no_capacity")
 _LONGEST_BACKOFF_S = 30
 _LONGEST_PROBE_WAIT_S = 10
 _LONGEST_BILLED_PROBE_WAIT_S = 300
 _MOST_BILLED_PROBES = 20
 _MOST_HANGS_IN_A_STUDY = 3
-_REMEDIES = {"timeout": "Resume with a longer --timeout.", "image_missing": "Resume when the images are back."}
+_REMEDIES = {
+    "timeout": "Resume with a longer --timeout.",
+    "image_missing": "Resume when the images are back.",
+    "no_capacity": "The flex tier is full. Resume later, or run the command without --flex to pay the full price.",
+}
 _EMPTY = {
     "length": "used the whole cap before answering. Start a new run with a larger --max-tokens",
     "refusal": "were refusals. Change the prompt or the model",
@@ -70,8 +76,7 @@ class HealthMonitor:
     def __post_init__(self) -> None:
         self._has_answered = self._rejects_all = False
         self._suspects: dict[Slot, _Suspect] = {}
-        self._failures: Counter[Slot] = Counter()
-        self._rate_limits: Counter[Slot] = Counter()
+        self._failures: defaultdict[Slot, Counter[str]] = defaultdict(Counter)
         # The items in each streak: of transient failures, of rejections by their cause, and of empty replies.
         self._failing: set[str] = set()
         self._rejected: defaultdict[str, set[str]] = defaultdict(set)
@@ -128,7 +133,7 @@ class HealthMonitor:
 
     def backoff_s(self, job: Job) -> float:
         """The longest wait before its next attempt. In an outage, the wait is for its turn to probe."""
-        doublings = self._failures[job.slot] + self._rate_limits[job.slot] - 1
+        doublings = self._failures[job.slot].total() - self._failures[job.slot]["unreachable"] - 1
         return 0 if self.outage else min(2.0 ** min(doublings, 10), _LONGEST_BACKOFF_S)
 
     def finish(self) -> None:
@@ -139,11 +144,9 @@ class HealthMonitor:
         self._blame(list(self._suspects.values()))
 
     def _uses_last_retry(self, slot: Slot, failure: Failure) -> bool:
-        if failure.cause == "rate_limit":
-            self._rate_limits[slot] += 1
-        elif failure.cause != "unreachable":
-            self._failures[slot] += 1
-        return self._failures[slot] > self.retries or self._rate_limits[slot] > _MOST_RATE_LIMITS
+        counted_as = failure.cause if failure.cause in _ALLOWANCES else "retry"
+        self._failures[slot][counted_as] += 1
+        return self._failures[slot][counted_as] > _ALLOWANCES.get(counted_as, self.retries)
 
     def _suspect(self, suspect: _Suspect, streak: set[str]) -> None:
         self._suspects[suspect.job.slot] = suspect
@@ -165,7 +168,7 @@ class HealthMonitor:
         casualties = [suspect for suspect in self._suspects.values() if suspect.failure.kind == TRANSIENT]
         for suspect in casualties:
             slot = suspect.job.slot
-            del self._failures[slot], self._rate_limits[slot]
+            self._failures.pop(slot, None)
             self._suspects[slot] = suspect._replace(is_final=False)
         return [suspect.job for suspect in casualties if suspect.is_final]
 
@@ -182,7 +185,7 @@ class HealthMonitor:
         outage.probe_at = now + min(2 ** min(outage.probes, 10), longest_s)
         if outage.probes.bit_count() == 1:  # Ever more seldom.
             self.say(f"Requests are failing ({failure.message}). Waiting {outage.probe_at - now:.0f} s.")
-            may_be_the_items = failure.cause not in ("rate_limit", "unreachable") and failure.retry_after_s is None
+            may_be_the_items = failure.cause not in _ALLOWANCES and failure.retry_after_s is None
             outage.wants_control = self.has_replies and may_be_the_items
         if not outage.wants_control:
             self._stop_if_hopeless(outage, failure, now)
@@ -199,8 +202,9 @@ class HealthMonitor:
             self.stop(Notice(code="outage", message=f"{message} {remedy}"))
 
     def _patience_s(self, failure: Failure) -> float:
-        says_it_is_busy = failure.cause in ("overloaded", "rate_limit")
-        if not self._has_answered:  # The address may be wrong, and the user is probably still watching.
+        says_it_is_busy = failure.cause in _BUSY
+        # Before any answer, the address may be wrong, and the user is probably still watching.
+        if not self._has_answered and failure.cause != "no_capacity":
             return 900 if says_it_is_busy else 24
         if failure.cause == "image_missing":
             return 300

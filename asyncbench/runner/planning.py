@@ -2,20 +2,22 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
-from asyncbench.config.prices import BATCH_SHARE
+from asyncbench.config.prices import tier_share
 from asyncbench.core.errors import ImageError
 from asyncbench.core.items import Notice
-from asyncbench.core.messages import Limits, Usage
+from asyncbench.core.messages import Limits, Tier, Usage
 from asyncbench.core.ordering import spread_order
-from asyncbench.core.results import BatchPlan, CostRange, Plan
+from asyncbench.core.results import BatchPlan, CostRange, Plan, TierPlan
 from asyncbench.core.text import printable
 from asyncbench.runner.pacing import token_draw
 from asyncbench.runner.requests import RequestMaker
 from asyncbench.runner.setup import Setup
 from asyncbench.runner.tokens import InputTokens
 from asyncbench.runner.trial import LARGEST_BATCH_WITHOUT_TRIAL, TRIAL_REPLIES
+from asyncbench.store.notices import altered_image_notices
 from asyncbench.store.records import Stopped
 from asyncbench.store.stored import Job
 
@@ -47,6 +49,7 @@ def _measured(setup: Setup) -> _Left:
     requests: list[InputTokens] = []
     unusable: dict[str, str] = {}
     shrunk: set[str] = set()
+    animated: set[str] = set()
     first = None
     out = {slot for slot, attempt in run.ledger.open.items() if attempt.line}
     for job in run.jobs(spread_order(run.items, setup.options.seed), retry_failed=setup.options.retry_failed):
@@ -61,8 +64,11 @@ def _measured(setup: Setup) -> _Left:
         requests.append(estimate.tokens)
         if estimate.shrunk:
             shrunk.add(job.item.key)
+        if estimate.animated:
+            animated.add(job.item.key)
     documented = maker.counter.is_documented or setup.spec.code is not None
-    return _Left(requests, first, list(_image_notices(list(unusable.values()), len(shrunk), documented=documented)))
+    notices = _image_notices(list(unusable.values()), documented=documented)
+    return _Left(requests, first, [*notices, *altered_image_notices(shrunk=len(shrunk), animated=len(animated))])
 
 
 def _priced(setup: Setup, left: _Left, room_usd: float | None, others_usd: float = 0) -> Plan:
@@ -70,9 +76,11 @@ def _priced(setup: Setup, left: _Left, room_usd: float | None, others_usd: float
     run, spec, requests = setup.run, setup.spec, left.requests
     example = left.first or Job(setup.selected[0], 0, 0)
     output_tokens = _expected_output_tokens(setup)
-    costs = _costs(setup, requests, output_tokens)
-    batch_costs = costs and [_Cost(c.expected * BATCH_SHARE, c.at_most * BATCH_SHARE) for c in costs]
-    cost_usd = _total(batch_costs if setup.options.batch else costs)
+    costs = partial(_costs, setup, requests, output_tokens)
+    live = TierPlan(cost_usd=_total(costs(setup.live_tier)))
+    flex = TierPlan(cost_usd=_total(costs("flex"))) if setup.provider.tier("flex", spec.model) else None
+    batch = _batch_plan(setup, costs("batch"), room_usd, others_usd) if setup.provider.batch else None
+    cost_usd = ((setup.options.batch and batch) or (setup.options.flex and flex) or live).cost_usd
     return Plan(
         name=run.manifest.name,
         run=str(run.folder.path),
@@ -81,7 +89,9 @@ def _priced(setup: Setup, left: _Left, room_usd: float | None, others_usd: float
         input_tokens=sum(tokens.expected for tokens in requests),
         output_tokens_at_most=len(requests) * spec.max_tokens,
         cost_usd=cost_usd,
-        batch=_batch_plan(setup, batch_costs, room_usd, others_usd) if setup.provider.batch else None,
+        live=live,
+        flex=flex,
+        batch=batch,
         time_s=_time_s(setup, requests, output_tokens),
         request=run.script.transcript(example.item, example.variant),
         warnings=[*run.manifest.benchmark.notices, *left.notices, *money_notices(cost_usd, room_usd)],
@@ -141,13 +151,14 @@ def _expected_output_tokens(setup: Setup) -> int:
     return min(spec.max_tokens, _ANSWER_TOKENS + reasoning)
 
 
-def _costs(setup: Setup, requests: list[InputTokens], output_tokens: int) -> list[_Cost] | None:
-    costs = []
+def _costs(setup: Setup, requests: list[InputTokens], output_tokens: int, tier: Tier) -> list[_Cost] | None:
+    costs, share = [], tier_share(tier, setup.spec.model)
     for tokens in requests:
-        if (rates := setup.rates(tokens.expected)) is None:
+        usual, dearest = setup.rates(tokens.expected, tier), setup.rates(tokens.at_most, tier)
+        if usual is None or dearest is None:
             return None
-        expected = rates.cost_usd(Usage(input_tokens=tokens.expected, output_tokens=output_tokens), batch=False)
-        costs.append(_Cost(expected, setup.at_most_usd(tokens.at_most, batch=False) or 0))
+        expected = usual.cost_usd(Usage(input_tokens=tokens.expected, output_tokens=output_tokens))
+        costs.append(_Cost(share * expected, share * dearest.at_most_usd(tokens.at_most, setup.spec.max_tokens)))
     return costs
 
 
@@ -193,13 +204,10 @@ def _time_s(setup: Setup, requests: list[InputTokens], output_tokens: int) -> fl
     return 60 * max(minutes) if minutes and not setup.options.batch else None
 
 
-def _image_notices(unusable: list[str], shrunk: int, *, documented: bool) -> Iterator[Notice]:
+def _image_notices(unusable: list[str], *, documented: bool) -> Iterator[Notice]:
     if unusable:
         message = f"{len(unusable)} of the images can't be sent, and are left out. The first is {unusable[0]}."
         yield Notice(code="unusable_images", message=printable(message))
-    if shrunk:
-        message = f"The service will shrink {shrunk} of the images before the model sees them. See --image-detail."
-        yield Notice(code="images_shrunk", message=message)
     if not documented:
         message = "This model's image tokens are not documented, so they are a guess: one for each 28 by 28 pixels."
         yield Notice(code="tokens_guessed", message=message)

@@ -26,7 +26,7 @@ from asyncbench.tasks.wording import Wording, own_prompt
 
 BUILT_IN = [benchmark["name"] for benchmark in catalogue()]
 # The settings that we choose where the user gives no flag. A stored run keeps what it was made with.
-_CHOSEN_BY_US = ("temperature", "max_tokens", "reasoning_effort", "prefilled")
+_CHOSEN_BY_US = ("temperature", "max_tokens", "reasoning_effort", "prefilled", "defaults")
 _IMAGES_SAMPLED = 20
 
 
@@ -67,6 +67,11 @@ class Proposal:
         ]
         adopted = self.spec.model_copy(update={name: getattr(earlier.spec, name) for name in ours})
         return replace(self, spec=adopted) if adopted == earlier.spec else self
+
+    def with_present_defaults(self) -> "Proposal":
+        spec, options = self.spec, self.options.model_copy(update={"model": self.spec.model})
+        present = resolve_spec(spec.benchmark, spec.prompt, find_provider(spec.provider), options)
+        return replace(self, spec=spec.model_copy(update={name: getattr(present, name) for name in _CHOSEN_BY_US}))
 
 
 def propose(
@@ -110,6 +115,8 @@ def propose_again(folder: RunFolder, changes: ResumeOptions, function: Callable[
             raise SetupError("--model is for resuming a Python function's run. Other runs keep their model.")
         function, model, code = _function(changes.model, function)
         spec = spec.model_copy(update={"model": model, "code": code})
+    if changes.batch or changes.flex:  # Either takes the other's place.
+        given = {"batch": False, "flex": False} | given
     values = manifest.options | given | {"prompt": spec.prompt}
     if not values.get("base_url") and not address_from_environment(find_provider(spec.provider)):
         values["base_url"] = manifest.addresses  # The variable that named them is not set in this shell.

@@ -4,10 +4,10 @@ import asyncio
 import math
 from dataclasses import replace
 
-from asyncbench.config.prices import list_rates
+from asyncbench.config.prices import list_rates, tier_share
 from asyncbench.core.items import Notice
-from asyncbench.core.messages import TRANSIENT, Failure, Reply
-from asyncbench.runner.context import Halt
+from asyncbench.core.messages import TRANSIENT, Failure, Reply, Tier
+from asyncbench.runner.context import SETUP, Halt
 from asyncbench.runner.requests import Prepared
 from asyncbench.runner.setup import Setup
 from asyncbench.store.journal import Journal
@@ -19,10 +19,15 @@ _DISPLACED = Notice(
     message="The run's journal was deleted or replaced while it ran. The run is written back with the replies that it "
     "bought. Keep sync tools away from its folder, then resume.",
 )
+_NOT_FLEX = Notice(
+    code=SETUP,
+    message="The service answered at its full price, though --flex was asked for. Check that this model and "
+    "deployment have a flex tier, or run the command again without --flex.",
+)
 
 
 class Recorder:
-    """It halts the run when the journal can't take a record."""
+    """It halts the run when the journal can't take a record, or the service passes over --flex."""
 
     def __init__(self, setup: Setup, journal: Journal, halt: Halt) -> None:
         self._setup = setup
@@ -30,6 +35,7 @@ class Recorder:
         self._journal = journal
         self._halt = halt
         self._last_reply_at = -math.inf
+        self._least_share = max(1, tier_share(setup.live_tier, setup.spec.model))
 
     def write(self, record: Record) -> None:
         record.number = self._ledger.next_number
@@ -46,13 +52,13 @@ class Recorder:
     def needed_usd(self, prepared: Prepared, *, batch: bool = False) -> float:
         """The room that the budget must have for this request."""
         worst_usd = self._setup.at_most_usd(prepared.tokens.at_most, batch=batch) or 0
-        return self._ledger.reservation_usd(worst_usd, batch=batch) + self._setup.overrun_usd
+        return self._reservation_usd(worst_usd, batch=batch) + self._setup.overrun_usd
 
     def reserve(self, job: Job, prepared: Prepared, line: BatchLine | None = None, *, room_usd: float) -> bool:
         """Whether the request may be sent: the run has not stopped, the reservation fits, and the journal has it."""
         batch = line is not None
         worst_usd = self._setup.at_most_usd(prepared.tokens.at_most, batch=batch)
-        reservation_usd = self._ledger.reservation_usd(worst_usd or 0, batch=batch)
+        reservation_usd = self._reservation_usd(worst_usd or 0, batch=batch)
         if self._halt.reason or reservation_usd > room_usd:
             return False
         self.write(
@@ -76,6 +82,10 @@ class Recorder:
     ) -> Replied:
         """A reply with no `sent_at` is a batch's."""
         batch = sent_at is None
+        tier: Tier = "batch" if batch else reply.tier or "standard"
+        if tier == "flex" and "flex" not in self._setup.provider.tiers:  # Groq's, for one, is no cheaper.
+            tier = "standard"
+        share = tier_share(tier, reply.model or self._setup.spec.model)
         lacks_probs = reply.token_probs is None and reply.finish != "refusal" and reply.text.strip()
         record = Replied(
             item=job.item.key,
@@ -88,16 +98,19 @@ class Recorder:
             model=reply.model,
             seen=seen,
             usage=reply.usage,
-            cost_usd=self._cost_usd(reply, batch=batch),
+            cost_usd=self._cost_usd(reply, tier, share),
             cost_reported=bool(reply.reported_cost_usd),
             token_probs=reply.token_probs,
             usable=not is_control and not (lacks_probs and self._setup.run.wants_probabilities(job)),
             batch=batch,
+            tier_share=1 if batch else share,
             latency_s=None if sent_at is None else round(now - sent_at, 4),
             busy_s=0 if sent_at is None else round(now - max(self._last_reply_at, sent_at), 6),
         )
         self._last_reply_at = now
         self.write(record)
+        if self._setup.options.flex and reply.tier and share >= 1:
+            self._halt.set(_NOT_FLEX)
         return record
 
     def fail(self, slot: Slot, failure: Failure, *, gave_up_on: str | None = None) -> None:
@@ -126,14 +139,17 @@ class Recorder:
             message = f"The journal can't be written ({error.strerror}). Free some space, then resume."
             self._halt.set(Notice(code="disk_full", message=message))
 
-    def _cost_usd(self, reply: Reply, *, batch: bool) -> float | None:
+    def _reservation_usd(self, worst_usd: float, *, batch: bool) -> float:
+        return max(self._ledger.reservation_usd(worst_usd, batch=batch), worst_usd * self._least_share)
+
+    def _cost_usd(self, reply: Reply, tier: Tier, share: float) -> float | None:
         # Gateways report 0 for a model whose price they lack, so a price that we know comes before a 0.
         if reply.reported_cost_usd or reply.usage is None:
             return reply.reported_cost_usd
         tokens = reply.usage.input_tokens
         # A gateway or a deployment may answer with another model than was named, and bills for that one.
         prices = None if self._setup.options.price else self._setup.provider.prices
-        rates = (reply.model and list_rates(prices, reply.model, tokens)) or self._setup.rates(tokens)
+        rates = (reply.model and list_rates(prices, reply.model, tokens, tier)) or self._setup.rates(tokens, tier)
         if rates is None:
             return reply.reported_cost_usd if tokens else 0.0
-        return rates.cost_usd(reply.usage, batch=batch)
+        return share * rates.cost_usd(reply.usage)

@@ -8,7 +8,7 @@ from asyncbench.core.errors import ImageError, SetupError
 from asyncbench.core.images import Image, ImageRef
 from asyncbench.core.messages import PERMANENT, TRANSIENT, Failure, FailureKind, Request
 from asyncbench.core.text import printable
-from asyncbench.images.encoding import ImagePolicy
+from asyncbench.images.encoding import Header, ImagePolicy
 from asyncbench.images.store import ImageStore
 from asyncbench.runner.image_changes import joint_hash, joint_stamp
 from asyncbench.runner.tokens import InputTokens, Size, TokenCounter
@@ -29,6 +29,7 @@ class Prepared:
 class Estimate:
     tokens: InputTokens
     shrunk: bool
+    animated: bool
 
 
 class RequestMaker:
@@ -37,6 +38,7 @@ class RequestMaker:
         self.counter = TokenCounter(spec, abilities)
         self._policy = ImagePolicy(
             max_side=spec.max_image_side,
+            jpeg_quality=spec.jpeg_quality,
             formats=abilities.image_formats,
             limit_side=abilities.max_image_side,
             limit_bytes=abilities.max_image_bytes,
@@ -44,7 +46,7 @@ class RequestMaker:
         self._run = run
         self._images = ImageStore(run.manifest.image_root)
         self._shots = {ref: self._shot_image(ref) for shot in run.manifest.shots for ref in shot.images}
-        self._last_measured: dict[ImageRef, Size] = {}
+        self._last_measured: dict[ImageRef, Header] = {}
 
     def make(self, job: Job) -> Prepared | Failure:
         prepared = self.try_to_make(job, only_if_quick=False)
@@ -71,6 +73,7 @@ class RequestMaker:
             image_hash=joint_hash([own[ref].source_hash for ref in refs]),
             image_stamp=stamp,
             shrunk=any(self.counter.shrinks(image.width, image.height) for image in own.values()),
+            animated=any(image.animated for image in own.values()),
         )
         texts = [part for message in request.messages for part in message.parts if isinstance(part, str)]
         images = request.images
@@ -83,10 +86,11 @@ class RequestMaker:
         own = {ref: self._last_measured.get(ref) or self._images.measure(ref, self._policy) for ref in job.item.images}
         self._last_measured = own
         parts = [part for turn in self._run.script.turns(job.item, job.variant) for part in turn.parts]
-        refs = (part for part in parts if not isinstance(part, str))
-        sizes = [own.get(ref) or (self._shots[ref].width, self._shots[ref].height) for ref in refs]
+        images = (own.get(part) or self._shots[part] for part in parts if not isinstance(part, str))
+        sizes = [(image.width, image.height) for image in images]
         tokens = self._tokens(job, [part for part in parts if isinstance(part, str)], sizes)
-        return Estimate(tokens, any(self.counter.shrinks(*size) for size in own.values()))
+        shrunk = any(self.counter.shrinks(image.width, image.height) for image in own.values())
+        return Estimate(tokens, shrunk, any(image.animated for image in own.values()))
 
     def _tokens(self, job: Job, texts: list[str], sizes: Sequence[Size]) -> InputTokens:
         script = self._run.script

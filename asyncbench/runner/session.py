@@ -41,8 +41,8 @@ class Session:
 
     @property
     def silent_s(self) -> float:
-        """How long it has been asking with no reply. A batch's silence is to be expected."""
-        if self._sitting is None or self.setup.options.batch:
+        """How long it has been asking with no reply. Silence is to be expected of a batch, or the flex tier."""
+        if self._sitting is None or self.setup.options.batch or self.setup.options.flex:
             return 0
         return self._context.clock.now() - self._sitting.heard_at
 

@@ -11,12 +11,13 @@ from typing import Any
 from asyncbench.config.abilities import Abilities
 from asyncbench.config.endpoints import masked_address
 from asyncbench.config.options import RunOptions
-from asyncbench.config.prices import Rates, list_rates
-from asyncbench.config.providers import Provider, find_provider, request_extras
+from asyncbench.config.prices import BATCH_SHARE, Rates, list_rates, tier_named
+from asyncbench.config.providers import Provider, TierRequest, find_provider
 from asyncbench.config.settings import check_fit
 from asyncbench.config.spec import RunSpec
 from asyncbench.core.errors import SetupError
 from asyncbench.core.items import Dataset, Item
+from asyncbench.core.messages import Tier
 from asyncbench.images.store import ImageStore
 from asyncbench.runner.image_changes import current_hash, mark_changed_images
 from asyncbench.runner.proposal import Proposal, is_same_table, lookalike_notes
@@ -64,20 +65,30 @@ class Setup:
         return self.run.manifest.spec
 
     @property
+    def live_tier(self) -> Tier:
+        """Without --flex. A user's provider file may choose it."""
+        return tier_named(self.abilities.extra_body.get("service_tier")) or "standard"
+
+    @property
+    def tier_request(self) -> TierRequest:
+        return self.provider.tier("flex" if self.options.flex else "standard", self.spec.model) or TierRequest()
+
+    @property
     def timeout_s(self) -> float:
-        return self.options.timeout or self.provider.timeout_s
+        return self.options.timeout or self.tier_request.timeout_s or self.provider.timeout_s
 
     @property
     def overrun_usd(self) -> float:
         """Rented hardware costs by the hour, so it can run on for one timeout after the last request."""
         return (self.options.gpu_price or 0) * self.timeout_s / 3600
 
-    def rates(self, input_tokens: int) -> Rates | None:
-        return self._given_rates or list_rates(self.provider.prices, self.spec.model, input_tokens)
+    def rates(self, input_tokens: int, tier: Tier = "standard") -> Rates | None:
+        return self._given_rates or list_rates(self.provider.prices, self.spec.model, input_tokens, tier)
 
     def at_most_usd(self, input_tokens: int, *, batch: bool) -> float | None:
+        """A flex request is counted at the standard price, in case the service serves it so."""
         rates = self.rates(input_tokens)
-        return rates.at_most_usd(input_tokens, self.spec.max_tokens, batch=batch) if rates else None
+        return rates.at_most_usd(input_tokens, self.spec.max_tokens) * (BATCH_SHARE if batch else 1) if rates else None
 
     def check_price(self) -> None:
         if not self.run.ledger.is_priced or (self.options.gpu_price is None and self.rates(1) is None):
@@ -147,11 +158,14 @@ def set_up(proposal: Proposal) -> Setup:
 def _set_up(proposal: Proposal, earlier: Manifest | None, *, orphaned: bool = False) -> Setup:
     folder, spec, options = proposal.folder, proposal.spec, proposal.options
     provider = find_provider(spec.provider)
-    check_fit(provider, options)
+    check_fit(provider, spec.model, options)
     stored = options.model_dump(mode="json", exclude_unset=True, exclude=_NOT_STORED)
     stored["base_url"] = [masked_address(url) for url in options.base_url]
     ledger = folder.read_ledger(earlier.model_copy(update={"options": stored})) if earlier else None
     has_bought = bool(ledger and (ledger.replies or ledger.open))
+    if earlier and not has_bought and (proposal.source or proposal.frame):  # Our old defaults may be why it failed.
+        proposal = proposal.with_present_defaults()
+        spec = proposal.spec
     if earlier and spec != earlier.spec:
         if has_bought:
             changes = "; ".join(spec.changes_from(earlier.spec))
@@ -168,7 +182,7 @@ def _set_up(proposal: Proposal, earlier: Manifest | None, *, orphaned: bool = Fa
         raise SetupError("--rotate-options is for questions with options, and these items have none. Leave it out.")
     if options.by:  # A field that isn't there is better found now than in the morning.
         breakdown_fields(dataset.benchmark, dataset.items, options.by)
-    images, extras = ImageStore(dataset.image_root), request_extras(provider, spec.model)
+    images, extras = ImageStore(dataset.image_root), provider.abilities_of(spec.model).extra_body
     kept = earlier.model_dump(include=_HISTORY) if earlier else {}
     if orphaned and spec.digest in folder.path.name:
         kept["format_1_contexts"] = [ANY_CONTEXT]

@@ -46,6 +46,21 @@ def sample_warnings(outcomes: Iterable[Outcome]) -> Iterator[Notice]:
         )
 
 
+def lone_candidates(outcomes: Iterable[Outcome]) -> float:
+    """The share of the replies with probabilities that have only one candidate, where that is most of them. Else 0."""
+    alone = [len(answer.token_probs) == 1 for outcome in outcomes for answer in outcome.answers if answer.token_probs]
+    return share if alone and (share := sum(alone) / len(alone)) > 0.5 else 0
+
+
+def candidate_warnings(outcomes: Iterable[Outcome]) -> Iterator[Notice]:
+    if share := lone_candidates(outcomes):
+        yield Notice(
+            code="one_candidate",
+            message=f"The service gave only one candidate token for {share:.0%} of the replies. Those are the model's "
+            "top choice, and not token ratings, which weigh several levels. Use --rating text, or another model.",
+        )
+
+
 def failure_warnings(evidence: Evidence) -> Iterator[Notice]:
     if evidence.failures:
         causes = Counter(failure.cause for failure in evidence.failures.values())

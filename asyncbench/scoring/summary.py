@@ -12,7 +12,13 @@ from asyncbench.core.items import Notice, Scale
 from asyncbench.core.messages import PERMANENT
 from asyncbench.core.results import Counts, Estimate, Human, Result, Scores, Spread, Versions
 from asyncbench.scoring.breakdowns import breakdown_fields, split
-from asyncbench.scoring.caveats import failure_warnings, gap_warnings, partial_warning, sample_warnings
+from asyncbench.scoring.caveats import (
+    candidate_warnings,
+    failure_warnings,
+    gap_warnings,
+    partial_warning,
+    sample_warnings,
+)
 from asyncbench.scoring.metrics import (
     POOLED,
     Measurement,
@@ -67,6 +73,7 @@ def summarise(
         *benchmark.notices,
         *evidence.notices,
         *reply_warnings(evidence, outcomes),
+        *candidate_warnings(outcomes if evidence.asking.levels else ()),
         *failure_warnings(evidence),
         *gap_warnings(evidence, subsets),
         *sample_warnings(outcomes),

@@ -29,6 +29,7 @@ class StoredAnswer(Answer):
     image_hash: str
     image_stamp: int | None
     shrunk: bool
+    animated: bool
 
 
 class Ledger:
@@ -49,6 +50,7 @@ class Ledger:
         self.replies = self.replies_without_usage = self.output_tokens = 0
         # From replies that cost more than their worst case: by how many times, and the dearest at the live price.
         self._markup = self._dearest_overrun_usd = 0.0
+        self._tier_share = 1.0
         self._spent_usd = self._held_usd = 0.0
         self._unpriced_replies = self._unpriced_held = 0
 
@@ -106,9 +108,9 @@ class Ledger:
         return bool(self.batches) or any(attempt.line for attempt in self.open.values())
 
     def reservation_usd(self, worst_usd: float, *, batch: bool) -> float:
-        """What to hold for a request: its worst case, or more once the service has billed more than one."""
+        """What to hold for a request: its worst case, or more once the service has been seen to bill more."""
         learnt_usd = max(self._markup * worst_usd, self._dearest_overrun_usd * (BATCH_SHARE if batch else 1))
-        return max(worst_usd, _LEARNT_MARGIN * learnt_usd)
+        return max(worst_usd * (1 if batch else self._tier_share), _LEARNT_MARGIN * learnt_usd)
 
     def expect_lines(self, count: int) -> None:
         """Those of the first `count` that have not been applied are missing."""
@@ -140,6 +142,8 @@ class Ledger:
 
     def _reply(self, record: Replied) -> None:
         slot, cost_usd = record.slot, self._cost_usd(record)
+        if record.tier_share > self._tier_share:
+            self._tier_share = record.tier_share
         if (attempt := self.open.get(slot)) is None:
             self.stray_replies += record.number is None and self.largest_reservation_usd > 0
         elif cost_usd and self._gpu_price is None:
@@ -176,6 +180,7 @@ class Ledger:
             image_hash=record.seen.image_hash,
             image_stamp=record.seen.image_stamp,
             shrunk=record.seen.shrunk,
+            animated=record.seen.animated,
         )
         self.answers[record.item] = (*self.answers.get(record.item, ()), answer)
 
@@ -184,7 +189,7 @@ class Ledger:
         if self._gpu_price is not None:
             return record.busy_s * self._gpu_price / 3600
         if self._rates and record.usage and not record.cost_reported:
-            return self._rates.cost_usd(record.usage, batch=record.batch)
+            return self._rates.cost_usd(record.usage) * (BATCH_SHARE if record.batch else record.tier_share)
         return record.cost_usd
 
     def _close(self, slot: Slot, *, keep_held: bool) -> None:
@@ -204,5 +209,6 @@ class Ledger:
         if self._gpu_price is not None:
             return 0
         if self._rates:
-            return self._rates.at_most_usd(attempt.input_tokens, attempt.output_tokens, batch=bool(attempt.line))
+            worst_usd = self._rates.at_most_usd(attempt.input_tokens, attempt.output_tokens)
+            return worst_usd * (BATCH_SHARE if attempt.line else 1)
         return attempt.reserved_usd

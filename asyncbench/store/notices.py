@@ -41,3 +41,15 @@ def _damage(ledger: Ledger) -> Iterator[str]:
         yield f"{ledger.doubled_lines} of the journal's lines are copies of others, and are counted once."
     if ledger.stray_replies and not lines:
         yield f"{ledger.stray_replies} replies follow no request. They count as spent, but may be copies of others."
+
+
+def altered_image_notices(*, shrunk: int, animated: int) -> Iterator[Notice]:
+    if shrunk:
+        yield Notice(
+            code="images_shrunk",
+            message=f"The service shrinks {shrunk} of the images before the model sees them, by its documented "
+            "rule. That can hide the blur or noise being rated. See --image-detail.",
+        )
+    if animated:
+        message = f"{animated} of the images are animated or have several pages. The model sees only the first frame."
+        yield Notice(code="first_frames", message=message)

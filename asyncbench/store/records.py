@@ -19,6 +19,8 @@ class Seen:
     image_stamp: int | None = None
     shrunk: bool = False
     """By the service, going by its documented rule."""
+    animated: bool = False
+    """Only the first frame was sent."""
 
 
 @dataclass(kw_only=True)
@@ -76,6 +78,8 @@ class Replied(_SlotRecord):
     usable: bool = True
     """False where it was paid for but is no answer: a control request's, or one that lacks its probabilities."""
     batch: bool = False
+    tier_share: float = 1
+    """What a live reply's tier costs, as a multiple of the standard price. `cost_usd` includes it."""
     latency_s: float | None = None
     busy_s: float = 0
     """This reply's share of the wall clock, which is what rented hardware costs."""

@@ -17,7 +17,7 @@ from asyncbench.store.fingerprints import Fingerprints
 from asyncbench.store.folder import RunFolder
 from asyncbench.store.ledger import Ledger, StoredAnswer
 from asyncbench.store.manifest import Manifest
-from asyncbench.store.notices import ledger_notices
+from asyncbench.store.notices import altered_image_notices, ledger_notices
 from asyncbench.store.records import Failed, Slot, Started, Stopped
 from asyncbench.tasks.script import Script, in_parts
 
@@ -123,17 +123,19 @@ class StoredRun:
         items = self.items if items is None else items
         answers: dict[str, tuple[Answer, ...]] = {}
         failures: dict[str, Failure] = {}
-        shrunk = 0
+        shrunk = animated = 0
         for item in items:
             stored, turns = self.answers_for(item), self._turns(item)
             if len(own := [stored[turn] for turn in turns if turn in stored]) == len(turns):
                 answers[item.key] = tuple(own)
                 shrunk += stored[0, 0].shrunk
+                animated += stored[0, 0].animated
             elif found := [f for turn in turns if turn not in stored and (f := self._failure_of(Job(item, *turn)))]:
                 worst = min(found, key=lambda failed: failed.kind != PERMANENT)
                 failures[item.key] = Failure(kind=worst.kind, cause=worst.cause, message=worst.message)
         spec = manifest.spec
-        settings = spec.model_dump(mode="json", exclude={"benchmark"}) | {"repeats": self.repeats} | manifest.facts
+        settings = spec.model_dump(mode="json", exclude={"benchmark", "defaults"}) | manifest.facts
+        settings |= {"repeats": self.repeats, "sampling": spec.defaults.sampling}
         whole = Evidence(
             name=manifest.name,
             source=str(self.folder.path),
@@ -152,7 +154,7 @@ class StoredRun:
             period=ledger.period,
             cost_usd=ledger.cost_usd,
             unconfirmed_usd=ledger.unconfirmed_usd,
-            notices=(*ledger_notices(ledger), *_shrinking_notices(shrunk)),
+            notices=(*ledger_notices(ledger), *altered_image_notices(shrunk=shrunk, animated=animated)),
             image_root=Path(manifest.image_root),
             memory=self.memory,
             sequential=manifest.sequential,
@@ -187,12 +189,3 @@ def resume_command(folder: Path, runs: Sequence[StoredRun] = ()) -> str:
     if any(run.ledger.failures and not run.ledger.answers and not any(run.jobs(run.items)) for run in runs):
         words.append("--retry-failed")
     return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(words)
-
-
-def _shrinking_notices(shrunk: int) -> Iterator[Notice]:
-    if shrunk:
-        yield Notice(
-            code="images_shrunk",
-            message=f"The service shrinks {shrunk} of the images before the model sees them, by its documented "
-            "rule. That can hide the blur or noise being rated. See --image-detail.",
-        )

@@ -74,7 +74,7 @@ def test_a_phones_heic_is_sent_upright_and_in_its_profiles_colours():
     data = Path(__file__).with_name("turned.heic").read_bytes()
     picture = sent(data)
     assert (picture.format, picture.size) == ("PNG", (32, 64))
-    assert measure(io.BytesIO(data), ImagePolicy()) == (32, 64)
+    assert measure(io.BytesIO(data), ImagePolicy())[:2] == (32, 64)
     assert [*picture.getpixel((16, 8)), *picture.getpixel((16, 56))] == pytest.approx([*GREEN, 0, 0, 255], abs=12)
     with pytest.raises(ImageError, match="damaged"):
         sent(data[:-40])

@@ -137,9 +137,9 @@ def test_an_image_is_counted_by_its_models_published_rule_or_else_the_largest(ho
     assert find_provider("openai").abilities_of(model).images[detail].tokens(*size) == tokens
 
 
-def test_azure_is_priced_as_a_data_zone(server, photos):
+def test_azure_is_priced_as_its_dearest_data_zone(server, photos):
     result = run_fast(photos, server, provider="azure", model="gpt-6.1-terra", limit=2)  # Listed at the server's price.
-    assert result.cost_usd == pytest.approx(1.1 * server.bill_usd)
+    assert result.cost_usd == pytest.approx(1.2 * server.bill_usd)
 
 
 def test_every_hosted_default_model_has_a_price(home):

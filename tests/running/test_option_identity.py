@@ -25,6 +25,7 @@ IDENTITY = {
     "image_detail": "low",
     "rotate_options": True,
     "max_image_side": 512,
+    "jpeg_quality": 80,
     "processor_option": "size=1",
     "dtype": "float16",
     "system": "Be brief.",
@@ -50,6 +51,7 @@ def another_value(name):
 def test_only_the_identity_moves_a_run(home, name):
     (home / "prompt.txt").write_text("Rate it.", encoding="utf-8")
     needs = {"levels": {"rating": "tokens"}, "prefill": {"provider": "vllm"}, "reasons": {"attribute": "beauty"}}
+    needs["jpeg_quality"] = {"max_image_side": 256}
     given = {"provider": "openai", "model": "gpt-6-luna"} | needs.get(name, {})
     change = {name: IDENTITY[name] if name in IDENTITY else another_value(name)}
     before, after = (propose("cogip", RunOptions.checked(options)).spec for options in (given, given | change))

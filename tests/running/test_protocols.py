@@ -7,7 +7,7 @@ from aiohttp import web
 
 from asyncbench.adapters import batch_api
 from asyncbench.adapters.wire import encoded
-from asyncbench.config.providers import find_provider, request_extras
+from asyncbench.config.providers import find_provider
 from asyncbench.core.messages import Reply
 from tests.harness import KEY, arguments, records
 from tests.running.wire import PROTOCOLS, ask, grey, question, through_the_client, write_provider
@@ -86,7 +86,7 @@ def test_extra_body_is_merged_at_every_depth(server):
     write_provider("gemini", f"protocol = 'gemini'\nkey_required = false\n{extras}")
     ask(server, "gemini")
     assert server.asked[0].body["generationConfig"] == {"maxOutputTokens": 1000, "seed": 7, "topK": 1}
-    assert request_extras(find_provider("gemini"), "other") == {"generationConfig": {"seed": 7}}
+    assert find_provider("gemini").abilities_of("other").extra_body == {"generationConfig": {"seed": 7}}
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,7 @@ EXPECTED = {
     "openrouter-402-credits": ("quota", "no_credit"),
     "openrouter-429-upstream": ("passing", "rate_limit"),
     "openrouter-image-cost": ("stop", 43, 152),
-    "vllm-400-image-limit": ("setup", "no_vision"),
+    "vllm-400-image-limit": ("setup", "too_many_images"),
 }
 DETAILS = {
     "anthropic-image": ("limits", Limits(requests=10_000, tokens=10_000_000, output_tokens=2_000_000)),

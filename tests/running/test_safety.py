@@ -1,11 +1,14 @@
 """Keys stay secret, and a hostile reply harms nothing."""
 
+import base64
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 from aiohttp import web
 
 from tests.harness import KEY, PROMPT, arguments, records
+from tests.running.wire import give_vertex_a_key
 from tests.server import Said, Server, error
 
 
@@ -40,6 +43,47 @@ def test_a_secret_in_the_address_is_used_but_not_stored(cli, server, photos, add
     written = everything_written(stopped, refused)
     assert "hunter2" not in written
     assert KEY not in written
+
+
+@pytest.mark.parametrize("login", ["me:hunter2hunter2", "me:pass", ":hunter2%2F%3F%3Fhunter", "hunter2hunter2"])
+def test_a_login_is_masked_in_every_encoding(cli, server, photos, login):
+    def echo(asked):
+        token = asked.headers["authorization"].split()[1]
+        plain = base64.b64decode(token).decode() if "hunter2" in login else ""
+        said = f"{token} {quote(token, safe='')} {token.rstrip('=')} {plain}"
+        return error(400, f"Bad image, with {said}") if len(server.asked) == 1 else f"50 {said}"
+
+    server.answer = echo
+    common = arguments(photos, server, "--limit", 3)
+    finished = cli("run", *(word.replace("://", f"://{login}@") for word in common))
+    written = everything_written(finished, cli("score", "run", "--html", "report.html")) + Path(
+        "report.html"
+    ).read_text("utf-8")
+    assert "Bad image, with ***" in written
+    assert server.asked[0].headers["authorization"].split()[1][:7] not in written
+    assert "hunter2" not in written
+
+
+@pytest.mark.parametrize("secret", ["hunter2hunter2", "top-secret-path", "0a1b2c3d-4e5f"])
+def test_a_secret_in_the_path_is_used_but_not_stored_or_shared(cli, server, photos, secret):
+    url = f"{server.address}/gateway/{secret}/v1"
+    server.answer = lambda _: error(400, f"Bad image at {url}") if len(server.asked) == 1 else "50"
+    common = [photos, "--provider", "vllm", "--model", "m", "--base-url", url, "--prompt", PROMPT, "--out", "run"]
+    finished = cli("run", *common, "--limit", 3)
+    scored = cli("score", "run", "--methods", "methods.txt", "--html", "report.html")
+    refused = cli("resume", "run", "--limit", 4)
+    assert (len(server.bought), refused.code) == (2, 2)
+    assert "Pass --base-url again" in refused.err
+    shared = Path("methods.txt").read_text("utf-8") + Path("report.html").read_text("utf-8")
+    assert secret not in everything_written(finished, scored, refused) + shared
+
+
+def test_an_address_with_no_secret_is_kept_for_resuming(cli, server, photos):
+    give_vertex_a_key()
+    common = arguments(photos, server, "--limit", 1, provider="vertex")
+    cli("run", *(word.replace("/lab/", "/vision-lab-402113/").replace("global", "us-central1") for word in common))
+    assert cli("resume", "run", "--limit", 2).code == 0
+    assert "/vision-lab-402113/locations/us-central1/" in server.bought[1].path
 
 
 @pytest.mark.parametrize("provider", ["openai", "anthropic", "gemini", "azure"])

@@ -11,6 +11,7 @@ from PIL import Image
 
 from asyncbench.runner.requests import RequestMaker
 from tests.harness import KEY, PROMPT, arguments, records, write_photos, write_table
+from tests.running.test_contracts import NEUTRAL
 from tests.server import Said, brightness
 
 UNCACHED = {"prompt_cache_options": {"mode": "explicit"}}
@@ -19,7 +20,8 @@ SERVED = {"temperature": 0, "max_tokens": 1024}
 
 
 def settings_of(asked):
-    return {name: value for name, value in asked.body.items() if name not in ("messages", "input", "contents", "model")}
+    tested_elsewhere = ("messages", "input", "contents", "model", "service_tier", *NEUTRAL)
+    return {name: value for name, value in asked.body.items() if name not in tested_elsewhere}
 
 
 @pytest.mark.parametrize(
@@ -200,6 +202,35 @@ def test_a_file_that_was_cut_short_is_not_sent(cli, server, suffix):
     result = send_one(cli, server, path.name)
     assert (result.code, server.asked) == (0, [])
     assert "bad_image" in result.warnings["failed_items"]
+
+
+@pytest.mark.parametrize("name", ["a.gif", "a.webp", "a.png", "a.tif"])
+def test_animations_are_counted_and_said(cli, server, name):
+    frames = [Image.new("RGB", (8, 8), colour) for colour in ("white", "black")]
+    frames[0].save(name, save_all=True, append_images=frames[1:], lossless=True)
+    frames[1].save("still.gif")
+    table = write_table(Path("two.csv"), [{"image": name, "score": 1}, {"image": "still.gif", "score": 0}])
+    for command in ("plan", "run"):
+        assert cli(command, *arguments(table, server, "--json")).warnings["first_frames"].startswith("1 of the images")
+    assert sorted(map(brightness, server.asked)) == [0, 1]
+
+
+def test_a_shrunk_image_is_sent_as_a_jpeg_only_by_leave(cli, server):
+    noisy("RGB", (400, 300)).save("large.jpg")
+    noisy("RGB").save("small.png")
+    table = write_table(Path("two.csv"), [{"image": "large.jpg", "score": 1}, {"image": "small.png", "score": 0}])
+    sent = {}
+    for quality in (None, 90, 40):
+        more = ["--jpeg-quality", quality] if quality else []
+        result = cli("run", *arguments(table, server, "--max-image-side", 200, "--json", *more, out=None)).json
+        assert result["settings"]["jpeg_quality"] == quality
+        small, sent[quality] = sorted(
+            (asked.image for asked in server.asked[-2:]), key=lambda data: Image.open(io.BytesIO(data)).width
+        )
+        assert small == Path("small.png").read_bytes()
+    assert [Image.open(io.BytesIO(data)).format for data in sent.values()] == ["PNG", "JPEG", "JPEG"]
+    assert len(sent[None]) > len(sent[90]) > len(sent[40])
+    assert "--max-image-side" in cli("run", *arguments(table, server, "--jpeg-quality", 90)).err
 
 
 def test_a_pixel_bomb_is_refused_without_being_decoded(cli, server):

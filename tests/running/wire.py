@@ -9,6 +9,7 @@ from asyncbench.adapters import http_adapter
 from asyncbench.adapters.clients import Connection
 from asyncbench.config.endpoints import find_endpoints
 from asyncbench.config.providers import find_provider, user_folder
+from asyncbench.config.resources import PROVIDERS
 from asyncbench.config.spec import RunSpec
 from asyncbench.core.images import Image
 from asyncbench.core.messages import Message, Request
@@ -59,3 +60,12 @@ def ask(server, provider, request=None, model="m", **settings):
 def write_provider(name, text):
     user_folder().mkdir(parents=True, exist_ok=True)
     (user_folder() / f"{name}.toml").write_text(text, encoding="utf-8")
+
+
+def copy_provider(name, edit):
+    write_provider(name, edit((PROVIDERS / f"{name}.toml").read_text(encoding="utf-8")))
+
+
+def give_vertex_a_key(edit=str):
+    """So that gcloud is not run."""
+    copy_provider("vertex", lambda text: "key_variables = ['GEMINI_API_KEY']\n" + edit(text))
