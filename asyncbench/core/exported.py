@@ -17,14 +17,16 @@ class BestModel(Printable):
 
 
 class Calibration(Printable):
-    """Agreement with people on their scale, for one subset."""
+    """Agreement with people on their scale, for one subset. None is given if its rated rows are unlike the rest."""
 
     n: int
+    extrapolated: int = 0
+    """The rows whose ratings lie beyond those of the rated rows. They keep their order, but no figure is about them."""
     cross_validated_srcc: float | None = None
     cross_validated_plcc: float | None = None
-    cross_validated_mae: float
-    cross_validated_rmse: float
-    baseline_mae: float
+    cross_validated_mae: float | None = None
+    cross_validated_rmse: float | None = None
+    baseline_mae: float | None = None
     """Of always answering the truths' mean."""
     cost_per_1000_usd: float | None = None
     best_model: BestModel | None = None

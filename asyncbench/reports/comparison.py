@@ -41,7 +41,8 @@ def describe_comparison(comparison: Comparison) -> list[Block]:
 def verdict_lines(comparison: Comparison) -> list[Line]:
     best, tolerance = comparison.best, f"{comparison.tolerance:g}"
     if best is None:
-        return [Line("No model has a score to rank by.", "verdict")]
+        scored = any(model.value is not None for model in comparison.models)
+        return [Line("No model can be named as the best." if scored else "No model has a score to rank by.", "verdict")]
     if comparison.decided:
         sentences = [f"Decided: {best} is the best, or within {tolerance} of it."]
     else:

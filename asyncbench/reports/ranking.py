@@ -9,8 +9,8 @@ from asyncbench.reports.scores import MOST_GROUPS
 
 MEASURES = {"human_mean": "People's mean", "model_mean": "Model's mean", "strength": "Strength"}
 _LEGENDS = {
-    "human_mean": "People's mean is estimated from the model's ratings of all the items and people's ratings of some. "
-    "It holds only if the rated items are a random sample of each group.",
+    "human_mean": "People's mean is estimated from the model's ratings of all the items and people's ratings of a "
+    "random sample.",
     "model_mean": "The means are on the model's own scale.",
     "strength": "Strengths are natural logarithms with mean 0: a lead of 1 wins 73% of votes. A tie is half a win.",
 }
@@ -74,7 +74,7 @@ def verdict_lines(ranking: Ranking) -> list[Line]:
             lines.append(Line(f"Deciding the top place would take at least {more}."))
         else:
             lines.append(Line(f"About {more} would give an even chance of deciding the top place, if the gaps hold."))
-    elif ranking.measure == "human_mean" and not ranking.decided:
+    elif ranking.measure == "human_mean" and ranking.best and not ranking.decided:
         lines.append(Line("Rating all of these items is unlikely to decide the top place. It would take more items."))
     return lines
 

@@ -101,6 +101,9 @@ def describe_export(exported: Exported) -> list[Block]:
     rows, verdicts = [], []
     for name, own in exported.calibration.items():
         rows.append(Row(name, [f"{own.n:,}", *_agreement_cells(own), number(own.baseline_mae)]))
+        if own.extrapolated:
+            beyond = f"In {name}, the model rated {counted(own.extrapolated, 'row')} beyond any that people rated."
+            verdicts.append(Line(f"{beyond} Their order is kept, but these figures are not about them.", "note"))
         if own.best_model and own.gain:
             rows.append(Row(f"  {own.best_model.name} alone", ["", *_agreement_cells(own.best_model), ""]))
             gain = f"{number(own.gain.value)} {interval(own.gain)}".rstrip()

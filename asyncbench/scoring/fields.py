@@ -64,10 +64,9 @@ def with_yardsticks(evidence: Evidence, options: RaterOptions) -> Evidence:
     raters = [_amounts(table, name, "--raters-column", decimal) for name in options.raters_column]
     means = column([item.truth for item in evidence.items])
     require_moderate(means, *sds)
-    subsets = np.array([item.subset for item in evidence.items])
     human = {}
     for place, name in enumerate(names):
-        rows = subsets == name
+        rows = np.array([item.subset == name for item in evidence.items])
         human[name] = human_agreement(means[rows], sds[place % len(sds)][rows], raters[place % len(raters)][rows])
     return replace(evidence, human=human)
 

@@ -21,21 +21,21 @@ _MOST_STEPS = 200
 class NeverMet:
     """No vote joins these sets of groups, directly or through others, so no group has a strength."""
 
-    sets: tuple[tuple[str, ...], ...]
+    sets: tuple[tuple[int, ...], ...]
 
 
 @dataclass(frozen=True, slots=True)
 class NeverLost:
     """These groups won every vote against the rest, so the votes don't say how far above they are."""
 
-    groups: tuple[str, ...]
+    groups: tuple[int, ...]
 
 
 @dataclass(frozen=True, slots=True)
 class NeverWon:
     """These groups lost every vote against the rest, so the votes don't say how far below they are."""
 
-    groups: tuple[str, ...]
+    groups: tuple[int, ...]
 
 
 Finding = NeverMet | NeverLost | NeverWon
@@ -51,22 +51,22 @@ class Strengths:
     """For each group, with half for a tie."""
     findings: tuple[Finding, ...]
     """Why some groups have no value. Empty where all have one."""
+    standing: Floats
+    """What orders the groups: their strengths if all have one. NaN where some never met."""
 
 
-def strengths(first: ArrayLike, second: ArrayLike, outcomes: Floats, clusters: ArrayLike | None = None) -> Strengths:
-    """`outcomes` is 1 where the first group won, 0 where the second did, 0.5 for a tie and NaN for no answer.
+def strengths(a: Ints, b: Ints, outcomes: Floats, clusters: ArrayLike | None = None) -> Strengths:
+    """Groups are numbered from 0. `outcomes` is 1 where `a` won, 0 where `b` did, 0.5 for a tie and NaN for no answer.
 
     Votes that share a cluster, such as a voter or a prompt, move together. `clusters` may have two columns, such as
     each side's image in order, and votes that share either label then do. Votes within one group are left out.
     """
-    labels, sides = np.unique(np.asarray([first, second], dtype=str), return_inverse=True)
-    names, count = tuple(labels.tolist()), len(labels)
-    a, b = sides.reshape(2, -1)
+    count = max(a.max(), b.max()) + 1
     counted = np.isfinite(outcomes) & (a != b)
     beats = np.zeros((count, count))
     np.add.at(beats, (a[counted], b[counted]), outcomes[counted])
     np.add.at(beats, (b[counted], a[counted]), 1 - outcomes[counted])
-    findings, members = _comparable(beats, names)
+    findings, members = _comparable(beats)
 
     values, covariance, freedom = np.full(count, np.nan), np.zeros((count, count)), np.zeros(count)
     if len(members) > 1:
@@ -79,34 +79,36 @@ def strengths(first: ArrayLike, second: ArrayLike, outcomes: Floats, clusters: A
             shared = np.asarray(clusters).reshape(len(outcomes), -1)[used]
             surprises = outcomes[used] - _chance(values[a] - values[b])
             covariance, freedom = _clustered(covariance, a, b, surprises, shared)
+    standing = values
+    if findings and not isinstance(findings[0], NeverMet):
+        # One more tie for each group, shared among its rivals, lets an unbroken record count for as much as it shows.
+        standing = _fit(beats + (1 - np.eye(count)) / (2 * count - 2))[0]
     return Strengths(
-        estimates=GroupEstimates(names=names, values=values, covariance=covariance, freedom=freedom),
+        estimates=GroupEstimates(values=values, covariance=covariance, freedom=freedom),
         votes=np.rint((beats + beats.T).sum(1)).astype(np.intp),
         wins=beats.sum(1),
         findings=findings,
+        standing=standing,
     )
 
 
-def _comparable(beats: Floats, names: tuple[str, ...]) -> tuple[tuple[Finding, ...], Ints]:
+def _comparable(beats: Floats) -> tuple[tuple[Finding, ...], Ints]:
     """Strengths are finite only among groups that all beat one another, if only through others (Ford 1957)."""
 
     def sets(connection: Literal["weak", "strong"]) -> list[Ints]:
         count, labels = connected_components(csr_array(beats), connection=connection)
         return sorted((np.flatnonzero(labels == label) for label in range(count)), key=lambda s: (-len(s), s[0]))
 
-    def named(members: Ints) -> tuple[str, ...]:
-        return tuple(names[member] for member in members)
-
     if len(apart := sets("weak")) > 1:
-        return (NeverMet(tuple(map(named, apart))),), np.arange(0)
+        return (NeverMet(tuple(tuple(members.tolist()) for members in apart)),), np.arange(0)
     circles = sets("strong")
     findings: list[Finding] = []
     # The largest set needs no finding of its own if it is the one that has strengths.
     for members in circles[1:] if circles and len(circles[0]) > 1 else circles:
-        others = np.setdiff1d(np.arange(len(names)), members)
+        others = np.setdiff1d(np.arange(len(beats)), members)
         won, lost = beats[np.ix_(members, others)].any(), beats[np.ix_(others, members)].any()
         if won != lost:
-            findings.append(NeverLost(named(members)) if won else NeverWon(named(members)))
+            findings.append((NeverLost if won else NeverWon)(tuple(members.tolist())))
     return tuple(findings), circles[0] if circles else np.arange(0)
 
 

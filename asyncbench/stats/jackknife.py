@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
@@ -153,15 +152,6 @@ def interval(statistic: Statistic, kind: Kind, *, alpha: float = ALPHA) -> tuple
 
 def critical_t(freedom: float, alpha: float) -> float:
     """Student's t that leaves `alpha` in the two tails."""
-    if freedom < 30:
-        from scipy.special import stdtrit
+    from scipy.special import stdtrit
 
-        return float(stdtrit(freedom, 1 - alpha / 2))
-    # Abramowitz and Stegun 26.7.5. Importing scipy would take longer than scoring a usual run.
-    z = NormalDist().inv_cdf(1 - alpha / 2)
-    return (
-        z
-        + (z**3 + z) / (4 * freedom)
-        + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
-        + (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / (384 * freedom**3)
-    )
+    return -float(stdtrit(freedom, alpha / 2))

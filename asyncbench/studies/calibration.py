@@ -1,5 +1,6 @@
 """Mapping a model's ratings, or a blend of several models', onto the human scale."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import compress
@@ -16,6 +17,7 @@ from asyncbench.scoring.caveats import listed
 from asyncbench.scoring.fields import require_moderate
 from asyncbench.scoring.summary import cost_per_1000_usd
 from asyncbench.stats.blend import Agreement, Blend, fewest, fit_blend
+from asyncbench.stats.groups import coded
 from asyncbench.tasks.item_scores import column
 
 
@@ -41,9 +43,11 @@ def calibrate(evidences: Sequence[Evidence], judged: Sequence[list[Outcome]]) ->
         ratings = np.column_stack([column([own.get(key) for key in items]) for own in predictions])
         truths = column([item.truth for item in items.values()])
         require_moderate(ratings, truths)
-        clusters = np.array([item.cluster or key for key, item in items.items()])
-        if blend := fit_blend(ratings, truths, clusters, seed=evidences[0].seed):
-            values |= compress(zip(items, blend.values.tolist(), strict=True), np.isfinite(blend.values))
+        clusters = coded([item.cluster or key for key, item in items.items()])[1]
+        about = next(each.benchmark.subsets[subset] for each in evidences if subset in each.benchmark.subsets)
+        low, high = sorted(about.sign * end for end in about.truth_scale or (-math.inf, math.inf))
+        if blend := fit_blend(ratings, about.sign * truths, clusters, seed=evidences[0].seed, scale=(low, high)):
+            values |= compress(zip(items, (about.sign * blend.values).tolist(), strict=True), np.isfinite(blend.values))
             own = ([each for each in outcomes if each.item.subset == subset] for outcomes in judged)
             subsets[subset] = _calibration(blend, evidences, list(map(cost_per_1000_usd, evidences, own)))
         else:
@@ -61,7 +65,10 @@ def calibrate(evidences: Sequence[Evidence], judged: Sequence[list[Outcome]]) ->
 
 def _calibration(blend: Blend, evidences: Sequence[Evidence], costs: list[float | None]) -> Calibration:
     total = None if None in costs else sum(filter(None, costs))
-    found = Calibration(n=blend.n, baseline_mae=blend.baseline_mae, **_figures(blend.agreement, total))
+    found = Calibration(n=blend.n, extrapolated=blend.extrapolated, cost_per_1000_usd=total)
+    if not blend.representative:
+        return found
+    found = found.model_copy(update={"baseline_mae": blend.baseline_mae} | _figures(blend.agreement, total))
     if len(evidences) == 1:
         return found
     names, best = [evidence.name for evidence in evidences], blend.best_model
@@ -83,6 +90,12 @@ def _warnings(subsets: dict[str, Calibration], lacking: list[str]) -> Iterator[N
     if lacking:
         message = f"Too few rows have both a truth and a rating, so nothing is calibrated in: {listed(lacking)}."
         yield Notice(code="not_calibrated", message=message)
+    if unlike := [name for name, own in subsets.items() if own.baseline_mae is None]:
+        yield Notice(
+            code="ratings_not_random",
+            message=f"The rows that people rated are unlike the rest in: {listed(unlike)}. The calibrated column keeps "
+            "the model's order, but its accuracy is unknown. Have people rate a random sample.",
+        )
     if idle := [f"{name} ({own.best_model.name})" for name, own in subsets.items() if own.best_model and not own.helps]:
         yield Notice(
             code="blend_does_not_help",

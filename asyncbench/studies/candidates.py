@@ -55,6 +55,11 @@ class Candidate:
     def name(self) -> str:
         return self.evidence.name
 
+    @property
+    def items(self) -> int:
+        """How many its score rests on."""
+        return self.statistic.n if self.statistic else 0
+
 
 def look_sizes(items: list[Item]) -> list[int]:
     size = max(FIRST_LOOK, _FIRST_LOOK_A_SUBSET * len({item.subset for item in items}))

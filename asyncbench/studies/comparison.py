@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import combinations
 from statistics import median
 
+import numpy as np
+
 from asyncbench.config.options import Parser
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Evidence
@@ -37,8 +39,9 @@ def compare(
     require_same_data(evidences)
     paired = PairedComparison(evidences, metric=metric, tolerance=tolerance, parser=parser)
     ranked = sorted(paired.candidates, key=lambda each: (each is not paired.leader, paired.rank(each)))
-    apart = {pair for pair, lead in paired.leads.items() if lead.is_above(0)}
-    groups = letters([candidate.name for candidate in ranked if candidate.statistic], apart)
+    scored = [candidate.name for candidate in ranked if candidate.statistic]
+    apart = np.array([a != b and paired.leads[a, b].is_above(0) for a in scored for b in scored], dtype=bool)
+    groups = dict(zip(scored, letters(apart.reshape(len(scored), len(scored))), strict=True))
     standings = [_standing(paired, candidate, groups.get(candidate.name, "")) for candidate in ranked]
     prices = {
         standing.name: standing.cost_per_1000_usd
@@ -47,6 +50,7 @@ def compare(
     }
     known_prices = {name: price for name, price in prices.items() if price is not None}
     warnings = [
+        *paired.obstacles,
         # Wordings differ by design, so only the runs that share one are meant to be asked alike.
         *difference_warnings([each for each in evidences if not prompts or each.name.endswith(f"/{prompts[0]}")]),
         *_model_warnings(ranked),
@@ -60,7 +64,7 @@ def compare(
     names = [candidate.name for candidate in ranked]
     return Comparison(
         metric=paired.metric,
-        best=paired.leader.name if paired.leader else None,
+        best=paired.leader.name if paired.leader and not paired.obstacles else None,
         decided=paired.decided,
         tolerance=tolerance,
         tied=[candidate.name for candidate in ranked[1:] if paired.decided and candidate.name in still_in],
@@ -96,7 +100,7 @@ def _standing(paired: PairedComparison, candidate: Candidate, group: str) -> Sta
         value=statistic.value if statistic else None,
         low=bounds[0] if bounds else None,
         high=bounds[1] if bounds else None,
-        items=statistic.n if statistic else 0,
+        items=candidate.items,
         requests=evidence.requests,
         cost_usd=evidence.cost_usd,
         cost_per_1000_usd=cost_per_1000_usd(evidence, candidate.outcomes),

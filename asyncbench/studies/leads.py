@@ -10,10 +10,12 @@ import numpy as np
 
 from asyncbench.config.options import Parser
 from asyncbench.core.evidence import Evidence
+from asyncbench.scoring.caveats import ENOUGH
 from asyncbench.scoring.metrics import LOWER_IS_BETTER, kind_of, over_domains, statistic_of
 from asyncbench.scoring.summary import is_complete
 from asyncbench.stats.jackknife import ALPHA, Statistic, average, blend, critical_t
 from asyncbench.studies.candidates import FIRST_LOOK, Candidate, candidates_of, chosen_metric, column_of
+from asyncbench.studies.obstacles import obstacles
 from asyncbench.tasks.item_scores import UNREADABLE, ItemScores
 
 MOST_UNREADABLE = 0.05
@@ -62,14 +64,16 @@ class PairedComparison:
             for gap in gaps:
                 family = self.pair_count * len(self.subset_leads)
                 self.subset_leads[gap.table.name] |= self._both_ways(first, second, [gap], family)
+        self._fewest_items = min(ENOUGH, max(each.items for each in candidates) / 2)
+        self.obstacles = list(obstacles([each for each in candidates if each.items >= self._fewest_items]))
         self.doubts = {each.name: doubt for each in candidates if (doubt := self._doubt(each))}
         # Pairs are judged at different looks, so by rare chance everyone is beaten by someone.
         self.still_in = [candidate for candidate in candidates if not self._is_out(candidate)] or candidates
         scored = [candidate for candidate in self.still_in if candidate.statistic]
         # One that stopped far short of a rival that it has not beaten, as by hanging, can't lead on its few replies.
-        most = max((len(candidate.evidence.answers) for candidate in scored), default=0)
-        scored = [candidate for candidate in scored if 2 * len(candidate.evidence.answers) >= most]
-        self.leader = min(scored, key=lambda candidate: (-self._wins(candidate), self.rank(candidate)), default=None)
+        most = max((candidate.items for candidate in scored), default=0)
+        scored = [candidate for candidate in scored if 2 * candidate.items >= most]
+        self.leader = min(scored, key=lambda each: (-self._wins(each, scored), self.rank(each)), default=None)
         self.decided = self.leader is not None and self.is_good_enough(self.leader)
 
     def rank(self, candidate: Candidate) -> tuple[float, str]:
@@ -77,7 +81,7 @@ class PairedComparison:
 
     def is_good_enough(self, candidate: Candidate) -> bool:
         """Whether it is shown to be within the tolerance of every model that may be the best."""
-        if candidate.statistic is None or _awaits_first_look(candidate):
+        if self.obstacles or candidate.statistic is None or _awaits_first_look(candidate):
             return False
         return all(
             candidate.name not in self.doubts and self.leads[candidate.name, rival.name].is_above(-self.tolerance)
@@ -85,15 +89,15 @@ class PairedComparison:
             if rival is not candidate
         )
 
-    def _wins(self, candidate: Candidate) -> int:
+    def _wins(self, candidate: Candidate, field: list[Candidate]) -> int:
         """Paired wins, which unlike the models' own values are fair where they saw different items."""
-        rivals = [rival for rival in self.still_in if rival is not candidate]
+        rivals = [rival for rival in field if rival is not candidate]
         return sum((self.leads[candidate.name, rival.name].size or 0) > 0 for rival in rivals)
 
     def _is_out(self, candidate: Candidate) -> bool:
         rivals = [each for each in self.candidates if each is not candidate and each.name not in self.doubts]
         if candidate.statistic:
-            return any(self.leads[rival.name, candidate.name].is_above(0) for rival in rivals)
+            return not self.obstacles and any(self.leads[rival.name, candidate.name].is_above(0) for rival in rivals)
         # A constant or unreadable model has no score to be beaten, and must not keep a study paying.
         # One whose service failed has not had its chance.
         tries = sum(bool(each.verdicts) and each.item.truth is not None for each in candidate.outcomes)
@@ -105,6 +109,8 @@ class PairedComparison:
         replied = [outcome.status in UNREADABLE for outcome in candidate.outcomes if outcome.verdicts]
         if sum(replied) > MOST_UNREADABLE * len(replied):
             return f"{sum(replied) / len(replied):.1%} of its replies are unreadable"
+        if candidate.items < self._fewest_items:
+            return f"its score rests on only {candidate.items} items"
         for name, score in candidate.scores.items():
             if score is None and any(rival.scores.get(name) for rival in self.candidates):
                 return f"it has no {self.metric} for the subset {name}"

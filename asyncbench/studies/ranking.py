@@ -1,7 +1,9 @@
 """Ranking the things that made the images, such as generators, by a judge's ratings or votes."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import replace
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -15,59 +17,24 @@ from asyncbench.core.items import Notice
 from asyncbench.core.results import Versions
 from asyncbench.core.standings import Group, Pair, Ranking
 from asyncbench.scoring.breakdowns import MOST_VALUES
-from asyncbench.scoring.caveats import ENOUGH, failure_warnings, listed
+from asyncbench.scoring.caveats import failure_warnings, listed
 from asyncbench.scoring.fields import fields_of, require_moderate
 from asyncbench.scoring.outcomes import judge
 from asyncbench.scoring.reply_checks import reply_warnings
 from asyncbench.scoring.tabulation import clusters_of
-from asyncbench.stats.bradley_terry import Finding, NeverLost, NeverMet, strengths
-from asyncbench.stats.groups import GroupEstimates, letters
-from asyncbench.stats.jackknife import Floats, Ints
-from asyncbench.stats.ppi import FEWEST_TRUTHS, group_means
+from asyncbench.stats.groups import Interval, coded, letters
+from asyncbench.stats.ppi import FEWEST_TRUTHS
+from asyncbench.studies.group_fits import Fit, Rows, fit_groups
 from asyncbench.tables.table import folded
 from asyncbench.tasks.item_scores import column
 from asyncbench.tasks.winners import TIE
 
 _MOST_GROUPS = 200
+_MOST_GROUPS_IN_PAIRS = 30
+"""With more, a subset's or a value's ranking gives only the pairs of its first group."""
+_FEWEST_TO_LEAD = 10
 _VOTES = {"A": 1.0, "B": 0.0, TIE: 0.5}
-_INTERVALS = "with Student's intervals that allow for any clusters, each 95% by itself"
 _SAID_ELSEWHERE = ("no_truth_column", "truth_scale_unknown")
-
-
-@dataclass(frozen=True, slots=True)
-class _Rows:
-    groups: NDArray[np.str_]
-    """A column for each side."""
-    judged: Floats
-    """The judge's rating, or its vote as the first side's share. NaN where there is none."""
-    truths: Floats
-    clusters: Ints
-    places: Ints
-    """In the list of items."""
-
-    @property
-    def are_peoples(self) -> bool:
-        """Whether the judge's answers are the truths themselves."""
-        return bool(np.isfinite(self.truths).any()) and np.array_equal(self.judged, self.truths, equal_nan=True)
-
-    def take(self, chosen: NDArray[np.bool_]) -> "_Rows":
-        return _Rows(*(getattr(self, each.name)[chosen] for each in fields(self)))
-
-    def split(self, labels: Sequence[str]) -> dict[str, "_Rows"]:
-        """`labels` has one for each item."""
-        own = np.array(labels)[self.places]
-        return {label: self.take(own == label) for label in dict.fromkeys(own.tolist())}
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class _Fit:
-    estimates: GroupEstimates
-    figures: dict[str, NDArray[Any]]
-    """By the name of a field of `Group`."""
-    about: dict[str, Any]
-    """By the name of a field of `Ranking`."""
-    warnings: list[Notice]
-    unbeaten: list[str] = field(default_factory=list)
 
 
 def rank(evidence: Evidence, columns: Sequence[str], *, by: Sequence[str] = (), parser: Parser = "robust") -> Ranking:
@@ -75,38 +42,50 @@ def rank(evidence: Evidence, columns: Sequence[str], *, by: Sequence[str] = (), 
     _check_kind(evidence, columns)
     table, outcomes = fields_of(evidence), judge(evidence, parser=parser)
     columns = [table.require(name, "Correct --group-column.") for name in columns]
-    groups = np.array([[" ".join(text.split()) for text in table.texts(name)] for name in columns]).T
-    named = (groups != "").all(1)
+    names, codes = coded([" ".join(text.split()) for name in columns for text in table.texts(name)])
+    groups = codes.reshape(len(columns), -1).T
+    named = np.asarray(np.array([bool(name) for name in names])[groups].all(1))
     if not 2 <= (count := len(np.unique(groups[named]))) <= _MOST_GROUPS:
         raise SetupError(
             f"A ranking takes 2 to {_MOST_GROUPS} groups, and there are {count:,} in {' and '.join(columns)}. "
             "Give --group-column the column that says what made each image."
         )
-    every = _Rows(
+    subsets = [item.subset for item in evidence.items]
+    rows = Rows(
         groups,
         column([_VOTES.get(str(each.prediction), each.prediction) for each in outcomes]),
         column([_VOTES.get(str(each.item.truth), each.item.truth) for each in outcomes]),
         clusters_of(evidence, outcomes),
+        coded(subsets)[1],
         np.arange(len(outcomes)),
-    )
-    require_moderate(every.judged, every.truths)
+    ).take(named)
+    require_moderate(rows.judged, rows.truths)
     about = {"run": evidence.source, "name": evidence.name, "columns": columns, "versions": Versions(parser=parser)}
-    rows = every.take(named)
-    parts = rows.split([item.subset for item in evidence.items])
+    ranking = partial(_ranking, names=names, lower_is_better=_direction(evidence), about=about)
+    part_ranking = partial(ranking, every_pair=count <= _MOST_GROUPS_IN_PAIRS)
+
+    parts = _split(rows, subsets)
+    rankings = {name: part_ranking(own) for name, own in parts.items() if len(parts) > 1}
     rows = _mean_of_attributes(list(parts.values())) if evidence.items[0].part_of else rows
-    whole = _ranking(rows, about)
-    rankings = {name: _ranking(own, about) for name, own in parts.items() if len(parts) > 1}
+    # One attribute or subset may run the other way than the rest.
+    opposed = [
+        replace(notice, message=f"In {name}: {notice.message}")
+        for name, part in rankings.items()
+        for notice in part.warnings
+        if notice.code == "direction_unknown"
+    ]
+    whole = ranking(rows, doubts=opposed)
     breakdowns = {}
     for name in (table.require(name, "Correct --by.") for name in by):
         if len(set(labels := [text or "(blank)" for text in table.texts(name)])) > MOST_VALUES:
             raise SetupError(f"--by {name} has over {MOST_VALUES} values. Group them in a column of their own.")
-        breakdowns[name] = {label: _ranking(own, about) for label, own in rows.split(labels).items()}
+        breakdowns[name] = {label: part_ranking(own, doubts=opposed) for label, own in _split(rows, labels).items()}
     warnings = [*whole.warnings, *_data_warnings(evidence, outcomes, named), *_spelling_warnings(whole.groups)]
     if not rows.are_peoples:
         warnings += reply_warnings(evidence, outcomes)
-    codes = {notice.code for notice in warnings}
+    said = {notice.code for notice in warnings}
     for name, part in rankings.items():
-        warnings += (replace(n, message=f"In {name}: {n.message}") for n in part.warnings if n.code not in codes)
+        warnings += (replace(n, message=f"In {name}: {n.message}") for n in part.warnings if n.code not in said)
     return whole.model_copy(update={"subsets": rankings, "by": breakdowns, "warnings": warnings})
 
 
@@ -123,123 +102,143 @@ def _check_kind(evidence: Evidence, columns: Sequence[str]) -> None:
         raise SetupError("The subsets are rated on different scales. Choose one with --subset.")
 
 
-def _mean_of_attributes(parts: list[_Rows]) -> _Rows:
-    """A row that lacks one attribute has no mean: that of the others would be of something else."""
-    judged, truths = np.mean([(part.judged, part.truths) for part in parts], axis=0)
-    return replace(parts[0], judged=judged, truths=truths)
+def _direction(evidence: Evidence) -> bool | None:
+    """Whether a lower truth is the better, if that is known."""
+    subset = evidence.benchmark.subsets[evidence.items[0].subset]
+    if subset.lower_is_better and not (evidence.settings or subset.truth_column):
+        raise SetupError("--lower-is-better is about the truths, and there are none. Name them with --truth-column.")
+    return subset.lower_is_better if evidence.benchmark.name == "table" else False
 
 
-def _ranking(rows: _Rows, about: dict[str, Any]) -> Ranking:
-    fit = _from_votes(rows) if rows.groups.shape[1] == 2 else _from_ratings(rows)
-    estimates, names, valued = fit.estimates, fit.estimates.names, fit.estimates.order
-    pairs = []
-    for a, b in combinations(valued, 2):
-        difference, low, high = estimates.difference(a, b)
-        items = int(fit.figures["items"][[a, b]].min())
-        pairs.append(Pair(a=names[a], b=names[b], difference=difference, low=low, high=high, items=items))
-    apart = {(pair.a, pair.b) for pair in pairs if pair.apart}
-    shared = letters([names[place] for place in valued], apart)
-    order = dict.fromkeys([*map(names.index, fit.unbeaten), *valued, *range(len(names))])
+def _split(rows: Rows, labels: Sequence[str]) -> dict[str, Rows]:
+    """`labels` has one for each item."""
+    own = [labels[place] for place in rows.places]
+    names, codes = coded(own)
+    parts = {name: rows.take(codes == code) for code, name in enumerate(names)}
+    return {name: parts[name] for name in dict.fromkeys(own)}
+
+
+def _mean_of_attributes(parts: list[Rows]) -> Rows:
+    """Truths may be on any scales, so each attribute's are weighted by the inverse of their standard deviation.
+
+    A row that lacks one attribute has no mean: that of the others would be of something else.
+    """
+    truths = np.array([part.truths for part in parts])
+    rated = truths[:, np.isfinite(truths).all(0)]
+    weights = np.ones(len(parts))
+    if rated.size and (varied := np.ptp(rated, axis=1) > 0).any():
+        weights = varied / np.where(varied, rated.std(1), 1)
+    judged = np.mean([part.judged for part in parts], axis=0)
+    return replace(parts[0], judged=judged, truths=np.average(truths, axis=0, weights=weights))
+
+
+def _ranking(
+    rows: Rows,
+    *,
+    names: list[str],
+    lower_is_better: bool | None,
+    about: dict[str, Any],
+    doubts: Sequence[Notice] = (),
+    every_pair: bool = True,
+) -> Ranking:
+    fit = fit_groups(rows, names, lower_is_better)
+    estimates, doubts = fit.estimates, [*(fit.doubts or doubts), *_subset_doubts(rows, names)]
+    order = [int(group) for group in np.argsort(-fit.standing, kind="stable")]
+    best = _leader(fit, order)
+    warnings = [
+        *doubts,
+        *fit.warnings,
+        *_evidence_warnings(fit, order[: order.index(best)] if best is not None else []),
+    ]
+    about = about | fit.about
+    if doubts:
+        best, about = None, about | {"more_ratings": None}
+    order.sort(key=lambda group: group != best)
+    valued = [group for group in order if np.isfinite(estimates.values[group])]
+    marks = dict(zip(valued, letters(estimates.above[np.ix_(valued, valued)]), strict=True))
     groups = [
         Group(
-            name=names[place],
-            **estimates.interval(place)._asdict(),
-            letters=shared.get(names[place], ""),
-            **{name: own[place].item() for name, own in fit.figures.items() if np.isfinite(own[place])},
+            name=fit.names[group],
+            **_signed(estimates.interval(group), fit.sign)._asdict(),
+            letters=marks.get(group, ""),
+            **{name: own[group].item() for name, own in fit.figures.items() if np.isfinite(own[group])},
         )
-        for place in order
+        for group in order
     ]
-    # Where the first two are level, only the alphabet has put one of them first.
-    leads = len(fit.unbeaten) == 1 if fit.unbeaten else bool(pairs and pairs[0].difference)
-    best = groups[0].name if leads else None
-    warnings = fit.warnings
-    if few := [names[place] for place in valued if estimates.freedom[place] < FEWEST_TRUTHS - 1]:
-        message = (
-            f"The values of {listed(few)} rest on fewer than {FEWEST_TRUTHS} independent items or clusters, "
-            "so their intervals are rough or missing. Add items from other clusters."
-        )
-        warnings = [*warnings, Notice(code="few_clusters", message=message)]
+    pairs = combinations(valued, 2) if every_pair else ((valued[0], rival) for rival in valued[1:])
+    tied = [] if best is None else [fit.names[group] for group in order[1:] if not estimates.above[best, group]]
     return Ranking(
-        best=best,
-        decided=estimates.decided,
-        tied=[group.name for group in groups[1:] if best and (best, group.name) not in apart],
+        best=None if best is None else fit.names[best],
+        decided=best is not None and not tied,
+        tied=tied,
         groups=groups,
-        pairs=pairs,
+        pairs=[_pair(fit, a, b) for a, b in pairs],
         warnings=warnings,
-        **about | fit.about,
+        **about,
     )
 
 
-def _from_ratings(rows: _Rows) -> _Fit:
-    # People's ratings can't stand in for a model's: they would seem to foretell themselves, and narrow the intervals.
-    judged = np.full(len(rows.judged), np.nan) if rows.are_peoples else rows.judged
-    found = group_means(judged, rows.truths, rows.groups[:, 0], rows.clusters)
-    figures: dict[str, NDArray[Any]] = {"items": found.items, "rated": found.rated, "model_mean": found.model_means}
-    if not found.corrected:
-        message = (
-            "No human rating has checked this ranking. A model may favour some groups, and more images only make "
-            f"it surer. Have people rate about {ENOUGH} random images of each group, and give their --truth-column."
-        )
-        return _Fit(
-            estimates=found.estimates,
-            figures=figures,
-            about={"measure": "model_mean", "method": f"the model's means, {_INTERVALS}"},
-            warnings=[Notice(code="judge_unchecked", message=message)],
-        )
-    counts = zip(found.estimates.names, found.rated, strict=True)
-    few = [f"{name} ({count})" for name, count in counts if count < FEWEST_TRUTHS]
-    message = f"A corrected value needs {FEWEST_TRUTHS} human ratings or more. Rate more images of: {listed(few)}."
-    way = "people's means" if rows.are_peoples else "prediction-powered inference (one slope)"
-    about = {
-        "measure": "human_mean",
-        "method": f"{way}, {_INTERVALS}",
-        "narrowing": found.narrowing if (found.rated < found.items).any() and np.isfinite(judged).any() else None,
-        "more_ratings": found.more_ratings,
-    }
-    warnings = [Notice(code="few_ratings", message=message)] if few else []
-    return _Fit(estimates=found.estimates, figures=figures, about=about, warnings=warnings)
+def _leader(fit: Fit, order: list[int]) -> int | None:
+    """The first in `order`, but a group that rests on next to nothing leads only if it is shown to."""
+    placed = [group for group in order if np.isfinite(fit.standing[group])]
+    if len(placed) < 2:
+        return None
+    enough = min(_FEWEST_TO_LEAD, fit.support[placed].max() / 4)
+    first = next(group for group in placed if fit.support[group] >= enough)
+    shown = (g for g in placed if fit.support[g] >= FEWEST_TRUTHS and fit.estimates.above[g, first])
+    leader = next(shown, first)
+    # Where two are level, only the alphabet has put one of them first.
+    spread = np.abs(fit.standing[placed]).max()
+    level = [
+        g for g in placed if fit.support[g] >= enough and abs(fit.standing[g] - fit.standing[leader]) <= 1e-12 * spread
+    ]
+    return None if set(level) - {leader} else leader
 
 
-def _from_votes(rows: _Rows) -> _Fit:
-    independent = rows.clusters.ndim == 1 and len(np.unique(rows.clusters)) == len(rows.clusters)
-    found = strengths(rows.groups[:, 0], rows.groups[:, 1], rows.judged, None if independent else rows.clusters)
-    return _Fit(
-        estimates=found.estimates,
-        figures={"items": found.votes, "wins": found.wins},
-        about={"measure": "strength", "method": f"Bradley-Terry by maximum likelihood, {_INTERVALS}"},
-        warnings=[*map(_finding_warning, found.findings), *_judge_warnings(rows)],
-        unbeaten=[name for finding in found.findings if isinstance(finding, NeverLost) for name in finding.groups],
-    )
+def _pair(fit: Fit, a: int, b: int) -> Pair:
+    difference, low, high = _signed(fit.estimates.difference(a, b), fit.sign)
+    items = int(min(fit.figures["items"][a], fit.figures["items"][b]))
+    return Pair(a=fit.names[a], b=fit.names[b], difference=difference, low=low, high=high, items=items)
 
 
-def _finding_warning(finding: Finding) -> Notice:
-    if isinstance(finding, NeverMet):
-        sets = listed(f"({listed(groups)})" for groups in finding.sets)
-        message = f"No vote joins these sets of groups, so none has a strength: {sets}. Add pairs across them."
-        return Notice(code="never_met", message=message)
-    verb, side = ("lost", "above") if isinstance(finding, NeverLost) else ("won", "below")
-    return Notice(
-        code=f"never_{verb}",
-        message=f"{listed(finding.groups)} never {verb} against the rest, so the votes don't say how far {side} "
-        "them that is. Only groups that both beat and lose to each other have strengths. Add more pairs.",
-    )
+def _signed(interval: Interval, sign: int) -> Interval:
+    value, low, high = (None if figure is None else sign * figure + 0.0 for figure in interval)
+    return Interval(value, low, high) if sign > 0 else Interval(value, high, low)
 
 
-def _judge_warnings(rows: _Rows) -> Iterator[Notice]:
-    """Unlike ratings, votes are not corrected by people's."""
-    checked = np.isfinite(rows.judged) & np.isfinite(rows.truths)
-    if not checked.any():
+def _subset_doubts(rows: Rows, names: list[str]) -> Iterator[Notice]:
+    """A group may be strong in one subset and weak in another, so its other rows can't stand in for a missing one."""
+    answered = rows.take(np.isfinite(rows.judged) | np.isfinite(rows.truths))
+    counts = np.zeros((len(names), rows.subsets.max() + 1))
+    np.add.at(counts, (answered.groups, answered.subsets[:, None]), 1)
+    # A group with next to nothing is kept from leading in any case.
+    counts[counts.sum(1) < min(_FEWEST_TO_LEAD, counts.sum(1).max() / 4)] = 0
+    if lacking := [names[g] for g in np.flatnonzero(counts.any(1) & (counts[:, counts.any(0)] == 0).any(1))]:
         yield Notice(
-            code="judge_unchecked",
-            message="No human vote has checked this ranking, and a model may favour some groups. Put people's "
-            "choices for some pairs in a column 'winner'. If these votes are people's, give them as --truth-column.",
+            code="missing_subsets",
+            message=f"Some subsets have no answers for {listed(lacking)}, so no group is named as the best overall. "
+            "Go by each subset's ranking, or give the --subset that every group has.",
         )
-    elif not rows.are_peoples:
-        alike = int((rows.judged == rows.truths).sum())
+
+
+def _evidence_warnings(fit: Fit, passed_over: list[int]) -> Iterator[Notice]:
+    names, estimates = fit.names, fit.estimates
+    if passed_over:
+        counts = listed(f"{names[group]} ({fit.support[group]})" for group in passed_over)
+        message = f"These may be better than the first group, but have too few ratings or votes to lead: {counts}."
+        yield Notice(code="too_few_to_lead", message=message)
+    if few := [names[group] for group in estimates.order if estimates.freedom[group] < FEWEST_TRUTHS - 1]:
         yield Notice(
-            code="judge_uncorrected",
-            message=f"The strengths are the judge's own, and it voted as people did on {alike:,} of {checked.sum():,} "
-            "pairs. For people's strengths, rank the table of their votes.",
+            code="few_clusters",
+            message=f"The values of {listed(few)} rest on fewer than {FEWEST_TRUTHS} independent items or clusters, "
+            "so their intervals are rough or missing. Add items from other clusters.",
+        )
+    sound = [group for group in estimates.order if estimates.freedom[group]]
+    if apart := [names[rival] for rival in sound[1:] if np.isnan(estimates.margins[sound[0], rival])]:
+        yield Notice(
+            code="few_shared_clusters",
+            message=f"{names[sound[0]]} shares too few clusters, such as prompts, with {listed(apart)} to be told "
+            "apart from them. Give the groups the same prompts, or leave out --cluster-column.",
         )
 
 
@@ -259,7 +258,9 @@ def _data_warnings(evidence: Evidence, outcomes: list[Outcome], named: NDArray[n
 
 def _spelling_warnings(groups: list[Group]) -> Iterator[Notice]:
     """They are not merged, since 'v1-1' and 'v11' may be two generators."""
-    pairs = combinations(sorted(group.name for group in groups), 2)
-    if alike := [f"'{a}' and '{b}'" for a, b in pairs if folded(a).rstrip(".") == folded(b).rstrip(".")]:
+    spellings = defaultdict(list)
+    for name in sorted(group.name for group in groups):
+        spellings[folded(name).rstrip(".")].append(f"'{name}'")
+    if alike := [" and ".join(names) for names in spellings.values() if len(names) > 1]:
         message = f"These are ranked as separate groups: {listed(alike)}. If two are one group, spell them alike."
         yield Notice(code="similar_groups", message=message)

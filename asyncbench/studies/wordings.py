@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from asyncbench.core.results import Estimate
 from asyncbench.core.standings import Standing, Wordings
 from asyncbench.scoring.metrics import over_domains, statistic_of
+from asyncbench.stats.groups import coded
 from asyncbench.stats.jackknife import Floats
 from asyncbench.studies.candidates import Candidate, column_of
 from asyncbench.studies.leads import PairedComparison
@@ -58,7 +59,7 @@ def _held_out(paired: PairedComparison) -> float | None:
     # A run that a race has dropped was surely beaten, and has too few items to be scored beside the rest.
     field = paired.still_in if paired.sequential else paired.candidates
     labels = [each.item.cluster or each.item.key for candidate in field for each in candidate.outcomes]
-    names, codes = np.unique(labels, return_inverse=True)
+    names, codes = coded(labels)
     clusters = np.split(codes, np.cumsum([len(candidate.outcomes) for candidate in field])[:-1])
     random, scores = np.random.default_rng(0), []
     for _ in range(_SPLITS):

@@ -12,7 +12,8 @@ TRUE = np.array([-0.6, -0.2, 0.2, 0.6])
 def fit(votes):
     """From "a>b a=c a?b"."""
     first, signs, second = zip(*votes.split(), strict=True)
-    return strengths(first, second, np.array([{">": 1, "=": 0.5, "?": np.nan}[sign] for sign in signs]))
+    a, b = (np.array(["abcde".index(name) for name in side]) for side in (first, second))
+    return strengths(a, b, np.array([{">": 1, "=": 0.5, "?": np.nan}[sign] for sign in signs]))
 
 
 def simulate(random, sharing):
@@ -55,19 +56,23 @@ def test_lopsided_votes_are_fitted():
 @pytest.mark.parametrize(
     ("votes", "findings", "with_values"),
     [
-        ("a>b b>a c=d", (NeverMet((("a", "b"), ("c", "d"))),), ""),
-        ("a=b a?c", (NeverMet((("a", "b"), ("c",))),), ""),
-        ("a>b b>c c>b", (NeverLost(("a",)),), "bc"),
-        ("a=b b>c", (NeverWon(("c",)),), "ab"),
-        ("a>b b>c", (NeverLost(("a",)), NeverWon(("c",))), ""),
-        ("a=b b>c c>d d>e e>c", (NeverLost(("a", "b")),), "cde"),
+        ("a>b b>a c=d", (NeverMet(((0, 1), (2, 3))),), ""),
+        ("a=b a?c", (NeverMet(((0, 1), (2,))),), ""),
+        ("a>b b>c c>b", (NeverLost((0,)),), "bc"),
+        ("a=b b>c", (NeverWon((2,)),), "ab"),
+        ("a>b b>c", (NeverLost((0,)), NeverWon((2,))), ""),
+        ("a=b b>c c>d d>e e>c", (NeverLost((0, 1)),), "cde"),
     ],
 )
 def test_says_why_a_group_has_no_strength(votes, findings, with_values):
     found = fit(votes)
     assert (found.findings, found.estimates.decided) == (findings, False)
-    assert sorted(found.estimates.names[group] for group in found.estimates.order) == list(with_values)
+    assert sorted("abcde"[group] for group in found.estimates.order) == list(with_values)
 
 
 def test_one_cluster_gives_no_interval():
-    assert strengths(["a"] * 4, ["b"] * 4, np.array([1.0, 0, 1, 0]), ["x"] * 4).estimates.interval(0) == (0, None, None)
+    assert strengths(np.full(4, 0), np.full(4, 1), np.array([1.0, 0, 1, 0]), ["x"] * 4).estimates.interval(0) == (
+        0,
+        None,
+        None,
+    )

@@ -24,8 +24,9 @@ def test_rows_without_a_truth_are_put_on_the_human_scale_of_their_subset():
 def test_a_bent_scale_is_followed_without_changing_the_order():
     random = np.random.default_rng(0)
     x = np.linspace(0, 100, 600)
-    values, errors = calibrated(ratings(1 + 4 * (x / 100) ** 4 + random.normal(0, 0.2, 600), x))
-    assert values == sorted(values)
+    truths = 1 + 4 * (x / 100) ** 4 + random.normal(0, 0.2, 600)
+    values, errors = calibrated(ratings([*truths, *[None] * 600], [*x, *x]))
+    assert (np.diff(values[600:]) > 0).all()
     assert errors["all"].cross_validated_rmse == pytest.approx(0.2, abs=0.02)
     assert errors["all"].baseline_mae > 0.8
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from asyncbench.stats.ppi import group_means
+from asyncbench.stats import ppi
+from asyncbench.stats.blocks import Layout
 
 pytestmark = pytest.mark.filterwarnings("error")
 BIASES = np.array([3, 0, -3])
@@ -15,6 +16,12 @@ def world(random, means=(0, 0.3, 0.6), *, prompts=100, rated=20, noise=0.5, shar
     truths = np.array(means)[groups] + shared * random.normal(size=prompts)[clusters] + random.normal(size=len(groups))
     predictions = 50 + 10 * (truths + BIASES[groups] + noise * random.normal(size=len(groups)))
     return predictions, np.where(clusters < rated, truths, np.nan), groups, clusters
+
+
+def group_means(predictions, truths, groups, clusters=None):
+    groups = np.unique(groups, return_inverse=True)[1]
+    clusters = np.arange(len(groups)) if clusters is None else clusters
+    return ppi.group_means(predictions, truths, Layout(groups.max() + 1, groups, clusters, 0 * groups))
 
 
 def holds(interval, value):
@@ -35,7 +42,7 @@ def test_a_few_truths_overturn_a_biased_model_and_it_narrows_their_intervals():
     predictions, truths, groups, _ = world(np.random.default_rng(1), (0, 1, 2), prompts=500)
     found = group_means(predictions, truths, groups)
     assert (found.model_means.argmax(), found.estimates.order) == (0, [2, 1, 0])
-    assert (found.corrected, found.estimates.decided, found.more_ratings) == (True, True, 0)
+    assert (found.estimates.decided, found.more_ratings) == (True, 0)
     assert 0.4 < found.narrowing < 0.65
     reversed_scale = group_means(-predictions / 1e6, truths, groups)
     assert reversed_scale.estimates.values == pytest.approx(found.estimates.values)
@@ -51,7 +58,7 @@ def test_with_nothing_to_correct_the_intervals_are_students(case):
         "no predictions": (nothing, values),
     }[case]
     found = group_means(predictions, truths, ["x"] * 12)
-    assert found.corrected == (case != "no truths")
+    assert found.rated.any() == (case != "no truths")
     assert found.estimates.interval(0)[1:] == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
 
 

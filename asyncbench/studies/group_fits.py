@@ -1,0 +1,168 @@
+"""Groups' values from ratings or from votes, with whatever keeps them from being trusted."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from asyncbench.core.items import Notice
+from asyncbench.scoring.caveats import ENOUGH, listed
+from asyncbench.stats.blocks import Layout
+from asyncbench.stats.bradley_terry import Finding, NeverLost, NeverMet, strengths
+from asyncbench.stats.groups import GroupEstimates
+from asyncbench.stats.jackknife import Floats, Ints
+from asyncbench.stats.ppi import FEWEST_TRUTHS, GroupMeans, group_means
+
+_INTERVALS = "with Student's intervals that allow for any clusters, each 95% by itself"
+_MIXES = "over one mix of clusters and subsets"
+
+
+@dataclass(frozen=True, slots=True)
+class Rows:
+    groups: Ints
+    """A column for each side."""
+    judged: Floats
+    """The judge's rating, or its vote as the first side's share. NaN where there is none."""
+    truths: Floats
+    clusters: Ints
+    subsets: Ints
+    places: Ints
+    """In the list of items."""
+
+    @property
+    def are_peoples(self) -> bool:
+        """Whether the judge's answers are the truths themselves."""
+        return bool(np.isfinite(self.truths).any()) and np.array_equal(self.judged, self.truths, equal_nan=True)
+
+    def take(self, chosen: NDArray[np.bool_]) -> "Rows":
+        return Rows(*(getattr(self, each.name)[chosen] for each in fields(self)))
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Fit:
+    names: list[str]
+    estimates: GroupEstimates
+    """Higher is better."""
+    sign: int = 1
+    """An estimate times this is on the user's own scale."""
+    standing: Floats
+    """What orders the groups. One may have a place without an estimate."""
+    support: Ints
+    """How many ratings or votes each group's place rests on."""
+    figures: dict[str, NDArray[Any]]
+    """By the name of a field of `Group`."""
+    about: dict[str, Any]
+    """By the name of a field of `Ranking`."""
+    warnings: list[Notice]
+    doubts: list[Notice] = field(default_factory=list)
+    """Warnings under which the order may be the wrong one, so that no group is named as the best."""
+
+
+def fit_groups(rows: Rows, names: list[str], lower_is_better: bool | None) -> Fit:
+    """Only the groups that are in these rows are fitted."""
+    present, groups = np.unique(rows.groups, return_inverse=True)
+    rows, names = replace(rows, groups=groups.reshape(rows.groups.shape)), [names[group] for group in present]
+    return _from_votes(rows, names) if rows.groups.shape[1] == 2 else _from_ratings(rows, names, lower_is_better)
+
+
+def _from_ratings(rows: Rows, names: list[str], lower_is_better: bool | None) -> Fit:
+    # People's ratings can't stand in for a model's: they would seem to foretell themselves, and narrow the intervals.
+    judged = np.full(len(rows.judged), np.nan) if rows.are_peoples else rows.judged
+    sign = -1 if lower_is_better else 1
+    found = group_means(judged, sign * rows.truths, Layout(len(names), rows.groups[:, 0], rows.clusters, rows.subsets))
+    unchecked = Notice(
+        code="judge_unchecked",
+        message="No human rating has checked this ranking. A model may favour some groups, and more images only make "
+        f"it surer. Have people rate about {ENOUGH} random images of each group, and give their --truth-column.",
+    )
+    fit = Fit(
+        names=names,
+        estimates=found.estimates,
+        standing=found.estimates.values,
+        support=found.items,
+        figures={"items": found.items, "rated": found.rated, "model_mean": found.model_means},
+        about={"measure": "model_mean", "method": f"the model's means {_MIXES}, {_INTERVALS}"},
+        warnings=[unchecked],
+    )
+    if not found.rated.any():
+        return fit
+    few = [f"{name} ({count})" for name, count in zip(names, found.rated, strict=True) if count < FEWEST_TRUTHS]
+    message = f"A corrected value needs {FEWEST_TRUTHS} human ratings or more. Rate more images of: {listed(few)}."
+    way = "people's means" if rows.are_peoples else "prediction-powered inference (one slope)"
+    about = {
+        "measure": "human_mean",
+        "method": f"{way} {_MIXES}, {_INTERVALS}",
+        "narrowing": found.narrowing if (found.rated < found.items).any() and np.isfinite(judged).any() else None,
+        "more_ratings": found.more_ratings,
+    }
+    return replace(
+        fit,
+        sign=sign,
+        support=found.rated,
+        about=about,
+        warnings=[Notice(code="few_ratings", message=message)] if few else [],
+        doubts=list(_rating_doubts(found, names, lower_is_better)),
+    )
+
+
+def _rating_doubts(found: GroupMeans, names: list[str], lower_is_better: bool | None) -> Iterator[Notice]:
+    if found.opposed and lower_is_better is None:
+        yield Notice(
+            code="direction_unknown",
+            message="The judge's ratings fall as the truths rise, so no group is named as the best. If a lower truth "
+            "is the better, give --lower-is-better. If a higher one is, give --lower-is-better=false.",
+        )
+    if found.hand_picked:
+        yield Notice(
+            code="ratings_not_random",
+            message=f"The images that people rated are unlike the rest in {listed(names[g] for g in found.hand_picked)}"
+            ", so its value may be far off, and no group is named as the best. Have people rate a random sample.",
+        )
+
+
+def _from_votes(rows: Rows, names: list[str]) -> Fit:
+    independent = rows.clusters.ndim == 1 and len(np.unique(rows.clusters)) == len(rows.clusters)
+    found = strengths(rows.groups[:, 0], rows.groups[:, 1], rows.judged, None if independent else rows.clusters)
+    return Fit(
+        names=names,
+        estimates=found.estimates,
+        standing=found.standing,
+        support=found.votes,
+        figures={"items": found.votes, "wins": found.wins},
+        about={"measure": "strength", "method": f"Bradley-Terry by maximum likelihood, {_INTERVALS}"},
+        warnings=[*(_finding_warning(finding, names) for finding in found.findings), *_judge_warnings(rows)],
+    )
+
+
+def _finding_warning(finding: Finding, names: list[str]) -> Notice:
+    if isinstance(finding, NeverMet):
+        sets = listed(f"({listed(names[group] for group in groups)})" for groups in finding.sets)
+        message = f"No vote joins these sets of groups, so none has a strength: {sets}. Add pairs across them."
+        return Notice(code="never_met", message=message)
+    verb, side = ("lost", "above") if isinstance(finding, NeverLost) else ("won", "below")
+    return Notice(
+        code=f"never_{verb}",
+        message=f"{listed(names[group] for group in finding.groups)} never {verb} against the rest, so the votes "
+        f"don't say how far {side} them that is. Only groups that both beat and lose to each other have strengths. "
+        "Add more pairs.",
+    )
+
+
+def _judge_warnings(rows: Rows) -> Iterator[Notice]:
+    """Unlike ratings, votes are not corrected by people's."""
+    checked = np.isfinite(rows.judged) & np.isfinite(rows.truths)
+    if not checked.any():
+        yield Notice(
+            code="judge_unchecked",
+            message="No human vote has checked this ranking, and a model may favour some groups. Put people's "
+            "choices for some pairs in a column 'winner'. If these votes are people's, give them as --truth-column.",
+        )
+    elif not rows.are_peoples:
+        alike = int((rows.judged == rows.truths).sum())
+        yield Notice(
+            code="judge_uncorrected",
+            message=f"The strengths are the judge's own, and it voted as people did on {alike:,} of {checked.sum():,} "
+            "pairs. For people's strengths, rank the table of their votes.",
+        )

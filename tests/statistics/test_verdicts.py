@@ -1,0 +1,213 @@
+"""Data that invites a wrong verdict gets the right one, or none and the reason."""
+
+import asyncio
+import tracemalloc
+
+import numpy as np
+import pytest
+from scipy.stats import spearmanr, ttest_rel
+
+import asyncbench
+from perf import verdicts
+from tests.harness import read_table
+from tests.statistics.made_up import codes
+from tests.statistics.test_rank_command import votes
+
+pytestmark = pytest.mark.filterwarnings("error")
+PAIRED = {"group_column": "by", "cluster_column": "of"}
+
+
+def generated(seed=0, prompts=60, noise=0.3):
+    """x beats y by 0.5 on every prompt, and later prompts are harder."""
+    random = np.random.default_rng(seed)
+    truths = np.array([0.5, 0]) - np.linspace(0, 6, prompts)[:, None] + random.normal(0, noise, (prompts, 2))
+    judged = truths + random.normal(0, noise, truths.shape)
+    return [
+        {"by": "xy"[side], "of": of, "set": of * 2 // prompts, "prediction": judged[of, side], "score": truth}
+        for (of, side), truth in np.ndenumerate(truths)
+    ]
+
+
+def without(rows, *columns):
+    return [{name: cell for name, cell in row.items() if name not in columns} for row in rows]
+
+
+@pytest.mark.parametrize("lacking", [(), ("score",), ("prediction",)])
+def test_a_group_without_the_hard_prompts_does_not_win_by_that(lacking):
+    rows = without([row for row in generated() if row["by"] == "x" or row["of"] < 30], *lacking)
+    found = asyncbench.rank(rows, **PAIRED)
+    shared = np.array([row["prediction" if "score" in lacking else "score"] for row in rows[:60]])
+    paired = ttest_rel(shared[::2], shared[1::2]).confidence_interval()
+    assert (found.best, found.decided, (found.pairs[0].low, found.pairs[0].high)) == ("x", True, pytest.approx(paired))
+
+
+def test_a_judge_that_fails_on_a_groups_hard_prompts_does_not_flatter_it():
+    rows = [row | {"prediction": None} if row["by"] == "y" and row["of"] > 30 else row for row in generated()]
+    assert asyncbench.rank(without(rows, "score"), **PAIRED).best == "x"
+
+
+def test_groups_that_share_no_prompt_with_each_other_are_not_told_apart():
+    others = [
+        row | {"by": row["by"] * 2, "of": row["of"] + 99, "prediction": row["prediction"] + 9} for row in generated()
+    ]
+    found = asyncbench.rank(without(generated() + others, "score"), **PAIRED)
+    assert (found.decided, found.tied, "few_shared_clusters" in codes(found)) == (False, ["x", "y"], True)
+
+
+def test_a_better_mix_of_subsets_does_not_win():
+    rows = [row for row in generated(prompts=400) if row["set"] == (row["by"] == "x") or row["of"] % 3 == 0]
+    found = asyncbench.rank(rows, group_column="by", subset_column="set")
+    assert (found.best, found.decided) == ("x", True)
+
+
+def test_a_group_that_lacks_a_subset_leaves_the_whole_open():
+    rows = [row for row in generated() if row["by"] == "x" or row["set"] == 0]
+    found = asyncbench.rank(rows, **PAIRED, subset_column="set")
+    assert (found.best, found.subsets["0"].best, "missing_subsets" in codes(found)) == (None, "x", True)
+
+
+@pytest.mark.parametrize("name", verdicts.DESIGNS)
+def test_simulated_designs_are_seldom_decided_wrongly(name):
+    assert verdicts.measure(verdicts.DESIGNS[name], trials=4).wrong == 0
+
+
+@pytest.mark.parametrize(("group", "part"), [("y", slice(None, 20)), ("x", slice(40, None))])
+@pytest.mark.parametrize("lacking", [(), ("prediction",)])
+def test_ratings_of_a_groups_best_or_worst_images_decide_nothing(group, part, lacking):
+    rows = [
+        row | {"score": None} if row["by"] == group and row["of"] not in range(60)[part] else row for row in generated()
+    ]
+    found = asyncbench.rank(without(rows, *lacking), **PAIRED)
+    [message] = [notice.message for notice in found.warnings if notice.code == "ratings_not_random"]
+    assert (found.best, found.decided, f"in {group}," in message) == (None, False, True)
+
+
+def test_a_rubrics_attributes_weigh_alike_on_any_scales(photos):
+    random = np.random.default_rng(0)
+    rows = [row | {"by": row["set"]} for row in read_table(photos)]
+    for row in rows:
+        first = row["by"] == "a"
+        row |= {"beauty": random.normal(3 + 2 * first, 0.4), "sharpness": random.normal(55 - 8 * first, 15)}
+    asked = asyncbench.run(rows, model=lambda request: {"beauty": 5, "sharpness": 5}, attribute=["beauty", "sharpness"])
+    found = asyncbench.rank(asyncio.run(asked), group_column="by")
+    assert (found.best, found.decided, found.subsets["sharpness"].best) == ("a", True, "b")
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        [("new", "bad", "A", 1)],
+        [("new", "good", "A", 1)],
+        [("new", "good", "A", 2), ("new", "good", "B", 1)],
+        [("new", "bad", "A", 12)],
+    ],
+)
+@pytest.mark.parametrize("losses", [2, 0])
+def test_a_few_lucky_votes_do_not_make_the_best(more, losses):
+    rows = votes(("good", "bad", "A", 198), ("good", "bad", "B", losses), *more)
+    found = asyncbench.rank(rows, group_column=["a", "b"])
+    assert (found.best, found.groups[0].name, found.decided) == ("good", "good", False)
+
+
+def test_one_lucky_image_does_not_make_the_best():
+    found = asyncbench.rank(without([*generated(), {"by": "new", "of": 0, "prediction": 9}], "score"), **PAIRED)
+    assert (found.best, found.tied, "too_few_to_lead" in codes(found)) == ("x", ["new"], True)
+
+
+def test_rank_asks_for_the_direction_of_truths_that_fall(cli):
+    rows = [row | {"score": 50 - row["score"]} for row in generated()]
+    unsaid = asyncbench.rank(rows, **PAIRED)
+    assert (unsaid.best, unsaid.decided, "--lower-is-better" in repr(unsaid)) == (None, False, True)
+    said = asyncbench.rank(rows, **PAIRED, lower_is_better=True)
+    mean = np.mean([row["score"] for row in rows[::2]])
+    assert (said.best, said.decided, said.groups[0].value, said.warnings) == ("x", True, pytest.approx(mean), [])
+    assert said.pairs[0].low < -0.5 < said.pairs[0].high < 0
+    assert asyncbench.rank(rows, **PAIRED, lower_is_better=False).best == "y"
+    with pytest.raises(asyncbench.SetupError, match="--truth-column"):
+        asyncbench.rank(without(rows, "score"), **PAIRED, lower_is_better=True)
+
+
+def judges(count=300, seed=0, **noises):
+    random = np.random.default_rng(seed)
+    truths = random.normal(size=count)
+    columns = {name: truths + random.normal(0, noise, count) for name, noise in noises.items()}
+    return [{"true": truth} | {name: own[row] for name, own in columns.items()} for row, truth in enumerate(truths)]
+
+
+@pytest.mark.parametrize("metric", ["srcc", "plcc_logistic"])
+def test_compare_asks_for_the_direction_of_truths_that_fall(metric):
+    rows = [row | {"score": -row["true"]} for row in judges(good=0.3, bad=5)]
+    unsaid = asyncbench.compare(rows, prediction_column=["good", "bad"], metric=metric)
+    assert (unsaid.best, unsaid.decided, "--lower-is-better" in repr(unsaid)) == (None, False, True)
+    said = asyncbench.compare(rows, prediction_column=["good", "bad"], metric=metric, lower_is_better=True)
+    assert (said.best, said.decided, said.warnings) == ("good", True, [])
+
+
+def test_a_model_that_rated_a_few_rows_is_not_the_best():
+    rows = [row | {"lucky": row["true"] if place < 8 else None} for place, row in enumerate(judges(good=1, bad=3))]
+    assert asyncbench.compare(rows, prediction_column=["lucky", "good", "bad"], truth_column="true").best == "good"
+
+
+def calibrated(rows, labelled, **options):
+    table = [row | {"score": row["true"] if place in labelled else None} for place, row in enumerate(rows)]
+    said = asyncbench.export(table, "out.csv", calibrate=True, **{"prediction_column": "good"} | options)
+    return said, np.array([float(row["calibrated"] or "nan") for row in read_table("out.csv")])
+
+
+@pytest.mark.parametrize("good_rows", [range(200), range(500), range(200, 1000)])
+def test_a_blends_figures_are_those_of_the_rows_that_it_labels(home, good_rows):
+    rows = judges(1000, good=0.4, weak=2.5)
+    rows = [row if place in good_rows else row | {"good": None} for place, row in enumerate(rows)]
+    said, values = calibrated(rows, range(200), prediction_column=["good", "weak"])
+    true, found = np.array([row["true"] for row in rows]), said.calibration["all"]
+    assert found.cross_validated_srcc == pytest.approx(spearmanr(values[200:], true[200:])[0], abs=0.15)
+    assert found.cross_validated_mae == pytest.approx(np.abs(values - true)[200:].mean(), abs=0.1)
+
+
+@pytest.mark.parametrize("labelled", [range(20, 1000, 50), range(900, 1000), [*range(40), *range(960, 1000)]])
+@pytest.mark.parametrize("scales", [{}, {"scale": (-9, 9), "truth_scale": (-4, 4)}])
+def test_calibration_keeps_the_order_and_claims_nothing_beyond_its_labels(home, labelled, scales):
+    rows = sorted(judges(1000, good=0.5), key=lambda row: row["good"])
+    said, values = calibrated(rows, labelled, **scales)
+    found, spread_out = said.calibration["all"], len(labelled) == 20
+    assert (np.diff(np.delete(values, labelled)) > 0).all()
+    assert found.extrapolated == min(labelled) + 999 - max(labelled)
+    assert (found.cross_validated_mae is not None, codes(said)) == (
+        spread_out,
+        set() if spread_out else {"ratings_not_random"},
+    )
+    assert not scales or -4 <= values.min() < values.max() <= 4
+
+
+@pytest.mark.parametrize("models", [1, 15])
+def test_an_exported_column_scores_as_its_cross_validation_did(home, models):
+    names = [f"m{place}" for place in range(models)]
+    said, _ = calibrated(judges(100, **dict.fromkeys(names, 3)), range(40), prediction_column=names)
+    scored = asyncbench.score("out.csv", prediction_column="calibrated").overall["srcc"]
+    assert scored.value == pytest.approx(said.calibration["all"].cross_validated_srcc)
+
+
+def peak_bytes(call):
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("column", ["by", "of", "set"])
+def test_one_long_cell_does_not_multiply_the_memory(home, column):
+    rows = generated(prompts=500)
+    rows[0][column] = "long " * 4000
+    columns = {"cluster_column": "of", "subset_column": "set"}
+    asyncbench.rank(rows, group_column="by", **columns)  # So that no import is counted.
+    asyncbench.export(rows, "out.csv", calibrate=True, **columns)
+    assert peak_bytes(lambda: asyncbench.rank(rows, group_column="by", by="set", **columns)) < 20e6
+    assert peak_bytes(lambda: asyncbench.export(rows, "out.csv", calibrate=True, **columns)) < 20e6
+
+
+def test_many_groups_by_many_values_give_only_the_leaders_pairs():
+    rows = [{"by": by, "kind": row % 2, "prediction": by + row / 9} for by in range(40) for row in range(8)]
+    found = asyncbench.rank(rows, group_column="by", by="kind")
+    assert (len(found.pairs), {pair.a for pair in found.by["kind"]["1"].pairs}) == (780, {"39"})
