@@ -133,7 +133,8 @@ def _usable_ratings(known: _Flags, labelled: _Flags, random: np.random.Generator
     """Each labelled row keeps only the models that a random unlabelled one has, so the fit meets what it will label."""
     # A model that rated next to none of the labelled rows can't be weighed.
     counts = known[labelled].sum(0)
-    known = np.logical_and(known, counts >= min(fewest(1)[0], counts.max()))
+    known = known.copy()
+    known[:, counts < min(fewest(1)[0], counts.max())] = False
     if len(others := known[~labelled & known.any(1)]):
         kept = known[labelled] & others[random.integers(len(others), size=labelled.sum())]
         known[labelled] = np.where(kept.any(1, keepdims=True), kept, known[labelled])

@@ -51,8 +51,10 @@ def winner_column(table: Table, name: str, sides: Sequence[str], codes: tuple[st
     else:  # One column may be in codes and another in words, as in an exported file.
         words = _words(cells, sides)
         readings = [list(map(words.get, cells)), _by_names(cells, rivals, words)]
-        if all(readings[-1][row] for row in filled):  # Groups may also be called 1 and 2.
-            readings += (_by_codes(cells, usual) for usual in usual_codes(cells))
+        if all(readings[-1][row] for row in filled):
+            if len({cells[row] for row in filled if cells[row] in rivals[row]}) > 2:  # There are only two sides.
+                return readings[-1]
+            readings += (_by_codes(cells, usual) for usual in usual_codes(cells))  # Groups may be called 1 and 2.
 
     stops = [next((row for row in filled if not reading[row]), len(cells)) for reading in readings]
     if (row := max(stops)) < len(cells):

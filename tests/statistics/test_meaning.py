@@ -109,7 +109,9 @@ def wins(rows, **options):
     return [(group.name, group.wins) for group in asyncbench.rank(rows, group_column=SIDES, **options).groups]
 
 
-@pytest.mark.parametrize("names", ["ABCD", "DCBA", ["tie", "left", "1", "x"], ["ant", "bee", "cat", "dog"]])
+@pytest.mark.parametrize(
+    "names", ["ABCD", "DCBA", ["tie", "left", "1", "x"], ["B", "tie", "left", "A"], ["ant", "bee", "cat", "dog"]]
+)
 @pytest.mark.parametrize("spell", [lambda both, side: both[side], lambda both, side: "AB"[side]])
 def test_the_data_shows_whether_winners_are_names_or_sides(names, spell):
     assert wins(votes(list(names), spell)) == list(zip(names, (18, 14, 10, 6), strict=True))
