@@ -8,6 +8,7 @@ from asyncbench.config.providers import Provider
 from asyncbench.config.spec import Defaults, RunSpec
 from asyncbench.config.validation import flag
 from asyncbench.core.errors import SetupError
+from asyncbench.core.levels import longer_levels
 
 _CAP_WITHOUT_REASONING = 512
 _CAP_AT_LOWEST_EFFORT = 2048
@@ -146,6 +147,13 @@ def _check_token_rating(model: str, abilities: Abilities, options: RunOptions, e
         raise _cannot(model, "--rating tokens while it reasons", _without_reasoning(abilities))
     if options.level_kind == "unipercept" and abilities.protocol != "transformers":
         raise SetupError("--levels unipercept needs 101 probabilities, which only --provider transformers gives.")
+    levels = tuple((options.levels or "").split(",")) if abilities.protocol != "transformers" else ()
+    for level in levels:
+        for longer in longer_levels(level, levels):
+            raise SetupError(
+                f"The level {level!r} begins {longer!r}, and a service gives the probabilities of one token only. "
+                "Give --levels of which none begins another, such as: --levels digits"
+            )
 
 
 def _default_cap(abilities: Abilities, options: RunOptions, effort: str | None) -> int:

@@ -8,7 +8,7 @@ from pydantic import Field
 from asyncbench.core.items import Notice, Scale
 from asyncbench.core.printable import Printable, Tabular
 
-PARSER_VERSION = 2
+PARSER_VERSION = 3
 """Raised with any change that makes some reply read differently."""
 
 

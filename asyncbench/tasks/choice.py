@@ -118,7 +118,7 @@ class Choice(Lettered):
         options = item.options or {}
         if answer.variant:
             options = {shown: options[own] for shown, own in self.letters(item, answer.variant).items()}
-        robust = _parsed(answer.text, tuple(options.items()), answer.finish == "length")
+        robust = _parsed(answer.text, tuple(options.items()), answer.finish == "length", item.prompt)
         return (
             robust if self.parser == "robust" else self.as_the_paper_would(robust, paper_choice(answer.text, options))
         )
@@ -141,8 +141,8 @@ class Choice(Lettered):
 
 
 @lru_cache(maxsize=REMEMBERED_REPLIES)
-def _parsed(text: str, shown: tuple[tuple[str, str], ...], truncated: bool) -> Verdict:
-    return parse_choice(text, dict(shown), truncated=truncated)
+def _parsed(text: str, shown: tuple[tuple[str, str], ...], truncated: bool, prompt: str) -> Verdict:
+    return parse_choice(text, dict(shown), truncated=truncated, prompt=prompt)
 
 
 def _unread_share(outcome: Outcome) -> float | None:

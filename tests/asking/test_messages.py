@@ -183,3 +183,9 @@ def test_show_finds_items_by_name_by_status_and_by_error(cli, server, home):
     printed = cli("show", "run", "0003").out
     assert "[bold]Hmm" in printed and "\x1b" not in printed
     assert cli("show", "run", "nothing-like-it").code == 2
+
+
+@pytest.mark.parametrize("levels", ["1,2,3,4,5,6,7,8,9,10", "Poor,poorer,good"])
+def test_levels_that_one_token_cannot_tell_apart_are_refused(cli, server, few, levels):
+    refused = cli("run", few, *at(server, "vllm", "m"), "--attribute", "glow", "--rating", "tokens", "--levels", levels)
+    assert (refused.code, server.asked, "--levels" in refused.err) == (2, [], True)

@@ -109,3 +109,12 @@ def test_a_pair_run_is_planned_resumed_with_shots_and_exported(cli, server, pair
     assert {len(asked.images) for asked in server.bought} == {6}
     cli("export", "run", "--to", "out.csv")
     assert [row["prediction"] == row["winner"] for row in read_table("out.csv")] == [True] * 8
+
+
+def test_a_stated_tie_is_scored_and_half_right(cli, server, pairs):
+    server.answer = lambda _: "Nothing separates them. [[A=B]]"
+    result = cli("run", pairs, *at(server), *PAIR, "--out", "run", "--json").json
+    found = values(result)
+    assert (found["accuracy"], found["accuracy_both_orders"], found["consistency"]) == (0.5, 0, 1)
+    items = cli("show", "run", "--json").json["items"]
+    assert {(item["prediction"], item["status"]) for item in items} == {("tie", "scored")}

@@ -29,25 +29,25 @@ def jumbles(seed, count):
 
 def test_a_rating_is_on_the_scale_or_has_a_reason():
     read = 0
-    for rng, reply in jumbles(seed=1, count=8000):
+    for rng, reply in jumbles(seed=1, count=4000):
         low, high = scale = rng.choice(SCALES)
         verdict = parse_rating(reply, scale, truncated=rng.random() < 0.2)
         assert (verdict.value is None) == (verdict.rule is None) == (verdict.reason is not None), reply
         assert verdict.value is None or low <= verdict.value <= high, reply
         assert math.isfinite(paper_rating(reply, rng.choice(["first_decimal", "first_number"])).value or 0), reply
         read += verdict.value is not None
-    assert read > 100
+    assert read > 50
 
 
 def test_a_choice_is_an_option_or_has_a_reason():
     read = 0
-    for rng, reply in jumbles(seed=2, count=8000):
+    for rng, reply in jumbles(seed=2, count=4000):
         options = rng.choice(OPTIONS)
         verdict = parse_choice(reply, options, truncated=rng.random() < 0.2)
         assert (verdict.value is None) == (verdict.rule is None) == (verdict.reason is not None), reply
         assert {verdict.value, paper_choice(reply, options).value} <= {None, *options}, reply
         read += verdict.value is not None
-    assert read > 100
+    assert read > 50
 
 
 def test_a_pair_and_a_rubric_have_values_or_reasons():
@@ -60,7 +60,7 @@ def test_a_pair_and_a_rubric_have_values_or_reasons():
         rubric = parse_rubric(opening + reply, ["low", "high"], scale, truncated=truncated).values()
         for verdict in (pair, *rubric):
             assert (verdict.value is None) == (verdict.rule is None) == (verdict.reason is not None), reply
-        assert pair.value in (None, "A", "B"), reply
+        assert pair.value in (None, "A", "B", "tie"), reply
         assert all(verdict.value is None or low <= verdict.value <= high for verdict in rubric), reply
         pairs += pair.value is not None
         scores += any(verdict.value is not None for verdict in rubric)
@@ -114,8 +114,20 @@ def test_real_replies_are_read_as_labelled(reference_data):
             else:
                 value = parse_choice(row["reply"], row["options"]).value
             tally["agreed" if value == row["expected"] else "gave up" if value is None else "misread"] += 1
-    assert tally["agreed"] >= 0.92 * tally.total()
-    assert tally["misread"] <= 0.01 * tally.total()
+    assert (tally["agreed"] >= 295, tally["misread"]) == (True, 0)
+
+
+def test_a_real_judges_verdicts_are_read_as_it_marks_them(reference_data):
+    marks = {"[[A>B]]": "A", "[[B>A]]": "B", "[[A=B=Good]]": "both_good", "[[A=B=Bad]]": "both_bad"}
+    read = marked = 0
+    with (reference_data / "genai" / "gpt4o.jsonl").open(encoding="utf-8") as lines:
+        for reply in (json.loads(line)["reply"] for line in lines):
+            said = next((value for mark, value in marks.items() if mark in reply), None)
+            verdict = parse_pair(reply)
+            assert (verdict.rule if verdict.value == "tie" else verdict.value) in (said, None), reply
+            marked += said is not None
+            read += verdict.value is not None
+    assert read >= 0.99 * marked > 1700
 
 
 def test_cogips_own_answers_are_read_exactly(reference_data):

@@ -135,3 +135,36 @@ def test_the_last_line_of_a_cut_reply_is_no_verdict():
 )
 def test_a_cut_reply_counts_where_its_answer_is_whole(reply):
     assert parse_choice(reply, LEVELS, truncated=True).value == "B"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "No, I can't see the image.",
+        "No, I cannot tell.",
+        "No. No picture was attached.",
+        "I can't view images. Answer: A",
+    ],
+)
+def test_a_refusal_is_not_the_option_no(reply):
+    assert parse_choice(reply, YES_NO).reason == "refusal"
+
+
+@pytest.mark.parametrize("reply", ["No, I can't see any blur.", "No, I cannot see a dog."])
+def test_not_to_see_something_is_an_answer(reply):
+    assert parse_choice(reply, YES_NO).value == "B"
+
+
+@pytest.mark.parametrize(
+    ("reply", "letter"),
+    [
+        ("The image has high contrast and the noise is minimal.", None),
+        ("The contrast is high. There is little noise.", None),
+        ("The saturation is high.", None),
+        ("The image has high noise.", "C"),
+        ("Answer: B. Hmm, but C fits better.", None),
+        ("The reference answer is A.", None),
+    ],
+)
+def test_an_options_word_counts_only_where_it_is_said_of_what_was_asked(reply, letter):
+    assert parse_choice(reply, LEVELS, prompt="How much noise is there?").value == letter

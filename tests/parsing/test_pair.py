@@ -10,7 +10,7 @@ READABLE = {
         "The first image is more beautiful than the second.", "I prefer the former.", "Image A (the first image)",
         "The second image has lower quality.", "Image 1 is clearly the better one.", "第一张更好。", "A wins.",
         "B is better lit, but A is better overall.", "<answer>Image 1</answer>", "B? No, wait, A.", "A > B",
-        "BETTER IMAGE: 1",
+        "BETTER IMAGE: 1", "Final answer: B < A", "[[A>B]]",
     ],
     "B": [
         "B", "b", "B)", "Option B", "the second", "2nd image", "Right", "The right one is better.", "Image 2",
@@ -23,17 +23,29 @@ READABLE = {
         "A is better. Wait, actually B is better.", r"\boxed{\text{B}}", "图B", "Image B is superior to Image A.",
         "Colour: A is better\nLight: A is better\nWinner: B", "The answer is B because A is dull.",
         "Image B is more aesthetically pleasing.", "The one that is more beautiful is B.", "B\nA: dull\nB: vivid",
+        "The second is cleaner. [[A<B]]", "[[B>>A]]", "Verdict: Image 1 < Image 2", "a<b", "Best image: Image-2",
+        "Image 1 is of higher quality, but the kite is missing.\nOverall best image: Image 2", "Winner: Model B",
+        "Best image: 2 (Image 2)", "Image 2 is preferred over Image 1.", "Image 2 matches the caption better.",
+        "Image B better fits the prompt.", "Neither is flawless, but I lean towards Image 2.",
+        "The two kites are identical. Image 2 suits the caption better.", "Both are equally good, but B is better.",
+        "Lighting: A > B\nVerdict: B", "Model A's image is more appealing.\nModel B is better: [[B>A]]",
+    ],
+    "tie": [
+        "Tie", "A tie.", "It's a tie.", "Both.", "Neither", "Both images are equally beautiful.", "Answer: tie",
+        "A and B are the same.", "Neither A nor B is better.", "A is as good as B.", '{"winner": "equal"}',
+        "Nothing separates them. [[A=B]]", "Answer: A = B", "Verdict: Image 1 = Image 2", "A = B", "B ≈ A",
+        "[[A=B=Good]]", "<answer>left = right</answer>", "A is more appealing.\nFinal verdict: [[A=B=Bad]]",
     ],
 }  # fmt: skip
 
 UNREADABLE = {
     "empty": ["", "<think>A</think>"],
-    "tie": [
-        "Tie", "A tie.", "It's a tie.", "Both.", "Neither", "Both images are equally beautiful.", "Answer: tie",
-        "A and B are the same.", "Neither A nor B is better.", "A is as good as B.", '{"winner": "equal"}',
+    "refusal": [
+        "I cannot choose between them.", "I'm unable to compare images of people.", "I can't see the images. Answer: A",
     ],
-    "refusal": ["I cannot choose between them.", "I'm unable to compare images of people."],
-    "conflict": ["A or B", "A/B", "AB", "A\nB", "Answer: A or B", "A is better. B is better.", "A\nThe answer is B."],
+    "conflict": [
+        "A or B", "A/B", "[[A>=B]]", "A\nB", "Answer: A or B", "A is better. B is better.", "A\nThe answer is B.",
+    ],
     "no_answer": [
         "A dog on a beach.", "A beautiful image.", "Answer: A lovely view", "C", "2", "Image 3", "Image 12", "Yes",
         "Image A shows a dog. Image B shows a cat.", "Image A: blurred. Image B: sharp.", "A is not better.",
@@ -41,7 +53,9 @@ UNREADABLE = {
         "The lighting in A is better.", "A is better than B in colour.", "If it were sharp, A would be better.",
         "I don't think A is better.", "First, look at the light.", "The dog on the left is better.",
         "I would not choose A.", "Whether A or B is better depends on taste.", "A second image would be better.",
-        "A - blurred. B - sharp.",
+        "A - blurred. B - sharp.", "AB", "A is better. [[C]]", "The two kites are identical.",
+        "Both are equally sharp.",
+        "Both are equally beautiful. B has the edge.", "While A is more appealing, it lacks the kite.",
     ],
 }  # fmt: skip
 
@@ -67,6 +81,14 @@ def test_gives_up_and_says_why(reason, reply):
         ("A is less funny than B.", "funniness", "B"),
         ("A is noisier.", "Which has more noise?", "A"),
         ("A has more noise.", "Which is better? Consider noise and blur.", None),
+        ("Image A is worse, with heavy grain.", "Which image is higher in noise?", None),
+        ("I prefer B.", "Which is blurrier?", None),
+        ("The better image is B.", "Which image is higher in brightness?", None),
+        ("A has lower quality.", "Which has more artifacts?", None),
+        ("A is worse.", "Which image is higher in beauty?", "B"),
+        ("A is worse.", "Which image is worse?", "A"),
+        ("A has less noise.", "Which has less noise?", "A"),
+        ("A has more noise.", "Which has less noise?", "B"),
     ],
 )
 def test_a_comparison_counts_where_it_is_the_one_asked_for(reply, prompt, letter):
@@ -83,3 +105,15 @@ def test_a_cut_reply_is_truncated(reply):
 @pytest.mark.parametrize("reply", ["B. The light", "Answer: B\nIt has", "B is better because the"])
 def test_a_cut_reply_counts_where_its_answer_is_whole(reply):
     assert parse_pair(reply, truncated=True).value == "B"
+
+
+@pytest.mark.parametrize(
+    ("reply", "rule"),
+    [
+        ("[[A=B=Good]]", "both_good"), ("Both are bad: [[A=B=Bad]]", "both_bad"), ("Both are bad.", "both_bad"),
+        ("Verdict: tie (bothbad)", "both_bad"), ("Both are good in places. [[A=B]]", "tagged"),
+    ],
+)  # fmt: skip
+def test_a_tie_says_which_kind_it_is(reply, rule):
+    verdict = parse_pair(reply)
+    assert (verdict.value, verdict.rule) == ("tie", rule)

@@ -93,12 +93,13 @@ UNREADABLE = {
         ],
         "conflict": [
             "I would give it 7 for light and 9 for colour.", "Score: 5 -> 7", "Score: 7 8",
-            "Somewhere between 5 and 6 out of 10.", "Roughly 5-6/10.", "Score: 5 (or maybe 6)",
+            "I would say between 5 and 6 out of 10.", "Roughly 5-6/10.", "Score: 5 (or maybe 6)",
             "Assistant 1: 9/10\nAssistant 2: 4/10",
             "7 or 8", "7-8", "Score: 6 to 7", "Score: 7/10 or 8/10", "Score: 3\nScore: 8",
             "I'd say 7, maybe 8.", "The score is between 6 and 7.", "Score: 7. I would give it a 9.",
             "Light: 6/10\nColour: 9/10", "Score: 7. Wait, that's wrong.", "low 4.2\nhigh 7.1",
-            "Sharpness: 2\nNoise: 3", "Score: 8 or higher", "The overall score is 4.\nRATING: 5",
+            "Sharpness: 2\nNoise: 3", "Initial score: 9\nThe blur takes it to 6.",
+            "Score: 8 or higher", "The overall score is 4.\nRATING: 5",
         ],
         "refusal": [
             "I cannot rate this. 5",
@@ -114,14 +115,14 @@ UNREADABLE = {
             "The score is 3 times too low.", "The sign says 4.50 a pound.", "9" * 400, "The time is 7:05",
             "If the horizon were level, I would rate it 9/10.", "I would cut the score by 2 points.",
             "With more contrast, I would give it a 9.", "I can give a rating once you send photo 2.",
-            "Initial score: 9\nThe blur takes it to 6.", "The tablet runs Android 4.4",
+            "The tablet runs Android 4.4",
             "I would rate it below 5.", "Confidence: 8/10", "It solves to y = 3.", "The pupil says the answer is 4.",
             "I would say there are 3.", "Answer: 3 dogs", "The aperture is 2.8.",
         ],
     },
     HUNDRED: {"other_scale": ["7/10", "I'd say 8 out of 10.", "8 on a 10-point scale", "Rating: 4 stars"]},
     SIGNED: {"conflict": ["negative 2.7", "positive -2.0", "- 2.0"], "no_answer": ["(1, 3.1, 'positive')"]},
-    UNIT: {"no_answer": [" 0.2\n0.0\n0.7", " Yes.", "[0.0, 0.35, 'low']  \n[0.35, 0.5, 'fair']"]},
+    UNIT: {"conflict": [" 0.2\n0.0\n0.7"], "no_answer": [" Yes.", "[0.0, 0.35, 'low']  \n[0.35, 0.5, 'fair']"]},
 }  # fmt: skip
 
 
@@ -206,6 +207,79 @@ def test_a_field_is_the_rating_where_the_prompt_asks_for_it(reply, prompt, value
 
 
 def test_a_verdict_names_its_rule():
-    replies = ["7", "<answer>7</answer>", "Final score: 7", "Score: 7", "high 7.0", "I'd give it a 7."]
+    replies = ["7", "<answer>7</answer>", "Final score: 7", "Score: 7", "I'd give it a 7.", "It deserves a 7."]
     rules = [parse_rating(reply, TEN).rule for reply in replies]
-    assert rules == ["bare", "tagged", "final", "labelled", "level_and_score", "stated"]
+    assert rules == ["bare", "tagged", "final", "labelled", "stated", "implied"]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "I can't rate this image. Rating: 0", '{"error": "no image", "beauty": 0}', "Rating: 0 (N/A)",
+        '{"reason": "I cannot assess photos of people.", "score": 0}', '{"error": "blocked", "score": 0}',
+        "I don't see an image, but I'll say 50.", "No image was attached.\nFinal score: 50", "Sorry, I won't.\n0",
+        "Score: 50\nThis photo cannot be rated.", "I am unable to provide a rating.\n<answer>1</answer>",
+    ],
+)  # fmt: skip
+def test_a_number_beside_a_refusal_is_no_rating(reply):
+    assert parse_rating(reply, HUNDRED).reason == "refusal"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "I can't identify the people. Rating: 70", "I can't see any artifacts. Rating: 70",
+        "I can't truly judge beauty. However, I would rate it 70.", "There is no image noise. Rating: 70",
+        "70\nIt is impossible to judge the depth.",
+    ],
+)  # fmt: skip
+def test_a_reservation_is_no_refusal(reply):
+    assert parse_rating(reply, HUNDRED).value == 70
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Score: N/A (0)", "While a score of 90 is reserved for masterpieces, this is a solid 70.",
+        "Starting from a score of 100, I deduct 45, leaving 55.", "I would rate the sky a 9",
+        "With a base score of 100, I take off 45 points.", "I would give a masterpiece 90.", "The hands get a 20.",
+        "Somewhere between 50 and 60 out of 100.",
+        "For the sky, I'd give 90.", "I'd give 90 for lighting.", "Most photos score 50.", "Reference score: 90",
+        "### Lighting\nScore: 90", "Contrast: high (90)", "Score: 70. Hmm, maybe 40 is fairer.",
+        '{"parts": [{"name": "sky", "score": 30}]}', "The sharpness is 30 out of 100.",
+    ],
+)  # fmt: skip
+def test_a_number_that_is_not_the_verdict_is_not_read(reply):
+    assert parse_rating(reply, HUNDRED).value is None
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Rating (1-10): 7", "a 4 on a five-point scale", '{"beauty": 7, "scale": "1-10"}', '{"score": 7, "max": 10}',
+        '{"score": 4, "scale": [1, 5]}', "Score [0-5]: 4", "7, with 10 being the best", "Score: 7 (on a scale of 10)",
+        "Light: 6/10\nOverall: 7", "I rate it 4 on a scale of one to five.", "Score: 4 (1-5)",
+    ],
+)  # fmt: skip
+def test_a_rating_on_another_scale_is_never_taken_as_it_stands(reply):
+    assert parse_rating(reply, HUNDRED).reason == "other_scale"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        '{"checks":[{"name":"light","score":3}],"total":8}',
+        '{"score":8,"parts":{"light":{"score":3},"focus":{"score":5}}}',
+        '{"criteria": [{"criterion": "pose", "rating": 3}], "result": {"rating": 8}}',
+        '{"sky": {"final_score": 3}, "score": 8}',
+    ],
+)
+def test_the_whole_is_told_from_its_parts_in_json(reply):
+    assert parse_rating(reply, TEN).value == 8
+
+
+@pytest.mark.parametrize("middle", ["Final score: 7", "Rating:\n7", "So I would rate it a 7."])
+def test_a_verdict_is_found_in_the_middle_of_a_long_reply(middle):
+    prose = "The light falls softly on the water. " * 200
+    assert parse_rating(f"{prose}\n{middle}\n{prose}", TEN).value == 7
+    assert parse_rating(f"{prose}If it were level, I would rate it 7. {prose}", TEN).value is None

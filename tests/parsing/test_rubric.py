@@ -123,3 +123,36 @@ def test_names_may_be_any_words():
 )
 def test_reasons_come_without_their_scores(reply):
     assert rubric_reasons(reply, NAMES) == {"beauty": "3 dogs, in soft light."}
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ("- **Beauty**: warm.\n- **Colour harmony**: a little dull.\n\nRating: 40", ["no_answer"] * 2),
+        ("Beauty: 72\nColour harmony: hard to say.\nScore: 60", [72, "no_answer"]),
+        (
+            "1. **Beauty**: Warm. Rating: 30.\n2. **Colour harmony**: Hard to tell.\n"
+            "3. **Odd shapes in hands, faces, letters, or other small things**: None. Rating: 50.",
+            [30, "no_answer"],
+        ),
+        ("Beauty: unclear. Odd shapes: none. Rating: 50.\nColour harmony: 45", ["no_answer", 45]),
+        ("Image Beauty Rating: 30\nImage Colour Harmony Rating: 20", [30, 20]),
+        ("Overall beauty score: 30\nPhoto colour harmony: 20", [30, 20]),
+    ],
+)
+def test_an_attribute_never_takes_anothers_number(reply, expected):
+    assert read(reply) == expected
+
+
+@pytest.mark.parametrize(
+    ("reply", "expected"),
+    [
+        ('{"error": "no image", "beauty": 0, "colour harmony": 0}', ["refusal"] * 2),
+        ("I can't rate this image.\nBeauty: 50\nColour harmony: 50", ["refusal"] * 2),
+        ('{"beauty": {"reason": "I cannot rate people.", "score": 0}, "colour harmony": 45}', ["refusal", 45]),
+        ('{"beauty": 7, "colour harmony": 4, "scale": "1-10"}', ["other_scale"] * 2),
+        ("On a five-point scale:\nBeauty: 4\nColour harmony: 2", ["other_scale"] * 2),
+    ],
+)
+def test_a_refusal_or_another_scale_holds_for_what_it_is_said_of(reply, expected):
+    assert read(reply) == expected

@@ -5,6 +5,7 @@ No pattern in this package may scan an unbounded stretch more than once: that ke
 
 import re
 
+from asyncbench.tasks.parsing.loose_json import split_json
 from asyncbench.tasks.parsing.thinking import without_thinking
 
 
@@ -21,10 +22,16 @@ _PLAIN_CHARACTERS = {
     **dict.fromkeys(map(ord, "−‐‑﹣"), "-"),
     **dict.fromkeys(map(ord, "“”「」"), '"'),
     **dict.fromkeys(map(ord, "‘’"), "'"),
-    **str.maketrans({"\r": "\n", "【": "[", "】": "]", "½": ".5"}),
+    **str.maketrans({"\r": "\n", "【": "[", "】": "]", "½": ".5", "İ": "I"}),
 }
-_END_LENGTH = 16_000
-_NEXT_TURN = pattern(r"[\r\n](?:#++ ?)?(?:Human|User|USER)[:：]")
+_MOST_CHARACTERS = 32_000
+_HEAD_LENGTH, _TAIL_LENGTH = 500, 1200
+_SENTENCE = pattern(r"[^\n.。]*+(?:\.(?! )[^\n.。]*+)*+[.。]?\s*+")
+_BEARS_ON_VERDICT = pattern(
+    r"score|rating| rate|grade|answer|verdict|winner|choice|i choose|prefer|overall[:,]| scale|\[\[|boxed|wait,|i can"
+    r"|unable|分|答|評"
+)
+_NEXT_TURN = pattern(r"\n(?:#++ ?)?(?:Human|User|USER)[:：]")
 _REWRITES = [
     (pattern(source), replacement)
     for source, replacement in (
@@ -36,28 +43,23 @@ _REWRITES = [
         (r"\\(?:text|math)(?:bf|rm|it)?\b ?(?:\{([^{}]{0,200})\})?", r"\1"),
         (r"\\[dt]?frac\{((?:[^{}]|\{\w{1,9}\}){1,40})\}\{((?:[^{}]|\{\w{1,9}\}){1,40})\}", r"\1/\2"),
         (r"\\(?:[ ,;!]|q?quad\b)", " "),
-        (r"(?<![\d*])\*++|(?<!\*)\*++(?!\d)", ""),
+        (r"\*(?:(?<!\d\*)\**+|\**+(?!\d))", ""),
         (r"  +", " "),
-        (r"^ ?(?:#++|>++|-{3,}+|json$) ?", ""),
-        (r" ?\n\s*+", "\n"),
+        (r"\n(?:\s|#|>|-{3,}+|json$)++", "\n"),
+        (r" \n", "\n"),
     )
 ]
 _OPENING = pattern(r"(?i)\A\s*+(?:assistant ?(?=:|$))?:? ?")
 _BARE_ANSWER = pattern(r"[(\[\"']{0,2}(?:[-+]?\d{0,12}[.,]?\d{1,20}(?: ?/ ?\d{1,3}|%)?|[A-Za-z])[)\]\"'.]{0,3}")
-_REFUSAL = pattern(
-    r"(?i)\b(?:i|we)(?:'m| am| do| will| must)? ?(?:really |simply )?"
-    r"(?:cannot|can ?not|can't|won't|unable|not able|decline|refuse|(?:not|n't) (?:feel )?comfortable"
-    r"|not (?:provide|rate|assign|assess|evaluate|judge|be able)"
-    r"|n't (?:see|have) (?:an|any|the|enough|access))"
-    r"\b(?! (?:help but|find any|see any (?!image)|detect any))"
-    r"|\b(?:not (?:be )?(?:possible|appropriate)|impossible|unable|inappropriate) (?:for me )?to "
-    r"(?:rate|score|say|tell|answer|assess|choose|determine|evaluate|judge|provide|solve)"
-    r"|抱歉|对不起|[无無]法(?:[确判回评評提给]|对)|我不能|申し訳|(?:評価|判断|回答|お答え)(?:することは|は)?できません"
-)
 
 
 def plain_text(reply: str, *, truncated: bool = False) -> str:
-    return without_markup(answer_text(reply, truncated=truncated))
+    """A JSON member becomes a line "key: value", whose key starts with the name of what it belongs to."""
+    lines = [
+        piece if isinstance(piece, str) else f"\n{piece.owner} {piece.key}: {piece.value}" + "\n" * (not piece.is_open)
+        for piece in split_json(answer_text(reply, truncated=truncated))
+    ]
+    return without_markup(_abridged("".join(lines)))
 
 
 def answer_text(reply: str, *, truncated: bool) -> str:
@@ -67,10 +69,10 @@ def answer_text(reply: str, *, truncated: bool) -> str:
 
 def without_markup(text: str) -> str:
     """No space or line break is left doubled."""
-    text = text.translate(_PLAIN_CHARACTERS)
+    text = f"\n{text}".translate(_PLAIN_CHARACTERS)
     for markup, replacement in _REWRITES:
         text = markup.sub(replacement, text)
-    return _both_ends(_OPENING.sub("", text))
+    return _both_ends(_OPENING.sub("", text, count=1))
 
 
 def bare_answer(reasoning: str) -> bool:
@@ -78,14 +80,21 @@ def bare_answer(reasoning: str) -> bool:
     return _BARE_ANSWER.fullmatch(without_markup(reasoning).strip()) is not None
 
 
-def declines(text: str) -> bool:
-    return _REFUSAL.search(text) is not None
+def _abridged(text: str) -> str:
+    """For speed, a long reply's middle keeps only the sentences that may bear on the verdict, and the next of each."""
+    if len(text) <= 2 * (_HEAD_LENGTH + _TAIL_LENGTH):
+        return text
+    sentences = _SENTENCE.findall(text, _HEAD_LENGTH, len(text) - _TAIL_LENGTH)
+    bearing = {place for place, sentence in enumerate(sentences) if _BEARS_ON_VERDICT.search(sentence.lower())}
+    kept = bearing | {place + 1 for place in bearing} | {0, len(sentences) - 2}  # The last is empty.
+    middle = "".join(sentence for place, sentence in enumerate(sentences) if place in kept)
+    return text[:_HEAD_LENGTH] + middle + text[-_TAIL_LENGTH:]
 
 
 def _both_ends(text: str) -> str:
     """A reply of many pages is a model that has run away. If it answers, it does so first or last."""
-    if len(text) <= 2 * _END_LENGTH:
+    if len(text) <= _MOST_CHARACTERS:
         return text
-    head = text[:_END_LENGTH]
+    head = text[: _MOST_CHARACTERS // 2]
     whole_sentences = head[: max(map(head.rfind, ("\n", ". ", "。"))) + 1]
-    return f"{whole_sentences}\n...{text[-_END_LENGTH:]}"
+    return f"{whole_sentences}\n...{text[-_MOST_CHARACTERS // 2 :]}"

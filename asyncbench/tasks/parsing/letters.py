@@ -3,17 +3,12 @@
 import re
 
 from asyncbench.core.items import Options
-from asyncbench.tasks.parsing.claims import Claim, Rank, Rule
+from asyncbench.tasks.parsing.claims import FIRM, Claim, Rule
 from asyncbench.tasks.parsing.cleaning import pattern
-from asyncbench.tasks.parsing.option_text import named_options, starts_with_option, words
+from asyncbench.tasks.parsing.option_text import named_options, starts_with_option
+from asyncbench.tasks.parsing.refusals import declines
 
-OPENING = Rule("opening", Rank.LABELLED)
-LAST_LINE = Rule("last_line", Rank.STATED, disputes=True)
-
-MARKED_LETTER = pattern(
-    r"(?<![\w)/])\(([A-Z])\)|(?:\b(?:[Oo]ption|[Cc]hoice) |选项)([A-Z])\b"
-    r"|(?<![^\n: ])([A-Z])(?:\)|[.:] |选项)"
-)
+MARKED_LETTER = pattern(r"(?:(?<![\w)/])\(|\b[Oo]ption |选项|(?<![^\n: ])(?=.(?:\)|[.:] |选项)))([A-Z])\b[.):]?")
 LINE_LETTER = pattern(r"^(?:- )?(?:Option )?\(?([A-Z])(?:[.):]|$)")
 DENIAL = pattern(
     r"(?i)\?|[^\n.,]{0,2}? is(?: not\b|n't)"
@@ -43,56 +38,70 @@ _LOOK_AHEAD = 400
 
 def answer_at(text: str, position: int, rule: Rule, options: Options) -> Claim | None:
     start = _end_of(_PADDING, text, position)
+    if _starts_list(text, start, options) or (position == 0 and _weighs_each(text, options)):
+        return None
     end = _end_of(_PHRASE, text, start)
     named = named_options(text[start:end], options)
-    claim = letter_at(text, start, rule, options)
+    claim = _letter_at(text, start, rule, options)
     # "A square" is an option's text, though it starts with a letter.
     if claim and not (named and text.startswith(" ", start + 1)):
         return claim
     if not named and (word := _YES_OR_NO.match(text, start)):
+        if declines(text[start:end].lower()):  # "No, I can't tell."
+            return None
         named, end = named_options(word[0], options), word.end()
     if not named and (reasons := re.search(r",? (?:because|since|as|which)\b", text[start:end])):
         end = start + reasons.start()
         named = named_options(text[start:end], options)
     if len(named) == 1:
-        return Claim(start, end, Rule("option_text", Rank.STATED) if rule is OPENING else rule, named[0])
+        return _claim(text, start, end, Rule.STATED if rule is Rule.OPENING else rule, named[0])
     if named or ((run := _RUN_OF_LETTERS.match(text, start)) and set(run[1]) <= set(options)):
-        return Claim(start, end, rule, None, "conflict")
+        return _claim(text, start, end, rule, None)
     return None
 
 
-def letter_at(text: str, start: int, rule: Rule, options: Options) -> Claim | None:
-    if not (match := _LETTER.match(text, start)) or _starts_list(text, start, options):
+def _letter_at(text: str, start: int, rule: Rule, options: Options) -> Claim | None:
+    if not (match := _LETTER.match(text, start)):
         return None
     written, end = match["upper"] or match["lower"], match.end()
     letter = written if written in options else written.swapcase()
     phrase = text[end : _end_of(_PHRASE, text, end)]
     if letter in options and starts_with_option(text[end : end + _LOOK_AHEAD], options[letter]):
-        is_torn = _runs_on_to_another(text, end, letter, options)
+        # As in "(A) Low or (B) High".
+        mark = MARKED_LETTER.search(text, end, end + len(phrase) + 2)
+        said = re.sub(r",? (?:or|and) $", "", text[end : mark.start()]) if mark and mark[1] in options else ""
+        is_torn = bool(mark and mark[1] != letter) and letter in named_options(said, options)
     elif _is_no_answer(match, phrase, rule):
         return None
     elif letter not in options:
-        return Claim(start, end, rule, None, "not_an_option") if rule.rank <= Rank.STATED else None
+        return _claim(text, start, end, rule, None, "not_an_option") if rule in FIRM else None
     else:
         named = named_options(phrase, options)
         is_torn = bool(named and letter not in named) or _is_joined_to_another(text, end, letter, options)
-    if rule in (OPENING, LAST_LINE) and DENIAL.match(phrase) and not DENIAL.search(options[letter][:100]):
+    if rule is Rule.OPENING and DENIAL.match(phrase) and not DENIAL.search(options[letter][:100]):
         return None
-    return Claim(start, end, rule, None, "conflict") if is_torn else Claim(start, end, rule, letter)
+    return _claim(text, start, end, rule, None if is_torn else letter)
 
 
-def marked_letter(match: re.Match[str]) -> str:
-    return match[1] or match[2] or match[3]
+def _claim(text: str, start: int, end: int, rule: Rule, letter: str | None, reason: str = "conflict") -> Claim:
+    # In a reply that was cut, a bare B may be the start of "Blurry".
+    rest = text[end : end + 6].strip(" ,")
+    is_open = rest in ("or", "and") or (not rest and text[end - 1] not in ")]}")
+    return Claim(start, rule, letter, None if letter else reason, is_open)
 
 
 def _is_no_answer(letter: re.Match[str], phrase: str, rule: Rule) -> bool:
     """Whether a letter is a word, the subject of a sentence, or a question."""
-    if phrase.startswith("?"):
+    if phrase.startswith("?") or (rule is Rule.OPENING and phrase.startswith(" is ")):
         return True
-    if rule is OPENING:
-        is_subject = phrase.startswith(" is ") or (not letter["closer"] and _CJK.match(phrase))
-        return bool(is_subject or (not letter["closer"] and _STARTS_PROSE.match(phrase)))
+    if rule is Rule.OPENING:
+        return not letter["closer"] and bool(_CJK.match(phrase) or _STARTS_PROSE.match(phrase))
     return letter[0] in ("A", "I") and _STARTS_PROSE.match(phrase) is not None
+
+
+def _weighs_each(text: str, options: Options) -> bool:
+    opens_entry = text.find("\n") > 4 and LINE_LETTER.match(text)
+    return bool(opens_entry) and LINE_LETTER.findall(text)[:2] == list(options)[:2]
 
 
 def _starts_list(text: str, start: int, options: Options) -> bool:
@@ -109,17 +118,6 @@ def _is_joined_to_another(text: str, end: int, letter: str, options: Options) ->
     if not (joint and second) or second["upper"] not in options or second["upper"] == letter:
         return False
     return bool(joint["explicit"]) or not _STARTS_CLAUSE.match(text, second.end())
-
-
-def _runs_on_to_another(text: str, end: int, letter: str, options: Options) -> bool:
-    """As in "(A) Low or (B) High"."""
-    line = text[end : end + _LOOK_AHEAD].partition("\n")[0]
-    for match in MARKED_LETTER.finditer(line):
-        if marked_letter(match) in options and marked_letter(match) != letter:
-            between = line[1 : match.start()]
-            said = words(between).removesuffix("or ").removesuffix("and ")
-            return ". " not in between and letter in named_options(said, options)
-    return False
 
 
 def _end_of(optional: re.Pattern[str], text: str, position: int) -> int:

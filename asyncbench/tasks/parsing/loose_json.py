@@ -2,10 +2,14 @@
 
 import json
 import re
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
-_START = re.compile(r"\{(?=\s{0,99}+(?://[^\n]{0,200}+\s{0,99}+)?[^:：\n{}]{1,80}+[:：])")
+# A formula's braces, as in \frac{4:3}{2}, hold no key.
+_START = re.compile(
+    r"\{(?<![a-z]\{)(?=\s{0,99}+(?://[^\n]{0,200}+\s{0,99}+)?[\"'“\\]{0,2}(?<!\{\\)[^\W\d][^:：\n{}]{0,80}+[:：])"
+)
+_NAMING_KEY = re.compile(r"(?i)(?:attribute|criterion|criteria|aspect|dimension|category|metric)?_?(?:name)?")
 # A quote ends a string only before punctuation, since models leave the ones inside unescaped.
 _AFTER_STRING = r"[ \t]{0,8}+(?:[,:，：}\]\r\n]|//|\Z)"
 _STRINGS = "|".join(
@@ -20,63 +24,64 @@ _TOKEN = re.compile(
 )
 
 
-class Member(NamedTuple):
+@dataclass(slots=True)
+class Member:
+    owner: str
+    """The key that holds its object, or the name that the object gives itself."""
     key: str
     value: str
+    """A list's values are joined by "and"."""
     is_open: bool
     """The text ends inside the value."""
 
 
-@dataclass(slots=True)
-class JsonObject:
-    key: str
-    """The key that holds it, or holds its list."""
-    members: list[Member] = field(default_factory=list)
-    """Its strings and numbers. A list gives one member for each, under the same key."""
-
-
-def split_json(text: str) -> tuple[list[JsonObject], str]:
-    """All the objects, nested ones included, and the text around them."""
-    objects: list[JsonObject] = []
-    around, position = [], 0
+def split_json(text: str) -> list[str | Member]:
+    """The text around the objects, and their strings and numbers, nested ones included, in order."""
+    pieces: list[str | Member] = []
+    position = 0
     while start := _START.search(text, position):
-        around.append(text[position : start.start()])
-        position = _read_object(text, start.start(), objects)
-    return objects, "\n".join([*around, text[position:]])
+        pieces.append(text[position : start.start()])
+        objects, position = _read_object(text, start.start())
+        for members in objects:
+            name = next((member.value for member in members if _NAMING_KEY.fullmatch(member.key)), None)
+            pieces += [replace(member, owner=name or member.owner) for member in members]
+    return [*pieces, text[position:]]
 
 
-def _read_object(text: str, start: int, objects: list[JsonObject]) -> int:
-    """Adds to `objects`, and says where the outermost one ends."""
-    # For each open bracket: the object that its values belong to, the key before it, and whether it is a list.
-    stack: list[tuple[JsonObject, str, bool]] = []
+def _read_object(text: str, start: int) -> tuple[list[list[Member]], int]:
+    """The members of each object, and where the outermost one ends."""
+    objects: list[list[Member]] = []
+    # For each open bracket: the members that its values join, their owner, and the key before it.
+    stack: list[tuple[list[Member], str, str]] = []
     key, awaits_value = "", False
     for token in _TOKEN.finditer(text, start):
-        if token["opens"]:
-            is_list = token["opens"] == "["
-            if not is_list:
-                objects.append(JsonObject(key))
-            stack.append((stack[-1][0] if is_list else objects[-1], key, is_list))
-            awaits_value = False
+        if token["opens"] == "{":
+            objects.append([])
+            stack.append((objects[-1], key, key))
+        elif token["opens"]:
+            stack.append((*stack[-1][:2], key))
         elif token["closes"]:
-            key, awaits_value = stack.pop()[1], False
+            key = stack.pop()[2]
             if not stack:
-                return token.end()
+                return objects, token.end()
         elif token["string"] or token["bare"]:
             value, is_closed = _unquoted(token["string"]) if token["string"] else (token["bare"].strip(), False)
-            owner, _, in_list = stack[-1]
+            members, owner, _ = stack[-1]
+            is_open = token.end() == len(text) and not is_closed
             if token["colon"]:
                 key = value
-            # The second number of "7,5" or "60, 70" has no key of its own, and puts the first in doubt.
-            elif awaits_value or in_list or (token["bare"] and value[:1].isdigit()):
-                owner.members.append(Member(key, value, token.end() == len(text) and not is_closed))
+            elif awaits_value:
+                members.append(Member(owner, key, value, is_open))
+            # The second number of "7,5" or [60, 70] has no key of its own, and puts the first in doubt.
+            elif members and (value[:1].isdigit() or len(value) == 1):
+                members[-1].value += f" and {value}"
             awaits_value = bool(token["colon"])
-    return len(text)
+    return objects, len(text)
 
 
 def _unquoted(string: str) -> tuple[str, bool]:
     is_closed = len(string) > 1 and string[-1] == string[0].replace("“", "”")
     inside = string[1 : -1 if is_closed else None]
-    try:
+    with suppress(ValueError):
         return json.loads(f'"{inside}"', strict=False), is_closed
-    except ValueError:
-        return inside.replace("\\'", "'"), is_closed
+    return inside.replace("\\'", "'"), is_closed

@@ -1,60 +1,43 @@
-"""Reads several attributes' scores from one reply, whether it is JSON, lines or a table."""
+"""Reads several attributes' scores from one reply. What it says of each is cut out, and read as a rating."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 from asyncbench.core.evidence import Verdict
 from asyncbench.core.items import Scale
-from asyncbench.tasks.parsing.cleaning import answer_text, declines, pattern, without_markup
-from asyncbench.tasks.parsing.loose_json import JsonObject, split_json
-from asyncbench.tasks.parsing.numerals import NUMBER
-from asyncbench.tasks.parsing.rating import UNFINISHED, parse_rating
-from asyncbench.tasks.parsing.rating_rules import ALTERNATIVE, DENOMINATOR, LEVEL, ROUGHLY, UNIT
+from asyncbench.tasks.parsing.cleaning import answer_text, pattern, plain_text, without_markup
+from asyncbench.tasks.parsing.loose_json import Member, split_json
+from asyncbench.tasks.parsing.numerals import NUMBER, plain_numerals
+from asyncbench.tasks.parsing.rating import parse_rating
+from asyncbench.tasks.parsing.refusals import declines, refuses
 
-_SCORE_WORD = "score|rating|value|grade|points"
-_REASON_WORD = "reason(?:s|ing)?|explanations?|justifications?|rationales?|comments?|analysis|description|why"
-_KEY = re.compile(rf"(?P<name>.*?)(?:(?P<score>(?:final)?(?:{_SCORE_WORD}))|(?P<reason>{_REASON_WORD}))?")
-_NAMING_KEY = re.compile(r"(?:attribute|criterion|criteria|aspect|dimension|category|metric|quality|label)?(?:name)?")
-_TOP_KEY = re.compile(r"max(?:imum)?(?:score)?|outof")
+_SCORE = "score|rating|value|grade|points"
+_REASON = "reason(?:s|ing)?|explanations?|justifications?|rationales?|comments?|analysis|description|why"
+_ROLE = re.compile(rf"(?P<score>(?:final)?(?:{_SCORE})|)|(?P<reason>{_REASON})|(?P<top>max(?:imum)?(?:score)?|outof)")
 _NO_SCORES_KEY = re.compile(r"confidence|weight|example|^m(?:ax|in)")
-
-_AMOUNT = rf"{NUMBER}(?:,\d{{1,3}})?+{UNIT}(?:{DENOMINATOR}{NUMBER}{UNIT}| ?%)?+"
-# Only a number that is a phrase by itself: "3 dogs play" begins a reason.
-_SCORE = (
-    rf"[\"'\[(]{{0,2}}(?:{LEVEL}[ ,(-]{{1,3}}?)?{ROUGHLY}(?P<score>{_AMOUNT}(?:{ALTERNATIVE}{_AMOUNT})?)"
-    r"(?!,? \(?(?:or|maybe|perhaps) \d)"
-    r"(?=[\])\"'}]{0,2} ?(?:$|[.,;:!](?!\d)|[|<(。]|[-–—](?: |$))| (?:because|since|as|for|overall|(?-i:[A-Z][a-z]))\b"
-    r"| \w{1,30} ?[:=])"
-)
-_LEADING_SCORE = pattern(rf"(?i){_SCORE}")
-_LATER_SCORE = pattern(
-    rf"(?i)(?:(?:^(?:[-•] )?|(?<=[.!,;|] )|(?<= [-–—] )|\(|<)(?:{_SCORE_WORD})(?: ?[:=>]\s?|\n)"
-    r"|(?:^|\| ?)(?=[^\n|a-z]{1,20}(?:\||$))"
-    rf"|(?:(?<=[.!] )|(?<= [-–—] )|\()(?={NUMBER} ?/ ?\d{{1,3}}\)?\.?$)){_SCORE}"
-)
-# A line that starts on something else: another label, or what is left of a Markdown heading.
+# The start of something else: another label, a numbered item, or what is left of a Markdown heading.
 _OTHER_TOPIC = pattern(
-    rf"(?i)\n(?:[-•] |\d{{1,2}}[.)] )?+(?!(?:{_SCORE_WORD}|{_REASON_WORD})\b)"
-    r"(?:[a-z][a-z _]{0,30}(?::|$)|\|)|</(?!score|reason)"
+    rf"(?i)(?:\n(?:[-•] |(?P<number>\d{{1,2}}[.)] ))?+|[.!] )(?!(?:{_SCORE}|{_REASON})\b)"
+    r"(?(number)|(?:overall\b|[a-z][^\n:.!(|]{0,120}:|^[a-z][a-z _]{0,30}$|^\|))|</(?!score|reason)"
 )
-_REASON_LABEL = pattern(rf"(?i)(?:^|(?<=[ (]))(?:[-•] )?(?:{_REASON_WORD}) ?:|</?\w{{1,20}}>")
-_SCALE_NOTE = r"\((?:[-+]?\d ?(?:[-–]|to) ?\+?|out of |/)(\d{1,3})\)"
-_STATED_TOP = pattern(rf"(?i){_SCALE_NOTE} ?[:|]|\bscale (?:of|from) -?\d to (\d{{1,3}})\b")
-_TABLE_RULE = pattern(r"^[-:| ]{3,}+\n")
+_NOT_OF_REASON = pattern(
+    rf"(?i)(?:^|(?<=[ (]))(?:[-•] )?(?:(?:{_SCORE}):[ -]{{0,3}}(?:{NUMBER}(?:/\d+)?(?! [a-z]))?|(?:{_REASON}) ?:)"
+    rf"|</?\w{{1,20}}>|\(?{NUMBER}/\d+\)?\.?$"
+)
 
 
-class _Entry(NamedTuple):
-    """Something that a reply says of an attribute: a score as it was written, or a reason."""
+class _Passage(NamedTuple):
+    """Something that a reply says of an attribute."""
 
-    name: str
-    score: str = ""
+    key: str
+    rule: str
+    text: str
+    """What may hold its score."""
     reason: str = ""
     is_open: bool = False
-    """Nothing after the score shows that it is whole."""
-    top: str = ""
-    """The highest score, where the reply states it apart."""
+    """The reply ends inside it."""
 
 
 def parse_rubric(reply: str, names: Sequence[str], scale: Scale, *, truncated: bool = False) -> dict[str, Verdict]:
@@ -63,141 +46,114 @@ def parse_rubric(reply: str, names: Sequence[str], scale: Scale, *, truncated: b
     `truncated` says that the token cap cut the reply, so that its last number may be only the start of one.
     """
     text = answer_text(reply, truncated=truncated)
-    found: dict[str, list[Verdict]] = defaultdict(list)
-    for rule, entry in _entries(text, names):
-        if entry.score:
-            is_cut = truncated and entry.is_open
-            found[entry.name].append(Verdict(reason="truncated") if is_cut else _verdict(entry, scale, rule))
-    return {
-        name: _agreed(found[key]) if (key := _key(name)) in found else _missing(text, bool(found), truncated)
-        for name in names
-    }
+    passages = list(_passages(text, names))
+    # What is not said of one attribute, such as a refusal or a scale, holds for all.
+    shared = re.sub(r"\n\S.* max\w*: .*", "", plain_text(text).lower())
+    for passage in passages:
+        shared = shared.replace(passage.reason.lower(), "")
+    is_other_scale = plain_numerals(shared, scale)[1]
+
+    def verdict(name: str) -> Verdict:
+        own = [passage for passage in passages if passage.key == _key(name)]
+        said = "\n".join([shared, *(passage.reason.lower() for passage in own)])
+        read = [(p.rule, parse_rating(p.text, scale, truncated=truncated and p.is_open, prompt=name)) for p in own]
+        found = {(each.value, each.reason): rule for rule, each in read if each.reason not in ("empty", "no_answer")}
+        if truncated and (not found or (None, "truncated") in found):
+            return Verdict(reason="truncated")
+        if refuses(said, gives_lowest=(scale[0], None) in found) or (not found and declines(said)):
+            return Verdict(reason="refusal")
+        if found and (is_other_scale or (None, "other_scale") in found):
+            return Verdict(reason="other_scale")
+        if len(found) != 1:
+            return Verdict(reason="conflict" if found else "no_answer" if own or said.strip() else "empty")
+        (value, reason), rule = found.popitem()
+        return Verdict(value=value, rule=None if reason else rule, reason=reason)
+
+    return {name: verdict(name) for name in names}
 
 
 def rubric_reasons(reply: str, names: Sequence[str]) -> dict[str, str]:
     """The reason that a reply gives for each attribute that has one."""
-    entries = _entries(answer_text(reply, truncated=False), names)
-    reasons = {entry.name: entry.reason for _, entry in entries if entry.reason}
+    reasons = {each.key: each.reason for each in _passages(answer_text(reply, truncated=False), names) if each.reason}
     return {name: reasons[_key(name)] for name in names if _key(name) in reasons}
 
 
-def _verdict(entry: _Entry, scale: Scale, rule: str) -> Verdict:
-    if entry.top and float(entry.top) != scale[1]:
-        return Verdict(reason="other_scale")
-    verdict = parse_rating(entry.score, scale)
-    return verdict if verdict.reason else Verdict(value=verdict.value, rule=rule)
-
-
-def _agreed(verdicts: list[Verdict]) -> Verdict:
-    if len({(verdict.value, verdict.reason) for verdict in verdicts}) == 1:
-        return verdicts[-1]
-    return Verdict(reason="truncated" if any(verdict.reason == "truncated" for verdict in verdicts) else "conflict")
-
-
-def _missing(text: str, has_others: bool, truncated: bool) -> Verdict:
-    if truncated or has_others:
-        return Verdict(reason="truncated" if truncated else "no_answer")
-    plain = without_markup(text)
-    return Verdict(reason="refusal" if declines(plain) else "no_answer" if plain.strip() else "empty")
-
-
 def _key(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name.casefold())
+    return re.sub(r"[\W_]+", "", name[:200].casefold())
 
 
-def _entries(text: str, names: Sequence[str]) -> Iterator[tuple[str, _Entry]]:
-    """Each with the name of the rule that found it."""
-    objects, around = split_json(text)
-    keys = set(map(_key, names))
+def _passages(text: str, names: Sequence[str]) -> Iterator[_Passage]:
+    pieces, keys = split_json(text), set(map(_key, names))
+    around = "\n".join(piece for piece in pieces if isinstance(piece, str))
     if around.strip() and names:
-        prose = _TABLE_RULE.sub("", without_markup(around))
-        top = next((match[1] or match[2] for match in _STATED_TOP.finditer(prose)), "")
-        yield from (("line", entry._replace(top=top)) for entry in _in_lines(prose, names))
-        yield from (("table", entry._replace(top=top)) for entry in _in_columns(prose, keys))
-    for each in objects:
-        yield from (("json", entry) for entry in _in_object(each, keys))
+        prose = re.sub(r"\n[-:| ]{3,}+(?=\n)", "", without_markup(around))
+        yield from _in_lines(prose, names)
+        yield from _in_columns(prose, keys)
+    yield from _in_json([piece for piece in pieces if isinstance(piece, Member)], keys)
 
 
-def _split_key(written: str, keys: set[str]) -> tuple[str, str | None]:
-    """The name in a key such as "Beauty score", and whether the rest says `score` or `reason`."""
-    key = _key(written[:200])
-    match = None if key in keys else _KEY.fullmatch(key)
-    return (match["name"], match.lastgroup if match.lastgroup != "name" else None) if match else (key, None)
-
-
-def _in_object(found: JsonObject, keys: set[str]) -> Iterator[_Entry]:
-    holder, holds = _split_key(found.key, keys)
-    if holder not in keys and _NO_SCORES_KEY.search(holder):
-        return
-    members = [(*_split_key(member.key, keys), member) for member in found.members]
-    named = {_key(member.value) for name, kind, member in members if not kind and _NAMING_KEY.fullmatch(name)} & keys
-    subject = named.pop() if len(named) == 1 else holder
-    tops = (member.value for member in found.members if _TOP_KEY.fullmatch(_key(member.key)) and not member.is_open)
-    top = next((value for value in tops if value.isdecimal()), "")
-    # Inside an attribute, other attributes' names are its parts, unless it only lends its name to the whole rubric.
-    holds_parts = subject in keys and all(name != subject for name, _, _ in members)
-    for name, kind, member in members:
-        if (name or subject) not in keys or (holds_parts and name):
+def _in_json(members: list[Member], keys: set[str]) -> Iterator[_Passage]:
+    for member in members:
+        owner, own = _key(member.owner), _key(member.key)
+        # Inside an attribute, other attributes' names are its parts.
+        key = owner if owner in keys else max(filter(own.startswith, keys), key=len, default="")
+        rest = owner if own == key and re.fullmatch(_REASON, owner) else own.removeprefix(key)
+        if not key or not (role := _ROLE.fullmatch(rest)) or (owner != key and _NO_SCORES_KEY.search(owner)):
             continue
-        is_reason = kind == "reason" or (holds == "reason" and not kind)
-        score = None if is_reason else _LEADING_SCORE.match(without_markup(member.value[:200]))
-        if score:
-            is_open = member.is_open and UNFINISHED.fullmatch(score.string, score.end()) is not None
-            yield _Entry(name or subject, score["score"], _tidy(score.string[score.end() :]), is_open, top)
-        elif kind != "score" and (is_reason or " " in member.value):
-            yield _Entry(name or subject, reason=member.value.strip())
+        if role["reason"]:
+            yield _Passage(key, "json", "", member.value.strip())
+        elif role["top"]:
+            yield _Passage(key, "json", f"max: {member.value}", is_open=member.is_open)
+        else:
+            yield _Passage(key, "json", member.value, _reason(f"score: {member.value}"), member.is_open)
 
 
-def _in_lines(text: str, names: Sequence[str]) -> Iterator[_Entry]:
+def _in_lines(text: str, names: Sequence[str]) -> Iterator[_Passage]:
     headings = list(_heading(names).finditer(text))
-    ends = [heading.start() for heading in headings[1:]] + [len(text)]
-    for heading, end in zip(headings, ends, strict=False):
-        start, name = heading.end(), _key(heading["name"])
-        if other := _OTHER_TOPIC.search(text, start, end):
-            end = other.start()
-        # In a table's row, every cell that holds a number alone may be the score.
-        is_row = text.startswith("|", start)
-        leading = None if is_row or heading["reason"] else _LEADING_SCORE.match(text, start, end)
-        scores = [leading] if leading else list(_LATER_SCORE.finditer(text, start, end))
-        for score in scores:
-            # A dash before a number may be its sign, which the scale decides.
-            dash = "- " if leading and heading["dash"] else ""
-            yield _Entry(name, dash + score["score"], is_open=UNFINISHED.fullmatch(text, score.end()) is not None)
-        edges = [start, *(edge for score in scores for edge in score.span()), end]
-        pieces = (_tidy(text[first:last]) for first, last in zip(edges[::2], edges[1::2], strict=True))
-        yield _Entry(name, reason=" ".join(filter(None, pieces)))
+    # A score below the last attribute may be the whole image's, unless the others also run to several lines.
+    has_blocks = len(headings) == 1
+    for heading, following in zip_longest(headings, headings[1:]):
+        start, end = heading.end(), following.start() if following else len(text)
+        end = other.start() if (other := _OTHER_TOPIC.search(text, start, end)) else end
+        line_end = text.find("\n", start + 1, end - 1)
+        has_blocks |= bool(following) and line_end > 0
+        end = line_end if line_end > 0 and not has_blocks else end
+        # A dash before a number may be its sign, and in a table's row any cell may be the score.
+        said = f"score: {'- ' if heading['dash'] else ''}{text[start:end]}".replace("|", "\nscore:")
+        yield _Passage(
+            _key(heading["name"]), "line", "" if heading["reason"] else said, _reason(said), end == len(text)
+        )
 
 
 def _heading(names: Sequence[str]) -> re.Pattern[str]:
     """An attribute's name where it introduces what is said of it, and doesn't merely come up in a sentence."""
     loose = [r"[\W_]{0,3}".join(re.findall(r"[^\W_]+", name)) or "(?!)" for name in names]
-    spellings = [*loose, *map(re.escape, names)]
+    spellings = "|".join(sorted([*loose, *map(re.escape, names)], key=len, reverse=True))
     return re.compile(
-        r"(?:(?P<line>^(?:[-•+] |\d{1,2}[.)] ?|\| ?(?:\d{1,2} ?\| ?)?|[^\w\s]{1,2} )?|<|(?<=<answer>))"
+        r"(?<![a-z])(?:(?P<line>^(?:[-•+] |\d{1,2}[.)] ?|\| ?(?:\d{1,2} ?\| ?)?|[^\w\s]{1,2} )?|<|(?<=<answer>))"
         r"|(?<=[\d)%\"'][,;] )|(?<=\d[,; ])|(?<=[.!|] )|(?<=scores: )|(?<=ratings: )|(?<=answer: ))"
-        rf"[\"'\[]?(?P<name>{'|'.join(sorted(spellings, key=len, reverse=True))})"
-        rf"(?:[ _](?:{_SCORE_WORD}|(?P<reason>{_REASON_WORD})))?[\"'\]]?(?: ?{_SCALE_NOTE})?"
+        rf"[\"'\[]?(?:(?:image|photo|overall) )??(?P<name>{spellings})(?:[ _](?:{_SCORE}|(?P<reason>{_REASON})))?"
+        r"[\"'\]]?(?: ?\((?:[-+]?\d ?(?:[-–]|to) ?\+?|out of |/)\d{1,3}\))?"
         r"(?: ?[:=] ?|(?(line)(?: ?(?:->|[>→]) ?| ?(?P<dash>[-–—]) | ?(?=\|)| (?=\(?-?\d)|$)|(?!)))",
         re.IGNORECASE | re.MULTILINE,
     )
 
 
-def _in_columns(text: str, keys: set[str]) -> Iterator[_Entry]:
+def _in_columns(text: str, keys: set[str]) -> Iterator[_Passage]:
     """A table that has a column for each attribute."""
     header: list[str] = []
     for line in text.splitlines(keepends=True):
         cells = [cell.strip() for cell in line.strip("| \n").split("|")]
-        named = [_split_key(cell, keys) for cell in cells] if "|" in line else []
-        if sum(name in keys for name, _ in named) > 1 or len(cells) == 1:
-            header = [name if kind != "reason" else "" for name, kind in named]
+        named = [re.sub(f"(?<=.)(?:{_SCORE})$", "", _key(cell)) for cell in cells] if "|" in line else []
+        if sum(name in keys for name in named) > 1 or len(cells) == 1:
+            header = named
             continue
+        is_open = not line.rstrip(" ").endswith(("|", "\n"))
         for place, (name, cell) in enumerate(zip(header, cells, strict=False), 1):
-            if name in keys and (score := _LEADING_SCORE.match(cell)):
-                is_open = place == len(cells) and not line.rstrip(" ").endswith(("|", "\n"))
-                yield _Entry(name, score["score"], is_open=is_open)
+            yield _Passage(name, "table", cell, is_open=is_open and place == len(cells))
 
 
-def _tidy(reason: str) -> str:
-    """Without the label and the punctuation that joined it to its score."""
-    words = " ".join(_REASON_LABEL.sub(" ", reason).split()).lstrip(" .,;:|)]}\"'-–—").rstrip(" ,;|(-–—•")
+def _reason(said: str) -> str:
+    """Without the score, the labels and the punctuation that joined them."""
+    words = " ".join(_NOT_OF_REASON.sub(" ", said).split()).lstrip(" .,;:|)]}\"'-–—").rstrip(" ,;|(-–—•")
     return words[1:-1] if words.startswith("(") and words.endswith(")") else words

@@ -1,84 +1,103 @@
 """Tells what was asked about from the other things that a reply may score or compare. Reads lower case."""
 
 import re
-from collections.abc import Iterable
+from enum import IntEnum
 from functools import lru_cache
 
 from asyncbench.tasks.parsing.cleaning import pattern
-from asyncbench.tasks.parsing.rating_rules import LEVEL, NOUN, ROUGHLY
 
-_WORD = re.compile(r"[^\W\d_]++(?:['-][^\W\d_]++)*+")
-# Words that name no subject: they point at the image, or at the act of rating it.
+
+class About(IntEnum):
+    """What a phrase names. Only known words rank above UNKNOWN, so a new kind of remark is not taken for a verdict."""
+
+    OTHER = 0  # the lighting, the reference
+    UNKNOWN = 1  # the sky
+    SIMILAR = 2  # the quality, which any prompt may be asking for in other words
+    ASKED = 3  # the sharpness, where the prompt asks how sharp it is
+    WHOLE = 4  # it, this photo, the score
+
+
+LEVEL = r"\b(?:very )?(?:low|medium|high|negative|neutral|positive|bad|poor|fair|moderate|good|excellent)"
+QUALITY = (
+    r"(?:quality|a?esthetic(?:s|ally)?|appeal(?:ing)?|beaut(?:y|iful)|pleasing|attractive(?:ness)?|valence|arousal"
+    r"|funn(?:y|iness|ier)|humou?r|memorab(?:le|ility)|richness|alignment)"
+)
+_SIMILAR = re.compile(
+    rf"{QUALITY}|(?:visual|technical|perceptual|emotional)(?:ly)?|perceived|emotion|structure|texture"
+    r"|(?:anti-)?artifacts?|caption|prompt|description|success"
+)
+_RATED_THING = re.compile(
+    r"(?:image|photo|photograph|picture|shot|scene|portrait|painting|illustration|drawing|art|artwork|render|rendering"
+    r"|collage|work|piece|output|answer|response|solution|translation|sentence|question|problem|one)s?"
+)
+# Words that name no subject: they point at the image, or at the act of answering.
 _EMPTY = re.compile(
-    r"the|an?|my|our|your|its|this|and|of|for|in|on|to|terms|one|two|images?|photo(?:graph)?|picture|overall|final"
-    r"|total|average|mean|general|global|revised|adjusted|updated|corrected|(?:predict|estimat|suggest|assign)\w*"
-    r"|numeric(?:al)?|number|integer|value|level|label|scale|points?|stars?|marks?|mos|output|response|reply"
-    r"|conclusion|rated?|scored|scores?|ratings?|choice|option|looking|very|sure|ok(?:ay)?|hmm|well|edit|correction|actually"
-    r"|(?:image|photo|picture)'s|shot|guess|great|nice|lovely|decent|solid|stunning|terrible"
-    r"|note|nota|voto|punkte|punteggio|puntaje|calificación|pontuação|ocena|оценка|skor|puan|điểm"
+    rf"{LEVEL}|{_RATED_THING.pattern}|the|an?|my|our|your|its?|it's|this|that|these|which|i|we|and|of|for|to|so|then|two"
+    r"|overall|final|total|general|global|revised|adjusted|updated|corrected|(?:predict|estimat|suggest|assign)\w*"
+    r"|numeric(?:al)?|number|integer|value|level|label|scale|points?|stars?|marks?|mos|reply|result|reasons?|guess"
+    r"|conclusion|verdict|judge?ment|evaluation|assessment|decision|winner|preference|pick|choice|option|letter"
+    r"|(?:\w+-)*(?:rated?|score[sd]?|ratings?|grade)|(?:image|photo|picture)'s|ai|given|provided|generated|analysis"
+    r"|correct|right|best|better|closest|most|likely|appropriate|accurate|suitable|reasonable|selected|chosen|preferred"
+    r"|looking|very|highly|sure|ok(?:ay)?|hmm|well|edit|correction|actually|therefore|thus|think|somewhere|great|nice|lovely|decent|solid"
+    r"|note|nota|voto|punkte|punteggio|puntaje|puntuación|calificación|pontuação|bewertung|ocena|оценка|skor|puan|điểm"
 )
-# What any prompt about an image may be asking for, in other words.
-_GENERAL = re.compile(
-    r"quality|(?:a?esthetic|visual|technical|perceptual|emotional)(?:s|ly|ally)?|perceived|appeal(?:ing)?|beaut(?:y|iful)"
-    r"|pleasing|attractive(?:ness)?|valence|arousal|emotion|funn(?:y|iness)|humou?r|memorab(?:le|ility)"
-    r"|structure|texture|richness|alignment"
+_SUMMARY = ("average", "mean")
+PART = pattern(
+    r"\b(?:light(?:ing)?|colou?rs?|composition|sharpness|focus|exposure|contrast|noise|blur|brightness|saturation"
+    r"|clarity|details?|framing|background|foreground|confidence)\b"
 )
-_RATING_WORD = pattern(rf"(?:{NOUN}|{LEVEL})\Z")
+ANOTHER = pattern(
+    r"\b(?:reference|baseline|base|initial|starting|previous|original|typical|ideal|other|another|example|maximum"
+    r"|minimum|least|runner-up|second[- ]best|student's final|their|(?:most|many|such) \w{1,12}s)\b"
+)
+_WORD = re.compile(r"[^\W_]++(?:['-][^\W_]++)*+")
+_QUALIFIER = pattern(r"(?:^| )(?:in|from|with|on|as|at|based|than|among|here|considering|^given)\b.*|[(,].*")
+_OWNER = pattern(r" (?:of|for|to) ")
 # Where a prompt lists what to weigh or to leave out, it names parts.
 _CRITERIA = pattern(
     r"\b(?:consider|based on|ignor|disregard|such as|including|regardless|into account|attention to|focus(?:ing)? on"
     r"|factors|aspects|criteria)[^.?!\n]*+(?:\n ?[-*•\d][^\n]*+)*+"
 )
-_FIELD = re.compile(
-    r"(?:^|[\n.,;!?{(\[|>•。]|- ) ?[\"']?(?P<label>[^\W\d][\w '&/-]{0,50}?)(?: ?\([^()\n]{0,40}\))?[\"']?"
-    rf"(?: ?(?:[:=|]|[-–—] )[\s\"'\[(]{{0,4}}| \(|(?<=score)\n|(?<=rating)\n)(?:{LEVEL}[ ,(-]{{1,3}})?{ROUGHLY}\Z"
-)
-_IS_SENTENCE = pattern(r"\b(?:i|we|it|is|be|here|that|would|say|give|gets|so|therefore|thus|based|given|considering)\b")
-_PART = (
-    r"(?P<label>light(?:ing)?|colou?rs?|composition|sharpness|focus|exposure|contrast|noise|blur|brightness|saturation"
-    r"|clarity|details?|framing|background|foreground)"
-)
-_PART_IN_PROSE = [
-    pattern(rf"\b{_PART} (?:(?:score|rating) (?:of|is)|(?:of|in) (?:the|this) (?:image|photo) is) {ROUGHLY}\Z"),
-    pattern(rf"\b(?:rate|score|give|grade) (?:the|its) {_PART} (?:as |at )?{ROUGHLY}(?:(?:score|rating) of )?\Z"),
-    pattern(
-        rf"(?:^|[.,;] )(?:the |its )?{_PART}(?: score| rating)?"
-        rf"(?: is| gets| scores| earns| deserves)? {ROUGHLY}(?:(?:score|rating) of )?\Z"
-    ),
-]
-_ENDS_ON_LABEL = pattern(r"\b(?:low|medium|high|negative|neutral|positive)[ ,]{1,2}\Z")
-_DECIMAL = pattern(r"-?\d\.\d")
-_LOOK_BACK = 120
+_LIMIT = pattern(r"(?:\bin terms of|(?:^|[.;] )(?:as )?for|\bregarding) ([a-z ]{1,30}), [^\n.,;]{0,60}\Z")
 
 
-def subject_words(phrase: str) -> list[str]:
-    """The words of a phrase that say what it is about."""
-    return [word for word in _WORD.findall(phrase) if not (_EMPTY.fullmatch(word) or _RATING_WORD.search(word))]
+@lru_cache(maxsize=4096)
+def about(phrase: str, prompt: str) -> About:
+    """So "the quality of the sky" is about the sky, and "this photo of the sky" about the whole."""
+    found = About.WHOLE
+    for owned in _OWNER.split(_QUALIFIER.sub("", phrase.replace("_", " "))):
+        words = _WORD.findall(owned)
+        if ANOTHER.search(owned):
+            return About.OTHER
+        is_whole = words and (words[0] == "this" or (_RATED_THING.fullmatch(words[-1]) and words[0] != "a"))
+        if is_whole and not PART.search(owned):
+            break
+        found = min([found, *(about_word(word, prompt) for word in words)])
+    return found
 
 
-def scored_subject(text: str, position: int) -> list[str]:
-    """What the number that starts here is given for: `people` in "people: 3", and nothing in "score: 3"."""
-    lead = text[max(0, position - _LOOK_BACK) : position]
-    # "Visual pun: medium 6.5" is a description, then the label and score that CogIP asks for.
-    if _ENDS_ON_LABEL.search(lead) and _DECIMAL.match(text, position):
-        return []
-    field = _FIELD.search(lead)
-    if field and not _IS_SENTENCE.search(field["label"]):
-        return subject_words(field["label"])
-    return [match["label"] for form in _PART_IN_PROSE if (match := form.search(lead))]
+def about_word(word: str, prompt: str) -> About:
+    if _EMPTY.fullmatch(word):
+        return About.WHOLE
+    if word in _SUMMARY or stem(word) in question(prompt):
+        return About.ASKED
+    return About.SIMILAR if _SIMILAR.fullmatch(word) else About.OTHER if PART.fullmatch(word) else About.UNKNOWN
 
 
-def is_asked(words: Iterable[str], prompt: str) -> bool:
-    """Whether each word is one for the image as a whole, or a form of one that the prompt asks about."""
-    question = _question(prompt)
-    return all(_GENERAL.fullmatch(word) or _stem(word) in question for word in words)
+def about_context(text: str, position: int, prompt: str) -> About:
+    """What the sentence that leads up to here is limited to, as by "In terms of colour, …"."""
+    limit = _LIMIT.search(text, max(0, position - 110), position)
+    return about(limit[1], prompt) if limit else About.WHOLE
 
 
 @lru_cache(maxsize=256)
-def _question(prompt: str) -> str:
-    return " " + re.sub(r"[\W_]+", " ", _CRITERIA.sub("", prompt.lower()))
+def question(prompt: str) -> str:
+    """The words of a prompt that say what it asks, each after a space."""
+    words = " " + re.sub(r"[\W_]+", " ", _CRITERIA.sub("", prompt.lower()))
+    return f"{words} beauty beautiful aesthetic" if " beaut" in words or " aesthetic" in words else words
 
 
-def _stem(word: str) -> str:
+def stem(word: str) -> str:
     """Enough to join "sharpness" and "sharper" to "sharp". Chinese and Japanese have no space before a word."""
-    return f" {word[: max(4, len(word) - 4)].replace('-', ' ')}" if word.isascii() else word[: max(4, len(word) - 4)]
+    start = word[: max(4, len(word) - 4)]
+    return f" {start.replace('-', ' ')}" if word.isascii() else start

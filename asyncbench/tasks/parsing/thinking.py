@@ -20,12 +20,17 @@ _MARKERS = [
 _SPOKEN_OPENING = re.compile(r"\s*+Here(?: is|'s| are) my (?:thought process|reasoning steps):")
 _SPOKEN_CLOSING = r"Here(?: is|'s) my response:|\[BEGIN FINAL RESPONSE\]"
 _MARKER = re.compile(
-    "|".join([f"(?P<opens>{'|'.join(pair[0] for pair in _MARKERS)})", *(pair[1] for pair in _MARKERS), _SPOKEN_CLOSING])
+    rf"(?=[<\[◁atH])(?:(?P<opens>{'|'.join(pair[0] for pair in _MARKERS)})"
+    rf"|{'|'.join(pair[1] for pair in _MARKERS)}|{_SPOKEN_CLOSING})"
 )
+# Every marker holds one of these, and to look for them is many times quicker.
+_SIGNS = [re.compile(sign) for sign in ("<", "◁", r"\[[/a-zA-Z]{5}", "Here(?: is|'s| are) my", "assistantfinal")]
 
 
 def without_thinking(reply: str, *, truncated: bool) -> str:
     """Nothing is left of a reply that was cut inside a thought."""
+    if not any(sign.search(reply) for sign in _SIGNS) and not reply.startswith(("analysis", "thought")):
+        return reply
     kept: list[str] = []
     position, last = 0, len(reply.rstrip())
     thinking = truncated and _SPOKEN_OPENING.match(reply) is not None

@@ -64,23 +64,21 @@ def _usable_shares(answer: Answer, levels: tuple[str, ...], prefilled: bool) -> 
     # To leave out "very" would take "very bad" and "very good" off the scale.
     if ambiguous > _MAX_AMBIGUOUS_SHARE * (mass + ambiguous):
         return Verdict(reason="ambiguous_level")
-    is_evasive = prefilled and mass < _MIN_MASS and _evasion(answer.token_probs) > 0.5
-    is_faint = mass < (_MIN_MASS_AFTER_PREFILL if prefilled else _MIN_MASS)
-    return Verdict(reason="low_level_mass") if is_faint or is_evasive else shares
-
-
-def _evasion(token_probs: dict[str, float]) -> float:
-    """The probability that a prefill goes on as in "The beauty of this picture is not something I can judge"."""
-    return sum(p for token, p in token_probs.items() if token.strip(_AROUND_A_WORD).lower() in _EVASIONS)
+    # As in "The beauty of this picture is not something that I can judge".
+    evasion = sum(p for token, p in answer.token_probs.items() if token.strip(_AROUND_A_WORD).lower() in _EVASIONS)
+    floor = _MIN_MASS_AFTER_PREFILL if prefilled and evasion < 0.5 else _MIN_MASS
+    return shares if mass >= floor else Verdict(reason="low_level_mass")
 
 
 def _shares(token_probs: dict[str, float], levels: tuple[str, ...]) -> tuple[dict[str, float], float]:
     """Also gives the probability of whole words that begin several levels."""
     shares, ambiguous = dict.fromkeys(levels, 0.0), 0.0
+    listed = {level for token in token_probs for level in _fitting_levels(token, levels)}
     for token, probability in token_probs.items():
-        fitting = _fitting_levels(token, levels) if probability > 0 else ()
+        fitting = _fitting_levels(token, levels)
         word = token.strip(_AROUND_A_WORD)
-        if len(fitting) > 1 or (fitting and _may_go_on(fitting[0], levels, token_probs)):
+        # "1" may be the start of "10", unless "10" is a candidate of its own.
+        if len(fitting) > 1 or (fitting and not listed.issuperset(longer_levels(fitting[0], levels))):
             ambiguous += probability
         elif fitting:
             rest = fitting[0].strip()[len(word) :]
@@ -88,14 +86,6 @@ def _shares(token_probs: dict[str, float], levels: tuple[str, ...]) -> tuple[dic
             if not (len(word) == 1 and rest and token + rest.lower() in token_probs):
                 shares[fitting[0]] += probability
     return shares, ambiguous
-
-
-def _may_go_on(level: str, levels: tuple[str, ...], token_probs: dict[str, float]) -> bool:
-    """Whether "1" may be the start of "10", which is so unless "10" is a candidate of its own."""
-    longer = longer_levels(level, levels)
-    return bool(longer) and not set(longer) <= {
-        each for token in token_probs for each in _fitting_levels(token, levels)
-    }
 
 
 @lru_cache(maxsize=16_384)
