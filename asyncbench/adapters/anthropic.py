@@ -4,9 +4,9 @@ from typing import Any
 
 import anthropic
 
-from asyncbench.adapters.clients import Client, SdkClient
+from asyncbench.adapters.clients import Connection
 from asyncbench.adapters.http import HttpAdapter
-from asyncbench.adapters.wire import Base64, count, has_long_system, stated
+from asyncbench.adapters.wire import base64, count, has_long_system, stated
 from asyncbench.core.images import Image
 from asyncbench.core.messages import Finish, Reply, Request, Usage
 
@@ -15,15 +15,17 @@ _FINISHES: dict[str | None, Finish] = {
     "model_context_window_exceeded": "length",
     "refusal": "refusal",
 }
-_PATH = "/v1/messages"
 _CACHED = {"cache_control": {"type": "ephemeral"}}
 
 
 class AnthropicAdapter(HttpAdapter):
+    path = "/v1/messages"
     trimmed_from_prefill = None
 
-    def connect(self) -> Client:
-        return SdkClient(self.connection, _PATH, anthropic.AsyncAnthropic, anthropic.APIStatusError)
+    def __init__(self, connection: Connection) -> None:
+        super().__init__(connection)
+        self.sdk = anthropic.AsyncAnthropic(**self.client.sdk_options())
+        self.client.adopt_headers(self.sdk.default_headers)
 
     def write(self, request: Request) -> dict[str, Any]:
         messages: list[dict[str, Any]] = [
@@ -57,7 +59,7 @@ class AnthropicAdapter(HttpAdapter):
 def _part(part: str | Image) -> dict[str, Any]:
     if isinstance(part, str):
         return {"type": "text", "text": part}
-    return {"type": "image", "source": {"type": "base64", "media_type": part.media_type, "data": Base64(part)}}
+    return {"type": "image", "source": {"type": "base64", "media_type": part.media_type, "data": base64(part)}}
 
 
 def _usage(usage: dict[str, Any]) -> Usage:

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from asyncbench.adapters.clients import Client
+from asyncbench.adapters.clients import Connection
 from asyncbench.adapters.http import HttpAdapter
-from asyncbench.adapters.wire import Base64, answer_probs, count, stated
+from asyncbench.adapters.wire import answer_probs, base64, count, stated
 from asyncbench.config.prices import tier_named
 from asyncbench.core.images import Image
 from asyncbench.core.messages import TRANSIENT, Failure, FailureKind, Finish, Reply, Request, Usage
@@ -31,12 +31,12 @@ _FINISHES: dict[str | None, Finish] = {
 
 
 class GeminiAdapter(HttpAdapter):
-    @property
-    def model_path(self) -> str:
-        return f"/v1beta/models/{self.spec.model.removeprefix('models/')}"
+    version = "/v1beta"
 
-    def connect(self) -> Client:
-        return Client(self.connection, f"{self.model_path}:generateContent", version="/v1beta")
+    def __init__(self, connection: Connection) -> None:
+        self.model_path = f"/v1beta/models/{connection.spec.model.removeprefix('models/')}"
+        self.path = f"{self.model_path}:generateContent"
+        super().__init__(connection)
 
     def write(self, request: Request) -> dict[str, Any]:
         spec = self.spec
@@ -97,7 +97,7 @@ def _tokens(logprobs: dict[str, Any]) -> list[dict[str, Any]]:
 def _part(part: str | Image) -> dict[str, Any]:
     if isinstance(part, str):
         return {"text": part}
-    return {"inline_data": {"mime_type": part.media_type, "data": Base64(part)}}
+    return {"inline_data": {"mime_type": part.media_type, "data": base64(part)}}
 
 
 def _usage(usage: dict[str, Any]) -> Usage | None:

@@ -9,11 +9,13 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+import orjson
+
 from asyncbench.adapters.clients import MAX_RESPONSE_BYTES, Client, Connection, OversizedError
 from asyncbench.adapters.failures import sort_error
 from asyncbench.adapters.limits import limits_in_headers
 from asyncbench.adapters.network import CA_VARIABLES, NEVER_SENT
-from asyncbench.adapters.wire import decoded, encoded
+from asyncbench.adapters.wire import decoded
 from asyncbench.config.providers import merged
 from asyncbench.core.errors import SetupError
 from asyncbench.core.messages import PERMANENT, TRANSIENT, Failure, Message, Reply, Request, Usage
@@ -28,8 +30,12 @@ _MALFORMED = (LookupError, TypeError, AttributeError, ValueError, ArithmeticErro
 
 
 class HttpAdapter(ABC):
-    """A protocol says which client it uses, how a request is written, and how a reply is read."""
+    """A protocol says where a request goes, how it is written, and how a reply is read."""
 
+    path: str
+    models_path = "/models"
+    version = ""
+    """What the paths begin with, and so the address may end with."""
     trimmed_from_prefill: str | None = " "
     """The characters that a prefill may not end with. None stands for all whitespace."""
 
@@ -44,10 +50,7 @@ class HttpAdapter(ABC):
         self.model_in_body = None if "{model}" in abilities.path else self.spec.model
         self._extras = merged(self.spec.defaults.sampling | switch, abilities.extra_body)
         self._has_schemas = abilities.structured_output and not self.spec.defaults.withholds_schema
-        self.client = self.connect()
-
-    @abstractmethod
-    def connect(self) -> Client: ...
+        self.client = Client(connection, self.path, self.version)
 
     @abstractmethod
     def write(self, request: Request) -> dict[str, Any]: ...
@@ -67,12 +70,12 @@ class HttpAdapter(ABC):
     async def close(self) -> None:
         await self.client.close()
 
-    async def served_models(self, path: str = "/models") -> set[str]:
+    async def served_models(self) -> set[str]:
         """Empty where the server is down or has no listing."""
         with suppress(Exception):
             async with asyncio.timeout(_LISTING_TIMEOUT_S):
-                response = await self.client.get(path)
-                return {str(model["id"]) for model in decoded(await response.aread())["data"]}
+                response = await self.client.http.get(self.models_path)
+                return {str(model["id"]) for model in response.json()["data"]}
         return set()
 
     def body(self, request: Request) -> dict[str, Any]:
@@ -94,16 +97,14 @@ class HttpAdapter(ABC):
 
     async def ask(self, request: Request) -> Reply | Failure:
         try:
-            # A tier that the user's extra_body names stands, unless --flex asks for another.
-            own, tier = self.body(request), self.connection.tier.body
-            content = encoded(own | tier if self.connection.flex else tier | own)
+            content = orjson.dumps(self._live_body(request))
         except SetupError as error:
             return Failure(kind="setup", cause="bad_parameter", message=str(error))
         for tries in range(1, _MOST_KEYS_TRIED + 1):  # A refused key buys nothing, so this is still one attempt.
             key = self.endpoint.key.value
             try:
                 status, headers, body = await self.client.ask(content)
-            except Exception as error:  # Each SDK, httpx and aiohttp have trees of their own.
+            except Exception as error:  # aiohttp, its proxies and ssl have trees of their own.
                 return self.transport_failure(error)
             outcome = self.outcome(status, headers, decoded(body))
             if isinstance(outcome, Reply):
@@ -175,6 +176,11 @@ class HttpAdapter(ABC):
         if any(isinstance(link, NEVER_SENT) for link in chain):
             return Failure(kind=TRANSIENT, cause="unreachable", message=f"no connection to {message}")
         return Failure(kind=TRANSIENT, cause="connection_lost", message=message, maybe_billed=True)
+
+    def _live_body(self, request: Request) -> dict[str, Any]:
+        """A tier that the user's extra_body names stands, unless --flex asks for another."""
+        own, tier = self.body(request), self.connection.tier.body
+        return own | tier if self.connection.flex else tier | own
 
     def _prefill(self, request: Request) -> str:
         """A tokeniser joins a space to the next word, so a model continues badly after one."""

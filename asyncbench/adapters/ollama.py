@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from asyncbench.adapters.clients import Client
 from asyncbench.adapters.http import HttpAdapter
-from asyncbench.adapters.wire import Base64, answer_probs, count, stated
+from asyncbench.adapters.wire import answer_probs, base64, count, stated
 from asyncbench.core.images import Image
 from asyncbench.core.messages import Failure, Reply, Request, Usage
 
@@ -20,11 +19,9 @@ _REMEDIES = {
 
 
 class OllamaAdapter(HttpAdapter):
-    def connect(self) -> Client:
-        return Client(self.connection, "/api/chat", version="/v1")
-
-    async def served_models(self, path: str = "/v1/models") -> set[str]:
-        return await super().served_models(path)
+    path = "/api/chat"
+    models_path = "/v1/models"
+    version = "/v1"
 
     def error(self, status: int, headers: Mapping[str, str], body: Any) -> Failure:
         failure = super().error(status, headers, body)
@@ -66,4 +63,4 @@ class OllamaAdapter(HttpAdapter):
 
 
 def _message(role: str, part: str | Image) -> dict[str, Any]:
-    return {"role": role, "content": part} if isinstance(part, str) else {"role": role, "images": [Base64(part)]}
+    return {"role": role, "content": part} if isinstance(part, str) else {"role": role, "images": [base64(part)]}

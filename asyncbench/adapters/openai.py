@@ -3,15 +3,18 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from functools import partial
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
-from asyncbench.adapters.clients import Client, SdkClient
+from asyncbench.adapters.clients import Connection
 from asyncbench.adapters.http import HttpAdapter
-from asyncbench.adapters.wire import Base64, answer_probs, count, has_long_system, stated
+from asyncbench.adapters.wire import answer_probs, base64, count, has_long_system, stated
 from asyncbench.config.prices import tier_named
 from asyncbench.core.images import Image
 from asyncbench.core.messages import TRANSIENT, Failure, Finish, Reply, Request, Usage
+
+if TYPE_CHECKING:
+    import openai
 
 _XAI_TICKS_PER_USD = 10**10
 _CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
@@ -26,19 +29,19 @@ _FINISHES: dict[str | None, Finish] = {
 
 
 class OpenAIAdapter(HttpAdapter, ABC):
-    path: str
+    def __init__(self, connection: Connection) -> None:
+        super().__init__(connection)
+        if connection.provider.sdk:
+            self.client.adopt_headers(self.sdk.default_headers)
 
-    def connect(self) -> Client:
-        provider = self.connection.provider
-        if not provider.sdk:
-            return Client(self.connection, self.path)
+    @cached_property
+    def sdk(self) -> "openai.AsyncOpenAI":
         import openai
 
         # The SDK takes these from OpenAI's variables.
-        private = () if provider.name == "openai" else ("OpenAI-Organization", "OpenAI-Project")
+        private = () if self.connection.provider.name == "openai" else ("OpenAI-Organization", "OpenAI-Project")
         headers: dict[str, Any] = dict.fromkeys(private, openai.omit)
-        make = partial(openai.AsyncOpenAI, default_headers=headers)
-        return SdkClient(self.connection, self.path, make, openai.APIStatusError)
+        return openai.AsyncOpenAI(default_headers=headers, **self.client.sdk_options())
 
     @abstractmethod
     def _part(self, part: str | Image) -> dict[str, Any]: ...
@@ -166,8 +169,8 @@ def _closed(schema: dict[str, Any]) -> dict[str, Any]:
     return schema | {"properties": properties, "required": list(properties), "additionalProperties": False}
 
 
-def _data_url(image: Image) -> Base64:
-    return Base64(image, f"data:{image.media_type};base64,")
+def _data_url(image: Image) -> str:
+    return f"data:{image.media_type};base64,{base64(image)}"
 
 
 def _text_in(parts: Iterable[dict[str, Any]]) -> str:

@@ -4,8 +4,7 @@ import json
 import math
 import re
 from collections.abc import Mapping
-from itertools import chain, zip_longest
-from typing import Any, NamedTuple
+from typing import Any
 
 import orjson
 import pybase64
@@ -31,23 +30,8 @@ def decoded(content: bytes | str) -> Any:
     return content if isinstance(content, str) else content.decode(errors="replace")
 
 
-class Base64(NamedTuple):
-    """Stands for a JSON string of an image in base64, until the body is `encoded`."""
-
-    image: Image
-    prefix: str = ""
-
-
-def encoded(body: dict[str, Any]) -> bytes:
-    """As JSON. Images are spliced in afterwards, which spares a scan and a copy of each."""
-    images = []
-
-    def gap_for(value: Base64) -> orjson.Fragment:
-        images.append(pybase64.b64encode(value.image.data))
-        return orjson.Fragment(f'"{value.prefix}\0"')  # JSON escapes every other NUL.
-
-    pieces = orjson.dumps(body, default=gap_for).split(b"\0")
-    return b"".join(chain.from_iterable(zip_longest(pieces, images, fillvalue=b"")))
+def base64(image: Image) -> str:
+    return pybase64.b64encode_as_string(image.data)
 
 
 def stated(**parameters: Any) -> dict[str, Any]:

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import TypeVar
 
 import aiofiles
+import orjson
 
 from asyncbench.adapters.batches.api import BatchApi, BatchError, BatchJob
-from asyncbench.adapters.wire import encoded
 from asyncbench.core.items import Notice
 from asyncbench.core.messages import PERMANENT, TRANSIENT, Failure, Reply
 from asyncbench.runner.context import stop_for
@@ -152,7 +152,7 @@ class BatchAsker:
                     sitting.give_up(self._queue.popleft(), prepared)
                     continue
                 line = BatchLine(batch=name, request_id=f"{name}-{requests}", seen=prepared.seen)
-                text = (b"\n" if requests else b"") + encoded(self._api.line(line.request_id, prepared.request))
+                text = (b"\n" if requests else b"") + orjson.dumps(self._api.line(line.request_id, prepared.request))
                 self._needed_usd = sitting.recorder.needed_usd(prepared, batch=True)
                 is_full = requests and size_bytes + len(text) > self._api.max_bytes
                 if is_full or not sitting.recorder.reserve(job, prepared, line, room_usd=sitting.budget.room_usd):

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+import orjson
 import pytest
 from aiohttp import web
 
 from asyncbench.adapters import batch_api
-from asyncbench.adapters.wire import encoded
 from asyncbench.config.providers import find_provider
 from asyncbench.core.messages import Reply
 from tests.harness import KEY, arguments, records
@@ -20,7 +20,7 @@ SCHEMA = {"type": "object", "properties": {"beauty": {"type": "number", "minimum
 def ask_in_a_batch(server, provider, request, model):
     async def work(adapter):
         api, spool = batch_api(adapter), Path("spool.jsonl")
-        spool.write_bytes(encoded(api.line("one", request)))
+        spool.write_bytes(orjson.dumps(api.line("one", request)))
         job = await api.look(await api.create("job", spool, await api.upload(spool)))
         return [outcome async for _, outcome in api.results(job)].pop()
 

@@ -5,7 +5,20 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from asyncbench.adapters.batches.api import EXPIRED, BatchApi, BatchJob, Line, length_of, streamed
+import anthropic
+
+from asyncbench.adapters.anthropic import AnthropicAdapter
+from asyncbench.adapters.batches.api import (
+    EXPIRED,
+    UPLOAD_TIMEOUT_S,
+    BatchApi,
+    BatchJob,
+    Line,
+    entries,
+    length_of,
+    streamed,
+)
+from asyncbench.adapters.clients import JSON
 from asyncbench.core.messages import Request
 
 _PATH = "/v1/messages/batches"
@@ -27,23 +40,35 @@ class AnthropicBatches(BatchApi):
     max_requests = 100_000
     max_bytes = 255_000_000
     names_its_jobs = False
+    status_errors = (
+        *BatchApi.status_errors,
+        anthropic.APIStatusError,
+    )
+    adapter: AnthropicAdapter
 
     def line(self, request_id: str, request: Request) -> dict[str, Any]:
         return {"custom_id": request_id, "params": self.adapter.body(request)}
 
     async def _create(self, name: str, spool: Path, upload: str | None) -> str:
+        # The SDK's own method would hold the whole job in memory, several times over.
         wrapping = b'{"requests":[', b"]}"
-        return str((await self.send(_PATH, streamed(spool, *wrapping), length_of(spool, *wrapping)))["id"])
+        async with self.calling(UPLOAD_TIMEOUT_S):
+            headers = JSON | length_of(spool, *wrapping)
+            response = await self.http.post(_PATH, content=streamed(spool, *wrapping), headers=headers)
+            return str(response.raise_for_status().json()["id"])
 
     async def candidates(self, name: str, requests: int, since: float) -> AsyncIterator[str]:
-        async for batch in self.pages(_PATH, "after_id"):
+        async with self.calling():
+            batches = [batch async for batch in entries(self.adapter.sdk.messages.batches.list, "after_id")]
+        for batch in batches:
             recent = datetime.fromisoformat(batch["created_at"]).timestamp() > since - _CLOCK_ERROR_S
             running = batch["processing_status"] != "ended"
             if (recent or running) and sum(batch["request_counts"].values()) == requests:
                 yield batch["id"]
 
     async def look(self, job_id: str) -> BatchJob:
-        batch = await self.fetch(f"{_PATH}/{job_id}")
+        async with self.calling():
+            batch = (await self.adapter.sdk.messages.batches.retrieve(job_id)).to_dict(warnings=False)
         return BatchJob(id=job_id, ended=batch["processing_status"] == "ended", body=batch)
 
     async def results(self, job: BatchJob) -> AsyncGenerator[Line]:

@@ -2,8 +2,8 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -20,8 +20,8 @@ Line = tuple[str, Reply | Failure]
 """A request's id, and what became of it."""
 
 EXPIRED = Failure(kind=TRANSIENT, cause="expired", message="the batch job ended before it came to this request")
+UPLOAD_TIMEOUT_S = 3600
 _CHUNK_BYTES = 1 << 20
-_CALL_TIMEOUT_S = 3600
 _STALL_S = 300
 
 
@@ -45,10 +45,12 @@ class BatchApi(ABC):
     max_bytes: int
     names_its_jobs = True
     full_queue_causes: tuple[str, ...] = ("queue_full",)
+    status_errors: tuple[type[Any], ...] = (httpx2.HTTPStatusError,)
+    """What httpx and the service's SDK raise for an error status."""
 
     def __init__(self, adapter: HttpAdapter) -> None:
         self.adapter = adapter
-        self.client = adapter.client
+        self.http = adapter.client.http
         self._largest_queued_bytes = 0
 
     @abstractmethod
@@ -95,37 +97,23 @@ class BatchApi(ABC):
         except Exception as error:
             raise BatchError(self.adapter.transport_failure(error)) from error
 
-    async def succeeded(self, call: Awaitable[httpx2.Response]) -> httpx2.Response:
-        async with asyncio.timeout(_CALL_TIMEOUT_S):
-            key = self.adapter.endpoint.key.value
-            response = await call
-            if not response.is_success:
-                body = decoded(await response.aread())
-                failure = self.adapter.error(response.status_code, response.headers, body)
-                raise BatchError(await self.adapter.after_renewing(failure, key))
-        return response
+    @asynccontextmanager
+    async def calling(self, timeout_s: float = _STALL_S) -> AsyncIterator[None]:
+        """Bounds the calls inside it, and sorts any error status that they get."""
+        key = self.adapter.endpoint.key.value
+        async with asyncio.timeout(timeout_s):
+            try:
+                yield
+            except self.status_errors as error:
+                response = error.response
+                failure = self.adapter.error(response.status_code, response.headers, decoded(await response.aread()))
+                raise BatchError(await self.adapter.after_renewing(failure, key)) from None
 
-    async def fetch(self, path: str, **params: str) -> Any:
-        async with asyncio.timeout(_STALL_S):
-            return decoded(await (await self.succeeded(self.client.get(path, params))).aread())
-
-    async def send(self, path: str, content: Any, headers: dict[str, str] | None = None) -> Any:
-        return decoded((await self.succeeded(self.client.post(path, content, headers))).content)
-
-    async def pages(self, path: str, cursor_name: str) -> AsyncIterator[dict[str, Any]]:
-        """The entries of a listing in OpenAI's and Anthropic's shape, newest first."""
-        cursor: dict[str, str] = {}
-        while True:
-            page = await self.fetch(path, limit="100", **cursor)
-            for entry in page["data"]:
-                yield entry
-            if not page.get("has_more"):
-                return
-            cursor = {cursor_name: page["data"][-1]["id"]}
-
-    async def download(self, path: str, **params: str) -> AsyncIterator[dict[str, Any]]:
+    async def download(self, path: str) -> AsyncIterator[dict[str, Any]]:
         """The objects of a JSONL file. Only a newline ends one: a reply may hold U+2028."""
-        response = await self.succeeded(self.client.get(path, params))
+        async with self.calling():
+            response = await self.http.send(self.http.build_request("GET", path), stream=True)
+            response.raise_for_status()
         try:
             rest, chunks = b"", response.aiter_bytes()
             while chunk := await asyncio.wait_for(anext(chunks, b""), _STALL_S):
@@ -136,6 +124,18 @@ class BatchApi(ABC):
                 yield decoded(rest)
         finally:
             await response.aclose()
+
+
+async def entries(listing: Callable[..., Any], cursor_name: str) -> AsyncIterator[dict[str, Any]]:
+    """Of an SDK's listing. Its own loop takes a malformed page for the last one, and a job would be bought again."""
+    cursor: dict[str, str] = {}
+    while True:
+        page = (await listing(limit=100, **cursor)).to_dict(mode="json", warnings=False)
+        for entry in page["data"]:
+            yield entry
+        if not page.get("has_more"):
+            return
+        cursor = {cursor_name: page["data"][-1]["id"]}
 
 
 async def streamed(spool: Path, opening: bytes = b"", closing: bytes = b"") -> AsyncIterator[bytes]:

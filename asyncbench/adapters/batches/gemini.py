@@ -7,8 +7,9 @@ from typing import Any
 import httpx2
 import orjson
 
-from asyncbench.adapters.batches.api import EXPIRED, BatchApi, BatchJob, Line, length_of, streamed
+from asyncbench.adapters.batches.api import EXPIRED, UPLOAD_TIMEOUT_S, BatchApi, BatchJob, Line, length_of, streamed
 from asyncbench.adapters.gemini import GeminiAdapter
+from asyncbench.adapters.wire import decoded
 from asyncbench.core.messages import Request
 
 _MAX_INLINE_BYTES = 19_000_000
@@ -35,13 +36,13 @@ class GeminiBatches(BatchApi):
             "X-Goog-Upload-Header-Content-Length": str(size_bytes),
             "X-Goog-Upload-Header-Content-Type": "application/jsonl",
         }
-        about = orjson.dumps({"file": {"displayName": spool.name}})
-        started = await self.succeeded(self.client.post("/upload/v1beta/files", about, start))
+        started = await self._post("/upload/v1beta/files", json={"file": {"displayName": spool.name}}, headers=start)
         # Only the path is taken: the key goes only to the address that it was given for.
         path = httpx2.URL(started.headers["x-goog-upload-url"]).raw_path.decode()
         finish = {"X-Goog-Upload-Command": "upload, finalize", "X-Goog-Upload-Offset": "0"}
-        target = str(httpx2.URL(self.client.base_url).join(path))
-        return str((await self.send(target, streamed(spool), finish | length_of(spool)))["file"]["name"])
+        target = self.http.base_url.join(path)
+        finished = await self._post(target, content=streamed(spool), headers=finish | length_of(spool))
+        return str(finished.json()["file"]["name"])
 
     async def _create(self, name: str, spool: Path, upload: str | None) -> str:
         source: dict[str, Any] = {"fileName": upload}
@@ -49,13 +50,13 @@ class GeminiBatches(BatchApi):
             lines = map(orjson.loads, spool.read_bytes().split(b"\n"))
             inline = [{"request": line["request"], "metadata": {"key": line["key"]}} for line in lines]
             source = {"requests": {"requests": inline}}
-        body = orjson.dumps({"batch": {"displayName": name, "inputConfig": source}})
-        return str((await self.send(f"{self.adapter.model_path}:batchGenerateContent", body))["name"])
+        body = {"batch": {"displayName": name, "inputConfig": source}}
+        return str((await self._post(f"{self.adapter.model_path}:batchGenerateContent", json=body)).json()["name"])
 
     async def candidates(self, name: str, requests: int, since: float) -> AsyncIterator[str]:
         cursor: dict[str, str] = {}
         while True:
-            page = await self.fetch("/v1beta/batches", pageSize="100", **cursor)
+            page = await self._get("/v1beta/batches", pageSize="100", **cursor)
             for operation in page.get("operations", []):
                 if operation["metadata"].get("displayName") == name:
                     yield operation["name"]
@@ -65,7 +66,7 @@ class GeminiBatches(BatchApi):
             cursor = {"pageToken": page["nextPageToken"]}
 
     async def look(self, job_id: str) -> BatchJob:
-        operation = await self.fetch(f"/v1beta/{job_id}")
+        operation = await self._get(f"/v1beta/{job_id}")
         state = operation["metadata"]["state"].rpartition("_")[2]
         failure = EXPIRED if state in ("EXPIRED", "CANCELLED") else None
         if state == "FAILED":
@@ -78,8 +79,16 @@ class GeminiBatches(BatchApi):
         for line in job.body.get("inlinedResponses", {}).get("inlinedResponses", []):
             yield self._read(next(iter(line["metadata"].values())), line)
         if file := job.body.get("responsesFile"):
-            async for line in self.download(f"/download/v1beta/{file}:download", alt="media"):
+            async for line in self.download(f"/download/v1beta/{file}:download?alt=media"):
                 yield self._read(line["key"], line)
+
+    async def _get(self, path: str, **params: str) -> Any:
+        async with self.calling():
+            return decoded((await self.http.get(path, params=params)).raise_for_status().content)
+
+    async def _post(self, url: httpx2.URL | str, **options: Any) -> httpx2.Response:
+        async with self.calling(UPLOAD_TIMEOUT_S):
+            return (await self.http.post(url, **options)).raise_for_status()
 
     def _read(self, request_id: str, line: dict[str, Any]) -> Line:
         if "response" in line:

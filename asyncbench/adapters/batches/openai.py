@@ -4,9 +4,9 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from pathlib import Path
 from typing import Any
 
-import orjson
+import openai
 
-from asyncbench.adapters.batches.api import EXPIRED, BatchApi, BatchJob, Line
+from asyncbench.adapters.batches.api import EXPIRED, UPLOAD_TIMEOUT_S, BatchApi, BatchJob, Line, entries
 from asyncbench.adapters.openai import OpenAIAdapter
 from asyncbench.core.messages import Request
 
@@ -14,6 +14,10 @@ from asyncbench.core.messages import Request
 class OpenAIBatches(BatchApi):
     max_requests = 50_000
     max_bytes = 200_000_000
+    status_errors = (
+        *BatchApi.status_errors,
+        openai.APIStatusError,
+    )
     adapter: OpenAIAdapter
 
     def line(self, request_id: str, request: Request) -> dict[str, Any]:
@@ -25,27 +29,29 @@ class OpenAIBatches(BatchApi):
         }
 
     async def upload(self, spool: Path) -> str:
-        with spool.open("rb") as file:
-            call = self.client.upload("/files", {"purpose": "batch"}, (spool.name, file))
-            return str((await self.succeeded(call)).json()["id"])
+        async with self.calling(UPLOAD_TIMEOUT_S):
+            with spool.open("rb") as file:
+                uploaded = await self.adapter.sdk.files.create(file=(spool.name, file), purpose="batch")
+        return str(uploaded.to_dict(warnings=False)["id"])
 
     async def _create(self, name: str, spool: Path, upload: str | None) -> str:
-        body = {
-            "input_file_id": upload,
-            "endpoint": self._url,
-            "completion_window": "24h",
-            "metadata": {"asyncbench": name},
-        }
-        return str((await self.send("/batches", orjson.dumps(body)))["id"])
+        async with self.calling():
+            batch = await self.adapter.sdk.batches.create(
+                input_file_id=str(upload), endpoint=self._url, completion_window="24h", metadata={"asyncbench": name}
+            )
+        return str(batch.to_dict(warnings=False)["id"])
 
     async def candidates(self, name: str, requests: int, since: float) -> AsyncIterator[str]:
-        async for batch in self.pages("/batches", "after"):
-            if (batch.get("metadata") or {}).get("asyncbench") == name:
-                yield batch["id"]
-                return
+        async with self.calling():
+            batches = entries(self.adapter.sdk.batches.list, "after")
+            named = (batch["id"] async for batch in batches if (batch.get("metadata") or {}).get("asyncbench") == name)
+            ours = await anext(named, None)
+        if ours:
+            yield ours
 
     async def look(self, job_id: str) -> BatchJob:
-        batch = await self.fetch(f"/batches/{job_id}")
+        async with self.calling():
+            batch: dict[str, Any] = (await self.adapter.sdk.batches.retrieve(job_id)).to_dict(warnings=False)
         status = batch["status"]
         failure = EXPIRED if status in ("expired", "cancelled") else None
         if status == "failed":
@@ -64,5 +70,5 @@ class OpenAIBatches(BatchApi):
                     yield line["custom_id"], self.adapter.outcome(response.get("status_code") or 500, {}, body)
 
     @property
-    def _url(self) -> str:
+    def _url(self) -> Any:
         return f"/v1{self.adapter.path}"
