@@ -202,7 +202,7 @@ class AskingOptions(Options):
     image_detail: str | None = None
     """The resolution that the service looks at, such as low or high."""
     jpeg_quality: int | None = Field(default=None, ge=1, le=100)
-    """Send a shrunk image as a JPEG of this quality (default: as a lossless PNG, which is far larger)."""
+    """Send shrunk images and converted JPEGs as JPEGs of this quality (default: as PNGs, which are far larger)."""
     repeats: int = Field(default=1, ge=1, le=1000)
     """Ask this many times, and take the mean or the majority."""
     rotate_options: bool = False

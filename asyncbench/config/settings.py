@@ -41,8 +41,6 @@ def resolve_spec(benchmark: str, prompt: str | None, provider: Provider, options
         raise _cannot(model, f"--image-detail {options.image_detail}", _choose(details))
     if abilities.protocol == "openai-responses" and (options.max_tokens or _SMALLEST_CAP) < _SMALLEST_CAP:
         raise _cannot(model, f"--max-tokens {options.max_tokens}", f"The least is {_SMALLEST_CAP}.")
-    if options.jpeg_quality and not options.max_image_side:
-        raise SetupError("--jpeg-quality is for images that are shrunk. Add --max-image-side, or leave it out.")
     if options.jpeg_quality and "jpeg" not in abilities.image_formats:
         raise _cannot(model, "--jpeg-quality", "It takes no JPEG. Leave it out.")
     return RunSpec(

@@ -1,4 +1,4 @@
-"""An image's bytes, made ready to send: as they are where possible, else as a lossless PNG."""
+"""An image's bytes, made ready to send: its own less their metadata where possible, else a lossless PNG."""
 
 import io
 from collections.abc import Iterator
@@ -10,11 +10,11 @@ from typing import IO, Any, NamedTuple
 
 import PIL.Image
 import xxhash
-from PIL import ExifTags
 
 from asyncbench.core.errors import ImageError
 from asyncbench.core.images import Image, image_format
-from asyncbench.images.colour import as_viewed
+from asyncbench.images.colour import as_viewed, is_as_viewed, is_see_through
+from asyncbench.images.metadata import without_metadata
 
 MAX_PIXELS = 250_000_000
 
@@ -30,8 +30,6 @@ _DECODERS = {
     "avif": "PIL.AvifImagePlugin.AvifImageFile",
     "heic": "pi_heif.as_plugin.HeifImageFile",
 }
-_PLAIN_MODES = ("RGB", "RGBA", "L", "LA", "P", "1")
-_ENDINGS = {"jpeg": b"\xff\xd9", "png": b"IEND\xaeB`\x82"}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -39,7 +37,7 @@ class ImagePolicy:
     max_side: int | None = None
     """The user's leave to shrink."""
     jpeg_quality: int | None = None
-    """The user's leave to send a shrunk image as a JPEG."""
+    """The user's leave to send a shrunk image, or a JPEG that had to be converted, as a JPEG."""
     formats: tuple[str, ...] = ("jpeg", "png", "webp", "gif")
     limit_side: int | None = None
     limit_bytes: int | None = None
@@ -55,37 +53,31 @@ def image_hash(data: bytes) -> str:
     return xxhash.xxh3_128_hexdigest(data)
 
 
-def as_it_is(data: bytes, policy: ImagePolicy) -> Image | None:
-    """The image, if it can be sent without decoding its pixels, which is slow."""
+def prepare_if_quick(data: bytes, policy: ImagePolicy) -> Image | None:
+    """None where its pixels would have to be decoded, which is slow."""
     with _translated():
         kind, picture = _opened(io.BytesIO(data))
-        if _must_convert(picture, kind, policy) or not data.endswith(_ENDINGS.get(kind, ())):
+        if kind not in ("jpeg", "png") or picture.has_transparency_data:
             return None
-        if kind == "png":
+        if (bare := _own_bytes(data, kind, picture, policy)) and kind == "png":
             picture.verify()
-    return _sendable(data, kind, picture.size, image_hash(data), policy)
+    return _sendable(bare, kind, picture.size, data, policy) if bare else None
 
 
 def prepare(data: bytes, policy: ImagePolicy) -> Image:
-    if image := as_it_is(data, policy):
+    if image := prepare_if_quick(data, policy):
         return image
-    source_hash = image_hash(data)
     with _translated():
         kind, picture = _opened(io.BytesIO(data))
-        animated = getattr(picture, "is_animated", False)
-        if _must_convert(picture, kind, policy):
-            picture = as_viewed(picture)
-            is_shrunk = (size := _fitted(picture.size, policy)) != picture.size
-            picture = picture.resize(size, PIL.Image.Resampling.LANCZOS) if is_shrunk else picture
-            if is_shrunk and policy.jpeg_quality:
-                buffer = io.BytesIO()
-                picture.convert("RGB").save(buffer, "JPEG", quality=policy.jpeg_quality)
-                data, kind = buffer.getvalue(), "jpeg"
-            else:
-                data, kind = as_png(picture), "png"
-        else:
+        if (bare := _own_bytes(data, kind, picture, policy)) and not is_see_through(picture):
             picture.load()  # The file may have been cut short.
-    return replace(_sendable(data, kind, picture.size, source_hash, policy), animated=animated)
+            return _sendable(bare, kind, picture.size, data, policy)
+        animated, picture = _is_animated(picture), as_viewed(picture)
+        size, buffer = _fitted(picture.size, policy), io.BytesIO()
+        is_lossy = policy.jpeg_quality and (kind == "jpeg" or size != picture.size)
+        kind, options = ("jpeg", {"quality": policy.jpeg_quality}) if is_lossy else ("png", {"compress_level": 1})
+        picture.resize(size, PIL.Image.Resampling.LANCZOS).save(buffer, kind, **options)
+    return replace(_sendable(buffer.getvalue(), kind, size, data, policy), animated=animated)
 
 
 def decode(data: bytes, *, at_least_side: int | None = None) -> PIL.Image.Image:
@@ -94,17 +86,14 @@ def decode(data: bytes, *, at_least_side: int | None = None) -> PIL.Image.Image:
         _, picture = _opened(io.BytesIO(data))
         if at_least_side:
             picture.draft(None, (at_least_side, at_least_side))
-        picture = as_viewed(picture)
-        if picture.mode == "RGBA":
-            picture = PIL.Image.alpha_composite(PIL.Image.new("RGBA", picture.size, "white"), picture)
-        return picture.convert("RGB")
+        return as_viewed(picture).convert("RGB")
 
 
 def measure(file: IO[bytes], policy: ImagePolicy) -> Header:
     """What would be sent, without decoding it."""
     with _translated():
         picture = _opened(file)[1]
-        return Header(*_fitted(picture.size, policy), animated=getattr(picture, "is_animated", False))
+        return Header(*_fitted(picture.size, policy), animated=_is_animated(picture))
 
 
 def as_png(picture: PIL.Image.Image) -> bytes:
@@ -129,21 +118,21 @@ def _decoder(kind: str) -> Any:
     return getattr(import_module(module), name)
 
 
-def _must_convert(picture: PIL.Image.Image, kind: str, policy: ImagePolicy) -> bool:
-    """Whether some service would refuse these bytes, or see another picture in them. Some ignore EXIF."""
-    return (
-        _fitted(picture.size, policy) != picture.size
-        or kind not in policy.formats
-        or picture.mode not in _PLAIN_MODES
-        or getattr(picture, "is_animated", False)
-        or ("exif" in picture.info and picture.getexif().get(ExifTags.Base.Orientation) in range(2, 9))
-    )
+def _own_bytes(data: bytes, kind: str, picture: PIL.Image.Image, policy: ImagePolicy) -> bytes | None:
+    """None where some service would refuse them, or see another picture in them."""
+    fits = kind in policy.formats and _fitted(picture.size, policy) == picture.size
+    return without_metadata(data, kind) if fits and is_as_viewed(picture) and not _is_animated(picture) else None
 
 
-def _sendable(data: bytes, kind: str, size: tuple[int, int], source_hash: str, policy: ImagePolicy) -> Image:
+def _is_animated(picture: PIL.Image.Image) -> bool:
+    return getattr(picture, "is_animated", False)
+
+
+def _sendable(data: bytes, kind: str, size: tuple[int, int], source: bytes, policy: ImagePolicy) -> Image:
     if policy.limit_bytes and len(data) > policy.limit_bytes:
-        raise _too_large(f"{len(data) / 1e6:.1f} MB as {kind.upper()}", f"{policy.limit_bytes / 1e6:g} MB")
-    return Image(data=data, media_type=f"image/{kind}", width=size[0], height=size[1], source_hash=source_hash)
+        other_way = ", or JPEG with --jpeg-quality" * (kind == "png" and image_format(source) == "jpeg")
+        raise _too_large(f"{len(data) / 1e6:.1f} MB as {kind.upper()}", f"{policy.limit_bytes / 1e6:g} MB", other_way)
+    return Image(data=data, media_type=f"image/{kind}", width=size[0], height=size[1], source_hash=image_hash(source))
 
 
 def _fitted(size: tuple[int, int], policy: ImagePolicy) -> tuple[int, int]:
@@ -155,10 +144,10 @@ def _fitted(size: tuple[int, int], policy: ImagePolicy) -> tuple[int, int]:
     return size
 
 
-def _too_large(size: str, limit: str) -> ImageError:
+def _too_large(size: str, limit: str, other_way: str = "") -> ImageError:
     return ImageError(
         "image_too_large",
-        f"the image is {size}, and the service takes {limit}. Allow shrinking with --max-image-side",
+        f"the image is {size}, and the service takes {limit}. Allow shrinking with --max-image-side{other_way}",
     )
 
 

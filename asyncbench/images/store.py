@@ -6,7 +6,7 @@ from pathlib import Path
 
 from asyncbench.core.errors import ImageError
 from asyncbench.core.images import Image, ImageRef
-from asyncbench.images.encoding import Header, ImagePolicy, as_it_is, image_hash, measure, prepare
+from asyncbench.images.encoding import Header, ImagePolicy, image_hash, measure, prepare, prepare_if_quick
 from asyncbench.tables.embedded import CellReader
 
 MAX_FILE_BYTES = 500_000_000
@@ -36,7 +36,7 @@ class ImageStore:
     def prepare_if_quick(self, ref: ImageRef, policy: ImagePolicy) -> Image | None:
         """None where the work would hold up an event loop."""
         data = (self._read_file if ref.is_file else self._cells.read_if_quick)(ref, _QUICK_FILE_BYTES)
-        return None if data is None else as_it_is(data, policy)
+        return None if data is None else prepare_if_quick(data, policy)
 
     def measure(self, ref: ImageRef, policy: ImagePolicy) -> Header:
         if not ref.is_file:

@@ -20,7 +20,7 @@ _SETTINGS = {
     "reasoning_effort": "reasoning effort {}",
     "image_detail": "image detail {}",
     "max_image_side": "images shrunk to at most {} pixels a side",
-    "jpeg_quality": "JPEG quality {} for shrunk images",
+    "jpeg_quality": "JPEG quality {} for images that were shrunk or converted",
     "processor_option": "processor options {}",
     "dtype": "{} weights",
 }

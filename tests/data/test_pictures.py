@@ -5,14 +5,14 @@ import struct
 from pathlib import Path
 
 import pytest
-from PIL import Image, ImageCms
+from PIL import ExifTags, Image, ImageCms, PngImagePlugin
 
 from asyncbench.core.errors import ImageError, SetupError
 from asyncbench.datasets.image_files import ImageFinder, list_pictures, names_and_paths
 from asyncbench.images.encoding import ImagePolicy, decode, measure, prepare
 from tests.data.making import touch
 
-RED, GREEN = (255, 0, 0), (0, 255, 0)
+RED, GREEN, WHITE = (255, 0, 0), (0, 255, 0), (255, 255, 255)
 
 
 def swapped_profile():
@@ -51,7 +51,7 @@ def sent(data, **policy):
         (saved("RGB", RED, "TIFF", icc_profile=swapped_profile()), {}, GREEN),
         (saved("RGB", RED, "JPEG", icc_profile=swapped_profile()), {"max_side": 8}, GREEN),
         (saved("P", RED, "PNG", icc_profile=swapped_profile()), {"max_side": 8}, GREEN),
-        (saved("RGBA", (*RED, 128), "PNG", icc_profile=swapped_profile()), {"max_side": 8}, (*GREEN, 128)),
+        (saved("RGBA", (*RED, 128), "PNG", icc_profile=swapped_profile()), {"max_side": 8}, (127, 255, 127)),
         (saved("RGB", RED, "TIFF", icc_profile=b"damaged"), {}, RED),
         (saved("RGB", RED, "TIFF", icc_profile=cmyk_profile()), {}, RED),
     ],
@@ -63,10 +63,85 @@ def test_a_converted_or_shrunk_image_keeps_the_look_that_its_profile_gives_it(da
     assert "icc_profile" not in picture.info
 
 
-def test_an_image_that_needs_no_conversion_is_sent_with_its_profile_and_a_local_model_sees_it_applied():
-    data = saved("RGB", RED, "JPEG", icc_profile=swapped_profile())
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
+def test_every_model_sees_a_profile_applied(kind):
+    data = saved("RGB", RED, kind, icc_profile=swapped_profile())
+    assert sent(data).getpixel((4, 4)) == decode(data).getpixel((4, 4)) == pytest.approx(GREEN, abs=12)
+
+
+def test_a_profile_that_means_srgb_needs_no_conversion_whatever_its_name():
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    data = saved(
+        "RGB", RED, "JPEG", icc_profile=profile.replace("sRGB".encode("utf-16-be"), "mine".encode("utf-16-be"))
+    )
+    assert prepare(data, ImagePolicy()).data == saved("RGB", RED, "JPEG")
+
+
+def test_a_converted_jpeg_that_is_too_large_as_a_png_may_stay_a_jpeg():
+    buffer = io.BytesIO()
+    Image.effect_noise((200, 200), 30).convert("RGB").save(buffer, "JPEG", icc_profile=swapped_profile())
+    with pytest.raises(ImageError, match="--jpeg-quality"):
+        sent(buffer.getvalue(), limit_bytes=40_000)
+    assert sent(buffer.getvalue(), limit_bytes=40_000, jpeg_quality=80).format == "JPEG"
+
+
+@pytest.mark.parametrize(
+    ("data", "expected"),
+    [
+        (saved("RGBA", (0, 0, 0, 0), "PNG"), WHITE),
+        (saved("RGBA", (0, 0, 0, 128), "WEBP"), (127, 127, 127)),
+        (saved("LA", (0, 0), "PNG"), WHITE),
+        (saved("P", 0, "GIF", transparency=0), WHITE),
+        (saved("RGB", RED, "PNG", transparency=RED), WHITE),
+    ],
+    ids=["png", "webp", "grey", "gif", "one-colour"],
+)
+@pytest.mark.parametrize("policy", [{}, {"max_side": 8, "jpeg_quality": 90}], ids=["whole", "shrunk"])
+def test_a_server_that_drops_alpha_sees_what_a_function_sees(data, expected, policy):
+    picture = sent(data, **policy)
+    assert not picture.has_transparency_data
+    assert picture.convert("RGB").getpixel((4, 4)) == decode(data).getpixel((4, 4)) == expected
+
+
+def test_an_alpha_channel_that_hides_nothing_needs_no_conversion():
+    data = saved("RGBA", (*RED, 255), "PNG")
     assert prepare(data, ImagePolicy()).data == data
-    assert decode(data).getpixel((4, 4)) == pytest.approx(GREEN, abs=12)
+
+
+def with_metadata(kind, **options):
+    exif, text = Image.Exif(), PngImagePlugin.PngInfo()
+    exif[ExifTags.Base.Artist] = "SECRET"
+    exif.get_ifd(ExifTags.IFD.GPSInfo)[ExifTags.GPS.GPSMapDatum] = "SECRET"
+    text.add_text("parameters", "SECRET")
+    buffer = io.BytesIO()
+    picture = Image.effect_noise((48, 32), 60).convert("RGB")
+    picture.save(buffer, kind, exif=exif, xmp=b"<x>SECRET</x>", comment="SECRET", pnginfo=text, **options)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("data", "kind"),
+    [
+        (with_metadata("JPEG"), "JPEG"),
+        (with_metadata("JPEG", progressive=True), "JPEG"),
+        (with_metadata("JPEG", keep_rgb=True), "JPEG"),
+        (with_metadata("JPEG") + with_metadata("JPEG"), "JPEG"),
+        (with_metadata("JPEG").replace(b"\xff\xdb", b"\xff\xff\xff\xdb", 1), "JPEG"),
+        (with_metadata("JPEG").replace(b"\xff\xdb", b"junk\xff\xdb", 1), "PNG"),
+        (with_metadata("PNG") + b"SECRET", "PNG"),
+        (with_metadata("WEBP"), "WEBP"),
+        (with_metadata("WEBP", lossless=True), "WEBP"),
+        (with_metadata("GIF"), "PNG"),
+        (with_metadata("TIFF", description="SECRET"), "PNG"),
+    ],
+    ids=["jpeg", "progressive", "rgb", "two-pictures", "padded", "junk", "png", "webp", "lossless", "gif", "tiff"],
+)
+def test_metadata_is_removed_without_touching_the_pixels(data, kind):
+    assert b"SECRET" in data
+    picture = sent(data)
+    assert (picture.format, picture.tobytes()) == (kind, decode(data).tobytes())
+    for policy in (ImagePolicy(), ImagePolicy(max_side=8), ImagePolicy(max_side=8, jpeg_quality=90)):
+        assert b"SECRET" not in prepare(data, policy).data
 
 
 def test_a_phones_heic_is_sent_upright_and_in_its_profiles_colours():

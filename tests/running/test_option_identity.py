@@ -51,7 +51,6 @@ def another_value(name):
 def test_only_the_identity_moves_a_run(home, name):
     (home / "prompt.txt").write_text("Rate it.", encoding="utf-8")
     needs = {"levels": {"rating": "tokens"}, "prefill": {"provider": "vllm"}, "reasons": {"attribute": "beauty"}}
-    needs["jpeg_quality"] = {"max_image_side": 256}
     given = {"provider": "openai", "model": "gpt-6-luna"} | needs.get(name, {})
     change = {name: IDENTITY[name] if name in IDENTITY else another_value(name)}
     before, after = (propose("cogip", RunOptions.checked(options)).spec for options in (given, given | change))

@@ -147,7 +147,7 @@ def noisy(mode, size=(40, 30)):
     return Image.fromarray(np.random.default_rng(0).integers(0, 256, (*size[::-1], 4), dtype=np.uint8)).convert(mode)
 
 
-@pytest.mark.parametrize(("name", "mode"), [("a b.jpg", "RGB"), ("猫.png", "RGBA"), ("é.webp", "RGB"), ("d.gif", "P")])
+@pytest.mark.parametrize(("name", "mode"), [("a b.jpg", "RGB"), ("猫.png", "RGB"), ("é.webp", "RGB"), ("d.gif", "1")])
 def test_a_files_own_bytes_are_sent_under_their_real_type(cli, server, name, mode):
     noisy(mode).save(name)
     Path(name).rename(misnamed := name + ".jpeg")
@@ -200,8 +200,25 @@ def test_a_file_that_was_cut_short_is_not_sent(cli, server, suffix):
     noisy("RGB", (200, 200)).save(path)
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     result = send_one(cli, server, path.name)
-    assert (result.code, server.asked) == (0, [])
+    assert (result.code, server.asked) == (3, [])
     assert "bad_image" in result.warnings["failed_items"]
+
+
+def test_a_reply_about_an_image_with_its_metadata_is_not_bought_again(cli, server, monkeypatch):
+    noisy("RGB").save("a.jpg", comment="Ann")
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr("asyncbench.images.encoding.without_metadata", lambda data, _: data)
+        send_one(cli, server, "a.jpg")
+    Path("a.jpg").touch()
+    assert send_one(cli, server, "a.jpg").json["complete"]
+    assert [b"Ann" in asked.image for asked in server.bought] == [True]
+
+
+def test_fireworks_is_sent_no_webp(cli, server, monkeypatch):
+    monkeypatch.setenv("FIREWORKS_API_KEY", KEY)
+    noisy("RGB").save("a.webp")
+    send_one(cli, server, "a.webp", provider="fireworks")
+    assert server.asked[0].turns[0][1] == "image/png"
 
 
 @pytest.mark.parametrize("name", ["a.gif", "a.webp", "a.png", "a.tif"])
@@ -230,7 +247,6 @@ def test_a_shrunk_image_is_sent_as_a_jpeg_only_by_leave(cli, server):
         assert small == Path("small.png").read_bytes()
     assert [Image.open(io.BytesIO(data)).format for data in sent.values()] == ["PNG", "JPEG", "JPEG"]
     assert len(sent[None]) > len(sent[90]) > len(sent[40])
-    assert "--max-image-side" in cli("run", *arguments(table, server, "--jpeg-quality", 90)).err
 
 
 def test_a_pixel_bomb_is_refused_without_being_decoded(cli, server):

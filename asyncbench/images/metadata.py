@@ -1,0 +1,67 @@
+"""A file less all that is not its picture. Metadata may say who took a photograph, and where."""
+
+import struct
+
+import numpy as np
+
+# What decides the pixels, and so is kept. A JPEG's Adobe segment says how its colours are encoded.
+_PNG_CHUNKS = {b"IHDR", b"PLTE", b"tRNS", b"gAMA", b"cHRM", b"sRGB", b"cICP", b"IDAT", b"IEND"}
+_WEBP_CHUNKS = {b"VP8X", b"ALPH", b"VP8 ", b"VP8L"}
+_JPEG_METADATA = {*range(0xE1, 0xEE), 0xEF, 0xFE}
+_JPEG_SCAN, _JPEG_END = 0xDA, 0xD9
+_WEBP_ALPHA_FLAG = 0x10
+
+
+def without_metadata(data: bytes, kind: str) -> bytes | None:
+    """The pixels' own bytes are not touched. None where the file must be decoded and saved afresh instead."""
+    try:
+        return _STRIPPERS[kind](data) if kind in _STRIPPERS else None
+    except (IndexError, struct.error):  # It is cut short, or laid out in a way that only a decoder forgives.
+        return None
+
+
+def _jpeg(data: bytes) -> bytes | None:
+    kept, place = [data[:2]], 2
+    while data[place] == 0xFF and (marker := data[place + 1]) != _JPEG_SCAN:
+        end = place + (1 if marker == 0xFF else 2 + int.from_bytes(data[place + 2 : place + 4]))
+        if marker not in _JPEG_METADATA:
+            kept.append(data[place:end])
+        place = end
+    if data[place] != 0xFF:
+        return None
+    # Phones put further pictures and videos after the end. NumPy finds it several times sooner than `find` does.
+    scan = np.frombuffer(data, np.uint8, offset=place)
+    markers = np.flatnonzero(scan[:-1] == 0xFF)
+    end = place + int(markers[scan[markers + 1] == _JPEG_END][0]) + 2
+    return b"".join([*kept, memoryview(data)[place:end]])
+
+
+def _png(data: bytes) -> bytes:
+    kept, place, name = [data[:8]], 8, b""
+    while name != b"IEND":
+        length, name = struct.unpack_from(">I4s", data, place)
+        if name in _PNG_CHUNKS:
+            kept.append(data[place : place + length + 12])
+        place += length + 12
+    return b"".join(kept)
+
+
+def _webp(data: bytes) -> bytes:
+    kept, place = bytearray(b"WEBP"), 12
+    while place < 8 + int.from_bytes(data[4:8], "little"):
+        name, length = struct.unpack_from("<4sI", data, place)
+        end = place + 8 + length + length % 2
+        if name in _WEBP_CHUNKS:
+            kept += data[place:end]
+        place = end
+    if kept[4:8] == b"VP8X":
+        kept[12] &= _WEBP_ALPHA_FLAG  # The other flags announce what has gone.
+    return b"RIFF" + len(kept).to_bytes(4, "little") + kept
+
+
+def _gif(data: bytes) -> bytes | None:
+    """These bytes begin a comment or an application's data. Where they are only pixels, saving afresh does no harm."""
+    return None if b"\x21\xfe" in data or b"\x21\xff" in data or not data.endswith(b"\0;") else data
+
+
+_STRIPPERS = {"jpeg": _jpeg, "png": _png, "webp": _webp, "gif": _gif}
