@@ -1,8 +1,9 @@
 """Putting a file in its place whole, or not at all."""
 
 import os
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -15,6 +16,12 @@ def replaced(path: Path) -> Iterator[Path]:
         yield draft
         with draft.open("r+b") as file:
             os.fsync(file.fileno())
+        # On Windows, a file can't be replaced while another program, such as a virus scanner, has it open.
+        for _ in range(10):
+            with suppress(PermissionError):
+                draft.replace(path)
+                return
+            time.sleep(0.1)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

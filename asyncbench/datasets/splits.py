@@ -26,6 +26,8 @@ _SPLIT_OF_WORD = {
     )
     for word in words
 }
+# The Hub's own conversion to Parquet. A large split is in parts, and one over 5 GB is cut short and named partial.
+_CONVERTED = re.compile(r"((?P<configuration>[^/]+)/)?(?!data/)(?P<split>[^/]+?)(-part\d+)?/\d{4}\.parquet")
 _GLOB_PARTS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
@@ -55,6 +57,9 @@ def configurations_of_names(names: Iterable[str]) -> dict[str, Splits]:
     for name in names:
         if is_metadata(name):
             continue
+        if converted := _CONVERTED.fullmatch(name):
+            found[converted["configuration"] or "default"][converted["split"]].append(name)
+            continue
         home, file = posixpath.split(name)
         split = next(filter(None, map(split_named_in, reversed(home.split("/")))), "")
         if names_a_picture(name):
@@ -72,9 +77,12 @@ def configurations_of_names(names: Iterable[str]) -> dict[str, Splits]:
 
 def chosen_split(splits: Collection[str], wanted: str | None, title: str) -> str:
     """Where none is asked for: the only one, or the test split."""
-    if wanted in splits or (wanted is None and len(splits) == 1):
-        return wanted or next(iter(splits))
-    fits = [split for split in splits if _usual_name(split) == _usual_name(wanted or "test")]
+    if wanted and wanted in splits:
+        return wanted
+    usual = _usual_name(wanted or "test")
+    fits = [s for s in splits if _usual_name(s.removeprefix("partial-")) == usual or (not wanted and len(splits) == 1)]
+    if len(fits) == 1 and fits[0].startswith("partial-"):
+        raise SetupError(f"{title} holds only the first 5 GB of that split. To use that part, give --split {fits[0]}.")
     if len(fits) == 1:
         return fits[0]
     problem = f"has no split {wanted!r}" if wanted else "has several splits"

@@ -37,6 +37,10 @@ configs:
 """
 CARDED = {"README.md": CARD} | {f"files/{name}.parquet": shard(n) for n, name in enumerate("abc", 1)}
 FOLDERS = {"day/test-00000-of-00001.parquet": shard(1), "night/test-00000-of-00001.parquet": shard(2)}
+CONVERTED = {
+    f"default/{split}/0000.parquet": shard(score)
+    for score, split in enumerate(["dev", "validation", "testmini", "partial-test", "train-part0", "train-part1"], 1)
+}
 PICTURES = {"train/a.jpg": picture(1), "test/b [1].jpg": picture(2)}
 BESIDE = PICTURES | {
     "train/metadata.csv": "file_name,score\na.jpg,1",
@@ -70,6 +74,10 @@ def scores(location, revision=None, **options):
         (CARDED, "/night", None, [3], ["README.md", "files/c.parquet"]),
         (FOLDERS, "/night", None, [2], list(FOLDERS)[1:]),
         ({"en/val/0000.parquet": shard(1), "en/train/0000.parquet": shard(2)}, "", "dev", [1], ["en/val/0000.parquet"]),
+        (CONVERTED, "", "validation", [2], list(CONVERTED)[1:2]),
+        (CONVERTED, "", "testmini", [3], list(CONVERTED)[2:3]),
+        (CONVERTED, "", "partial-test", [4], list(CONVERTED)[3:4]),
+        (CONVERTED, "/default", "train", [5, 6], list(CONVERTED)[4:]),
         (BESIDE, "", None, [2], ["test/metadata.jsonl", "test/b [1].jpg"]),
         (ABOVE, "", "train", [1], ["metadata.parquet", "train/a.jpg"]),
     ],
@@ -90,6 +98,8 @@ def test_only_the_split_is_downloaded_and_a_clone_reads_the_same(hub, tmp_path, 
         (CARDED, "", None, "several configurations: day, night.*photos/day"),
         (CARDED, "/day", None, "several splits. Give --split one of: easy, hard"),
         (CARDED, "/dusk", None, "configurations are: day, night"),
+        (CONVERTED, "", None, "first 5 GB.*--split partial-test"),
+        ({"en/partial-train/0000.parquet": shard(1)}, "", None, "--split partial-train"),
         (FOLDERS, "", None, "several configurations: day, night"),
         ({"a.csv": "image\na.jpg", "b.csv": "name\nb"}, "", None, "different columns"),
         (dict(list(SHARDED.items())[1:]), "", None, "1 of its 2 shards"),

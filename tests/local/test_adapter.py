@@ -206,6 +206,21 @@ def test_what_halving_cannot_mend_is_a_failure(tiny_model, monkeypatch, error, k
     assert [(outcome.kind, outcome.cause) for outcome in outcomes] == [(kind, cause)] * 3
 
 
+@pytest.mark.parametrize(("levels", "logit"), [((), torch.nan), ((), torch.inf), (WORDS, torch.nan)])
+def test_logits_that_overflow_are_no_reply(tiny_model, monkeypatch, levels, logit):
+    load = engine.loading.load_model
+
+    def overflowing(*source, **settings):
+        model = load(*source, **settings)
+        model.lm_head.register_forward_hook(lambda _, __, logits: torch.full_like(logits, logit))
+        return model
+
+    monkeypatch.setattr(engine.loading, "load_model", overflowing)
+    _, [outcome] = ask_all(spec(tiny_model), mixed_requests(1, levels=levels))
+    assert isinstance(outcome, Failure)
+    assert "--dtype" in outcome.message
+
+
 def test_each_copy_of_the_model_takes_a_share(tiny_model, monkeypatch):
     both = devices.Placement(device_maps=("cpu", "cpu"), batch_size=2, lanes=1, concurrency=8)
     meeting, reply = threading.Barrier(2, timeout=20), Replier.reply

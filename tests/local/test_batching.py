@@ -97,4 +97,5 @@ def test_each_allocators_own_error_counts_as_out_of_memory():
     with pytest.raises(RuntimeError) as caught:
         torch.empty(2**60, dtype=torch.uint8)
     assert all(map(devices.is_out_of_memory, [caught.value, RuntimeError("MPS backend out of memory"), MemoryError()]))
+    assert devices.is_out_of_memory(RuntimeError("Invalid buffer size: 19.5 GB"))
     assert not devices.is_out_of_memory(RuntimeError("shapes cannot be multiplied"))

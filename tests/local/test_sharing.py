@@ -56,3 +56,21 @@ def test_a_processor_that_numbers_its_images_is_not_shared(tiny_model, encodings
 def test_a_request_needs_no_image(tiny_model):
     bare = Request(messages=(Message("user", ("Hello.",)),))
     assert isinstance(ask_all(spec(tiny_model), [bare])[1][0], Reply)
+
+
+def test_a_processor_whose_images_cannot_be_shared_still_answers_alike(tiny_model, encodings, monkeypatch):
+    _, shared = ask_all(spec(tiny_model), about(0, 0), together=False)
+    assert len(encodings) == 1
+
+    def needs_pixels(*_):
+        raise KeyError("pixel_values")
+
+    monkeypatch.setattr(vision.SharedImage, "preprocess", needs_pixels)
+    assert_alike(shared, ask_all(spec(tiny_model), about(0, 0), together=False)[1])
+    assert len(encodings) == 3
+
+
+def test_an_unexpected_fault_in_sharing_is_not_hidden(tiny_model, monkeypatch):
+    monkeypatch.setattr(vision.SharedImage, "preprocess", lambda self, *_: self.misspelt)
+    with pytest.raises(AttributeError, match="misspelt"):
+        ask_all(spec(tiny_model), [])

@@ -211,3 +211,15 @@ def test_a_reply_costs_what_the_service_charges(cli, server, photos, usage, cost
     server.answer = lambda _: web.json_response(body)
     result = cli("run", *arguments(photos, server, "--limit", 1, "--json", *PRICED, provider="xai")).json
     assert result["cost_usd"] == pytest.approx(cost_usd)
+
+
+def test_a_file_that_windows_holds_open_for_a_moment_is_still_replaced(cli, server, photos, monkeypatch):
+    refusals, replace = [PermissionError(13, "Access is denied")] * 2, Path.replace
+
+    def held_open(draft, path):
+        if refusals:
+            raise refusals.pop()
+        return replace(draft, path)
+
+    monkeypatch.setattr(Path, "replace", held_open)
+    assert (cli("run", *arguments(photos, server, "--limit", 1)).code, refusals) == (0, [])

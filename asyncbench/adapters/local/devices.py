@@ -65,7 +65,7 @@ def place(kind: DeviceKind, weight_bytes: int) -> Placement:
 
 def is_out_of_memory(error: Exception) -> bool:
     # Only CUDA's allocator has an exception of its own.
-    wordings = ("out of memory", "can't allocate memory", "not enough memory", "_ALLOC_FAILED")
+    wordings = ("out of memory", "can't allocate memory", "not enough memory", "_ALLOC_FAILED", "Invalid buffer size")
     return isinstance(error, MemoryError | torch.OutOfMemoryError) or (
         isinstance(error, RuntimeError) and any(wording in str(error) for wording in wordings)
     )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import torch
-from transformers import BatchFeature
+from transformers import BatchFeature, LogitsProcessorList
 
 from asyncbench.adapters.local.chat import Inputs, extended
 from asyncbench.adapters.local.settings import EngineSettings
@@ -53,6 +53,7 @@ class Replier:
             **sampling,
             do_sample=bool(temperature),
             num_beams=1,
+            logits_processor=LogitsProcessorList([lambda _, logits: _checked(logits)]),
             repetition_penalty=1.0,
             max_new_tokens=self._settings.max_tokens,
             eos_token_id=sorted(self._ends),
@@ -91,10 +92,14 @@ class Replier:
         # No prediction that is read can see this padding, which comes after it.
         padded = [start + (self._tokenizer.pad_token_id,) * (longest - len(start)) for start in starts]
         output = self._model(**extended(inputs, padded), **last_logits_only(self._model, longest + 1), use_cache=False)
-        probabilities = torch.softmax(output.logits[:, -longest - 1 :].float(), dim=-1).cpu()
-        if not probabilities.isfinite().all():
-            raise FloatingPointError("The model's logits overflowed. Try another --dtype.")
-        return probabilities
+        return torch.softmax(_checked(output.logits[:, -longest - 1 :]).float(), dim=-1).cpu()
+
+
+def _checked(logits: torch.Tensor) -> torch.Tensor:
+    """The likeliest of logits that are not numbers is token 0, which would be stored as a reply."""
+    if not logits.amax(dim=-1).isfinite().all():
+        raise FloatingPointError("The model's logits overflowed. Try another --dtype.")
+    return logits
 
 
 def last_logits_only(model: Any, count: int) -> dict[str, int]:

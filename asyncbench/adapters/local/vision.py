@@ -1,7 +1,9 @@
 """Each image is preprocessed and encoded once, however many requests show it.
 
 A processor handles all of a batch's images in one method, and a model takes its vision encoder's output in place of
-pixels. So both steps are done an image at a time, kept, and joined for each batch.
+pixels. So both steps are done an image at a time, kept, and joined for each batch. That method,
+`_process_images`, is private: the public `image_processor` doesn't give an image's placeholder text. So `can_share`
+tries it against the public way first.
 """
 
 import copy
@@ -26,6 +28,8 @@ LIMIT_IMAGES = 4096
 _FEATURES = {"pooler_output", "deepstack_features"}
 _UNUSED_OUTPUTS = {"last_hidden_state", "hidden_states", "attentions"}
 _STAND_IN = PIL.Image.new("RGB", (32, 32))
+# A processor refuses several images, looks for pixels that we hold back, or has outputs whose shapes can't be joined.
+_UNFIT = (ValueError, LookupError, TypeError, RuntimeError)
 
 
 class SharedImage:
@@ -108,21 +112,27 @@ def encoder_inputs(model: Any, images: Sequence[SharedImage]) -> Inputs:
 
 
 def can_share(chat: Chat, model: Any) -> bool:
-    """False for the few models whose images depend on each other, or that predate these parts of transformers."""
+    """False for the few models whose images depend on each other, or that lack these parts of transformers."""
+    if not (hasattr(chat.processor, "_process_images") and _takes_features(model)):
+        return False
     requests = [blank_request((224, 224), (336, 112)), blank_request((112, 336))]
     try:
-        returned = inspect.signature(model.base_model.get_image_features, eval_str=True).return_annotation
-        [output] = filter(dataclasses.is_dataclass, get_args(returned) or [returned])
-        ours, _ = ImageCache().encode(chat, requests)
         plain = _without_pixels(chat.encode(requests))
-        return (
-            "mm_encoder_outputs" in inspect.signature(model.forward).parameters
-            and {field.name for field in dataclasses.fields(output)} <= _FEATURES | _UNUSED_OUTPUTS
-            and ours.keys() == plain.keys()
-            and all(torch.equal(ours[key], plain[key]) for key in plain)
-        )
-    except Exception:  # Whatever a processor makes of the stand-ins, the model still runs without them.
+        ours, _ = ImageCache().encode(chat, requests)
+    except _UNFIT:
         return False
+    return ours.keys() == plain.keys() and all(torch.equal(ours[key], plain[key]) for key in plain)
+
+
+def _takes_features(model: Any) -> bool:
+    """Whether it takes its encoder's output in place of pixels, and we know how to join that output."""
+    if "mm_encoder_outputs" not in inspect.signature(model.forward).parameters:
+        return False
+    if not (encode := getattr(model.base_model, "get_image_features", None)):
+        return False
+    returned = inspect.signature(encode).return_annotation
+    outputs = list(filter(dataclasses.is_dataclass, get_args(returned) or [returned]))
+    return len(outputs) == 1 and {field.name for field in dataclasses.fields(outputs[0])} <= _FEATURES | _UNUSED_OUTPUTS
 
 
 def _without_pixels(inputs: Inputs) -> Inputs:
