@@ -79,6 +79,19 @@ _REPLIES = {
         "choices": [{"index": 0, "message": {"role": "assistant", "content": text}, "finish_reason": "stop"}],
         "usage": {"prompt_tokens": 900, "completion_tokens": 2, "total_tokens": 902},
     },
+    "responses": lambda text: {
+        "model": "m",
+        "output": [{"type": "message", "content": [{"type": "output_text", "text": text}]}],
+        "usage": {"input_tokens": 900, "output_tokens": 2},
+    },
+    "ollama": lambda text: {
+        "model": "m",
+        "message": {"role": "assistant", "content": text},
+        "done": True,
+        "done_reason": "stop",
+        "prompt_eval_count": 900,
+        "eval_count": 2,
+    },
     "anthropic": lambda text: {
         "model": "m",
         "content": [{"type": "text", "text": text}],

@@ -113,6 +113,7 @@ def test_it_is_tuned_and_neither_batches_nor_shared_images_change_a_reply(family
         "out": tmp_path / "tuned",
         "prompt": "Rate from 1 to 7.",
         "steps": 3,
+        "truth_scale": (1, 7),
     }
     tuned = tune(str(tmp_path / "train.csv"), TuneOptions.checked(options))
     assert tuned.losses[-1] < tuned.losses[0]
