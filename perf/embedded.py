@@ -1,7 +1,7 @@
 """Images inside a large table, against the same images as files. python -m perf.embedded [GB of Parquet]
 
-A 2 GB Parquet file and a 1 GB TSV of base64 are each run whole. This needs 7 GB in the temporary folder, of which
-5 GB stay in asyncbench-embedded/ for the next time.
+Two Parquet files of 2 GB, in small row groups and in pyarrow's default ones, and a 1 GB TSV of base64 are each run
+whole. This needs 9 GB in the temporary folder, of which 7 GB stay in asyncbench-embedded/ for the next time.
 """
 
 import base64
@@ -17,15 +17,16 @@ from pyarrow.parquet import ParquetWriter
 from perf.harness import LeanServer, asyncbench, check, jpeg, write_copies
 from tests.harness import arguments, read_table, write_table
 
-GROUP_ROWS = 100  # As `datasets` writes images.
+# Rows in a group: as `datasets` writes images, and pyarrow's default.
+PARQUET_FILES = {"photos.parquet": 100, "default-groups.parquet": 2**20}
 
 
-def write_parquet(rows):
+def write_parquet(name, rows, group_rows):
     cell = pyarrow.struct({"bytes": pyarrow.binary(), "path": pyarrow.string()})
     schema = pyarrow.schema({"image": cell, "score": pyarrow.int64()})
-    with ParquetWriter("photos.parquet", schema) as writer:
-        for start in range(0, len(rows), GROUP_ROWS):
-            group = rows[start : start + GROUP_ROWS]
+    with ParquetWriter(name, schema) as writer:
+        for start in range(0, len(rows), group_rows):
+            group = rows[start : start + group_rows]
             group = [row | {"image": {"bytes": Path(row["image"]).read_bytes(), "path": None}} for row in group]
             writer.write_table(pyarrow.Table.from_pylist(group, schema))
 
@@ -49,9 +50,10 @@ def write_all(parquet_bytes):
     image = jpeg((1024, 768), noise=22)
     rows = write_copies(Path("images"), image, int(parquet_bytes / len(image)))
     fewer = rows[: len(rows) * 3 // 8]  # Base64 is a third longer.
-    write_parquet(rows)
+    for name, group_rows in PARQUET_FILES.items():
+        write_parquet(name, rows, group_rows)
+        write_table(Path(f"{name}.csv"), rows)
     write_tsv(fewer)
-    write_table(Path("photos.parquet.csv"), rows)
     write_table(Path("photos.tsv.csv"), fewer)
 
 
@@ -62,7 +64,7 @@ def main():
     with chdir(folder), LeanServer() as server:
         if not Path("photos.tsv.csv").exists():
             write_all(parquet_gb * 1e9)
-        for table in (Path("photos.parquet"), Path("photos.tsv")):
+        for table in map(Path, [*PARQUET_FILES, "photos.tsv"]):
             count = len(read_table(twin := f"{table}.csv"))
             as_files, _ = run(twin, count, server)
             inside, first_request_s = run(table, count, server)
