@@ -143,3 +143,10 @@ def test_each_command_still_takes_its_flags_and_keywords(cli, manual, monkeypatc
         assert released <= set(re.findall(r"--[\w-]+", cli(command, "--help").out)), command
         keywords = {flag[2:].replace("-", "_") for flag in released}
         assert keywords <= set(inspect.signature(getattr(asyncbench, command)).parameters), command
+
+
+def test_each_exported_name_is_still_there(checkout):
+    source = (checkout(RELEASE) / "asyncbench/__init__.py").read_text(encoding="utf-8")
+    released = ast.literal_eval(re.search(r"__all__ = (\[.*?\])", source, re.DOTALL)[1])
+    assert [getattr(asyncbench, name).__name__ for name in released] == released
+    assert set(released) <= set(asyncbench.__all__)
