@@ -19,6 +19,10 @@ class HubServer:
         self.home = Path(home)
         self.fetched = []
         self.requests = 0
+        self.ranges = []
+        """Each file that was asked for from some byte on, with that byte."""
+        self.cut_after = None
+        """Where set, a download breaks off after this many bytes, and the Hub refuses to send the rest."""
         self.token = None
         """Where set, every data set is private to it."""
         self._commits = {}
@@ -102,13 +106,18 @@ class HubServer:
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         path = urlsplit(self.path).path
-        status, headers, body = self.server.hub.answer(self.command, path, self.headers["Authorization"])
+        hub = self.server.hub
+        status, headers, body = hub.answer(self.command, path, self.headers["Authorization"])
+        if start := int((self.headers["Range"] or "0").removeprefix("bytes=").rstrip("-")):
+            hub.ranges.append((path.rpartition("/")[2], start))
+            headers["Content-Range"] = f"bytes {start}-{len(body) - 1}/{len(body)}"
+            status, body = (403, b"") if hub.cut_after else (206, body[start:])
         self.send_response(status)
         for name, value in (headers | {"Content-Length": len(body)}).items():
             self.send_header(name, value)
         self.end_headers()
         if self.command == "GET":
-            self.wfile.write(body)
+            self.wfile.write(body[: hub.cut_after if "/resolve/" in path else None])
 
     do_HEAD = do_GET
 

@@ -150,9 +150,10 @@ def narrowed(evidence: Evidence, subsets: Sequence[str]) -> Evidence:
     items = [item for item in evidence.items if item.subset in kept]
     if not items:
         raise SetupError(f"{evidence.name} was not run on {', '.join(kept)}. Leave it out, or change --subset.")
+    published = tuple(figure for figure in evidence.benchmark.published if figure.subset in kept)
     return replace(
         evidence,
-        benchmark=replace(evidence.benchmark, subsets=kept),
+        benchmark=replace(evidence.benchmark, subsets=kept, published=published),
         items=items,
         looks=looks_within(evidence, kept) if evidence.sequential else (),
         failures={item.key: evidence.failures[item.key] for item in items if item.key in evidence.failures},

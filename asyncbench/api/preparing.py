@@ -5,6 +5,7 @@ from typing import Any, Unpack
 
 from asyncbench.api.arguments import Frame, data_of, keywords_of, split_function
 from asyncbench.api.keywords import RunKeywords, TuneKeywords
+from asyncbench.config.benchmarks import is_study_file
 from asyncbench.config.options import RunOptions, StudyOptions, TuneOptions
 from asyncbench.config.providers import find_provider, provider_files
 from asyncbench.core.results import Plan, Tuned
@@ -22,7 +23,7 @@ from asyncbench.tables import Table
 def plan(benchmark: str | Path | Frame = "starter", **options: Unpack[RunKeywords]) -> Plan:
     """Check the data and the images, and price what is left to ask. Takes `run`'s arguments, or a study file."""
     data = data_of(benchmark)
-    if isinstance(data, Table) or Path(data).suffix.lower() != ".toml":
+    if isinstance(data, Table) or not is_study_file(Path(data)):
         values, function = split_function(options)
         setup = set_up(propose(data, RunOptions.checked(values), function=function))
         return plan_run(setup, room_usd=_room_usd(budget_for(setup.run), [setup]))

@@ -29,7 +29,7 @@ Json = Annotated[bool, Parameter(help="Print the result as one JSON object.", gr
 Benchmark = Annotated[
     str,
     Parameter(
-        help="starter, cogip, unipercept-vr, unipercept-vqa, a table, a folder of images, or hf://datasets/OWNER/NAME."
+        help="A name that `benchmarks` lists, a benchmark's TOML file, a table, a folder of images, or a Hub address."
     ),
 ]
 

@@ -92,7 +92,7 @@ class RaterOptions(Options):
 
 class TableOptions(Options):
     image_column: Columns | None = None
-    """The table's column of images (default: image). Repeat it for items with several images."""
+    """The table's column of images (default: image). Repeatable. With --pair: images that are shown beside both."""
     truth_column: Column | None = None
     """The column of human ratings or right answers (default: score, or answer for questions)."""
     options_column: Column | None = None
@@ -125,9 +125,9 @@ class DataOptions(TableOptions):
     data: Location | None = None
     """Where the benchmark's files are: a folder, a file, or hf://datasets/OWNER/NAME (default: its authors')."""
     images: Path | None = None
-    """The folder that image paths start from."""
+    """The folder that image paths start from, or a .tar, .tgz or .zip that holds the images."""
     split: Literal["test", "train"] | str | None = None
-    """Which split of CogIP-Bench or of a Hub data set to use (default: test; for tune, train)."""
+    """Which split of a benchmark or of a Hub data set to use (default: test; for tune, train)."""
     subset: Names = []
     """Use this subset or domain only. Repeatable."""
     limit: int | None = Field(default=None, ge=1)

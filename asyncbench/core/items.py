@@ -83,6 +83,8 @@ class Subset:
     """Its items are pairs of the user's rows, and the better value in that column wins."""
     lower_is_better: bool | None = None
     """Whether its truths fall as the quality rises. None where the user hasn't said, and they are taken to rise."""
+    rows: int | None = None
+    """How many a named benchmark has, before any are left out."""
 
     @property
     def sign(self) -> int:
@@ -94,10 +96,26 @@ class Subset:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
+class Published:
+    """A figure that someone else measured."""
+
+    model: str
+    subset: str
+    """A subset, a value of a breakdown, or `all`."""
+    metric: str
+    value: float
+    source: str
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Benchmark:
     name: str
-    """`starter`, `cogip`, `unipercept-vr`, `unipercept-vqa` or `table`."""
+    """That of its TOML file, or `table`."""
     title: str
+    citation: str = ""
+    protocol: str = ""
+    """How we follow its authors, and where we differ."""
+    published: tuple[Published, ...] = ()
     metric: str
     """What ranks models, unless the user chooses."""
     subsets: dict[str, Subset]

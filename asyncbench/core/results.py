@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
-from asyncbench.core.items import Notice, Scale
+from asyncbench.core.items import Notice, Published, Scale
 from asyncbench.core.printable import Printable, Tabular
 
 PARSER_VERSION = 3
@@ -97,6 +97,8 @@ class Result(Tabular):
     subsets: dict[str, Scores]
     domains: dict[str, Scores] = {}
     by: dict[str, dict[str, Scores]] = {}
+    published: list[Published] = []
+    """Other people's figures for the same rows."""
     rules: dict[str, int] = {}
     """How many replies each rule read."""
     unreadable: dict[str, int] = {}

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from asyncbench.core.items import Notice
+from asyncbench.core.items import Notice, Published
 from asyncbench.core.printable import Printable, Tabular
 from asyncbench.core.results import Estimate, Human, Versions
 
@@ -77,6 +77,8 @@ class Comparison(Tabular):
     pairs: list[Pair]
     subsets: dict[str, SubsetComparison] = {}
     wordings: Wordings | None = None
+    published: list[Published] = []
+    """Other people's figures for the same rows, by the same metric."""
     warnings: list[Notice] = []
     versions: Versions
     study: str | None = None

@@ -6,50 +6,19 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from asyncbench.config.benchmarks import Definition
 from asyncbench.core.errors import SetupError
 from asyncbench.core.images import ImageRef
-from asyncbench.core.items import Band, Benchmark, Item, Notice, Scale, Subset, rescaled, scale_text
+from asyncbench.core.items import Item, Notice, Scale, rescaled, scale_text
 from asyncbench.datasets.columns import row_images
+from asyncbench.datasets.defined import benchmark_of, open_data
 from asyncbench.datasets.image_files import likeliest_root, normalised
-from asyncbench.datasets.repository import Repository, local_repository, open_repository
+from asyncbench.datasets.repository import Repository, local_repository
 from asyncbench.datasets.source import Source, chosen_subsets, clusters_by_image, numbered_repeats
 from asyncbench.datasets.splits import refuse_missing_shards, split_named_in
 from asyncbench.tables import Table, cell_text, folded, number_column, quoted, read_json, read_table, table_of_records
 from asyncbench.tasks.wording import Wording, without_image_marker
 
-TITLE = "CogIP-Bench"
-HUB = "hf://datasets/foolen/CogIP-Bench"
-ORIGIN = (
-    f"With no --data, it is downloaded from {HUB}. "
-    "The prompts and scores alone are also in github.com/Follen-cry/MLLM_Cognition_Alignment."
-)
-
-
-def _five_bands(*starts: float) -> tuple[Band, ...]:
-    labels = ("very low", "low", "medium", "high", "very high")
-    return tuple(Band(label=label, start=start) for label, start in zip(labels, starts, strict=True))
-
-
-_SCALES: dict[str, Scale] = {
-    "Aesthetics": (0.0, 10.0),
-    "Funniness": (0.0, 10.0),
-    "Emotional_Valence": (-3.0, 3.0),
-    "Memorability": (0.0, 1.0),
-}
-_BANDS = {
-    "Aesthetics": _five_bands(0, 3.5, 5, 6.5, 8),
-    "Funniness": _five_bands(0, 3.5, 5, 6.5, 8),
-    "Emotional_Valence": (
-        Band(label="negative", start=-3),
-        Band(label="neutral", start=-0.5),
-        Band(label="positive", start=0.5),
-    ),
-    "Memorability": _five_bands(0, 0.35, 0.5, 0.65, 0.8),
-}
-SUBSETS = {
-    name: Subset(truth_scale=scale, bands=_BANDS[name], whole_truths=name == "Emotional_Valence")
-    for name, scale in _SCALES.items()
-}
 _STEMS = {
     "esthetic": "Aesthetics",
     "fun": "Funniness",
@@ -58,30 +27,31 @@ _STEMS = {
     "emotion": "Emotional_Valence",
     "memor": "Memorability",
 }
+_SUBSETS = list(dict.fromkeys(_STEMS.values()))
 _HUB_SCALE = (1.0, 10.0)
 _TRAINING_FILES = ("metadata_train.jsonl", "original_cognition.json", "cognition_training.json")
 
 
-def load(wording: Wording, revision: str | None) -> Source:
-    options = wording.options
-    if options.split not in (None, "test", "train"):
-        raise SetupError(f"{TITLE} has no split {options.split!r}. Give --split test or --split train.")
-    data = open_repository(options.data or HUB, revision=revision, flag="--data", remedy=ORIGIN)
+def load(definition: Definition, wording: Wording, revision: str | None) -> Source:
+    options, origin, benchmark = wording.options, definition.whereabouts, benchmark_of(definition, "srcc")
+    definition.chosen_split(options.split)
+    data = open_data(definition, options, revision)
     files = _split_files(data, options.split, as_files=bool(options.images))
     if not files:
         raise SetupError(
             f"{data.title} has no files of CogIP-Bench's {options.split or 'test'} split. Those of test are "
             "test-*.parquet, metadata_test.jsonl or <Subset>_messages.json; those of train (--split train) are "
-            f"train-*.parquet, {' or '.join(_TRAINING_FILES)}. {ORIGIN}"
+            f"train-*.parquet, {' or '.join(_TRAINING_FILES)}. {origin}"
         )
-    chosen = chosen_subsets(SUBSETS, options.subset)
+    scales = {name: part.scale for name, part in definition.subsets.items() if part.scale}
+    chosen = {name: scales[name] for name in chosen_subsets(benchmark.subsets, options.subset)}
     items = _items(files, chosen, wording, data.root)
     truth_scales = _truth_scales(items)
     absent = ", ".join(name for name in chosen if name not in truth_scales)
     if not items or (absent and options.subset):
-        raise SetupError(f"{data.title} has no rows of {absent}. {ORIGIN}")
+        raise SetupError(f"{data.title} has no rows of {absent}. {origin}")
     notices = [Notice(code="missing_sets", message=f"{data.title} has no rows of {absent}.")] if absent else []
-    if mapped := ", ".join(name for name, scale in truth_scales.items() if scale != _SCALES[name]):
+    if mapped := ", ".join(name for name, scale in truth_scales.items() if scale != scales[name]):
         message = (
             f"The truths of {mapped} lie on 1 to 10, not on the scale that the prompts ask for. Replies are "
             "read on the prompts' scale, and the two are mapped linearly, which changes no correlation."
@@ -93,19 +63,12 @@ def load(wording: Wording, revision: str | None) -> Source:
         bases = [options.images.resolve()] if options.images else [data.root, *files[0].parents[:3]]
         candidates = (folder for base in bases for folder in (base, base / "images"))
         root = likeliest_root(candidates, [item.image for item in items], data) or bases[0]
-    benchmark = Benchmark(
-        name="cogip",
-        title=TITLE,
-        metric="srcc",
-        subsets={
-            name: replace(about, truth_scale=truth_scales.get(name, about.truth_scale))
-            for name, about in SUBSETS.items()
-        },
-        columns=("image", "subset", "score"),
-        notices=tuple(notices),
-        paper_metrics=("mse", "mae", "srcc"),
-        revision=data.commit,
-    )
+    subsets = {
+        name: replace(about, truth_scale=truth_scales.get(name, scales[name]))
+        for name, about in benchmark.subsets.items()
+    }
+    columns = ("image", "subset", "score")
+    benchmark = replace(benchmark, subsets=subsets, columns=columns, notices=tuple(notices), revision=data.commit)
     training: list[Path] = []  # Without the training split, the shots are taken from the test rows.
     if options.shots:
         whole = local_repository(data.root) if data.is_one_file and not data.commit else replace(data, inner="")
@@ -114,7 +77,7 @@ def load(wording: Wording, revision: str | None) -> Source:
         benchmark=benchmark,
         items=items,
         image_root=root,
-        examples=[] if training == files else _examples(training, truth_scales, wording, root),
+        examples=[] if training == files else _examples(training, chosen, truth_scales, wording, root),
         repository=data,
     )
 
@@ -135,13 +98,15 @@ def _split_files(data: Repository, split: str | None, *, as_files: bool) -> list
     for name in _TRAINING_FILES if split == "train" else ["metadata_test.jsonl"]:
         if found := data.find(name):
             return [found[name]]
-    pairs = [] if split == "train" else [f"{name}_{part}.json" for name in SUBSETS for part in ("messages", "scores")]
+    pairs = [] if split == "train" else [f"{name}_{part}.json" for name in _SUBSETS for part in ("messages", "scores")]
     return [path for name, path in data.find(*pairs).items() if name.endswith("_messages.json")]
 
 
-def _examples(files: list[Path], truth_scales: dict[str, Scale], wording: Wording, home: Path) -> list[Item]:
+def _examples(
+    files: list[Path], chosen: dict[str, Scale], truth_scales: dict[str, Scale], wording: Wording, home: Path
+) -> list[Item]:
     """The training rows, with their truths on the scale that the test rows have."""
-    rows = _items(files, list(truth_scales), wording, home)
+    rows = _items(files, {name: chosen[name] for name in truth_scales}, wording, home)
     scales = _truth_scales(rows)
     return [
         # A training row has the same id as some test row.
@@ -155,10 +120,10 @@ def _examples(files: list[Path], truth_scales: dict[str, Scale], wording: Wordin
     ]
 
 
-def _items(files: list[Path], chosen: list[str], wording: Wording, home: Path) -> list[Item]:
+def _items(files: list[Path], chosen: dict[str, Scale], wording: Wording, home: Path) -> list[Item]:
     options = wording.options
     reworded = {
-        name: wording.benchmark_rating(name.replace("_", " ").lower(), _SCALES[name])
+        name: wording.benchmark_rating(name.replace("_", " ").lower(), chosen[name])
         for name in chosen
         if wording.own or options.level_kind
     }
@@ -177,7 +142,7 @@ def _items(files: list[Path], chosen: list[str], wording: Wording, home: Path) -
                 prompt=prompt,
                 prefill=prefill,
                 subset=subset,
-                scale=_SCALES[subset],
+                scale=chosen[subset],
                 truth=truth,
                 cluster=cluster,
                 fields={"image": name, "subset": subset, "score": truth},
@@ -203,7 +168,7 @@ def _rows(table: Table, home: Path) -> Iterator[tuple[str, ImageRef, str, float 
             what = quoted(dimension) if dimension_column else f"the folder of {quoted(typed)}"
             raise SetupError(
                 f"{table.place(index, dimension_column or image_column)}: {what} names no subset. "
-                f"It must be one of {', '.join(SUBSETS)}."
+                f"It must be one of {', '.join(_SUBSETS)}."
             )
         if not prompt:
             raise SetupError(f"{table.place(index, prompt_column)} is empty. Download the file again.")
@@ -248,13 +213,13 @@ def _less_label(answer: Any) -> str:
 def _truth_scales(items: list[Item]) -> dict[str, Scale]:
     """For each subset that has rows: the prompts' scale, or the 1 to 10 that the Hub's card speaks of."""
     scales = {}
-    for name in dict.fromkeys(item.subset for item in items):
+    for name, scale in {item.subset: item.scale for item in items if item.scale}.items():
         truths = [item.truth for item in items if item.subset == name and isinstance(item.truth, float)]
-        fits = [s for s in (_SCALES[name], _HUB_SCALE) if all(s[0] <= truth <= s[1] for truth in truths)]
+        fits = [s for s in (scale, _HUB_SCALE) if all(s[0] <= truth <= s[1] for truth in truths)]
         if not fits:
             raise SetupError(
                 f"The truths of {name} run from {scale_text((min(truths), max(truths)))}, which is neither "
-                f"{scale_text(_SCALES[name])} nor 1 to 10. Check --data."
+                f"{scale_text(scale)} nor 1 to 10. Check --data."
             )
         scales[name] = fits[0]
     return scales

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from asyncbench.core.errors import SetupError
 from asyncbench.core.items import Notice
-from asyncbench.datasets.repository import Repository
+from asyncbench.datasets.repository import ARCHIVE_SUFFIXES, Repository
 from asyncbench.tables import IMAGE_SUFFIXES, MAX_ROWS, names_a_picture
 
 _CAMERA_RAW = "3fr arw cr2 cr3 crw dng erf iiq kdc mef mrw nef nrw orf pef raf raw rw2 rwl sr2 srf srw x3f"
@@ -141,7 +141,9 @@ def list_pictures(folder: Path) -> tuple[list[str], list[Notice]]:
 
 def packed_hint(names: Iterable[str]) -> str:
     for name in sorted(names):
-        if name.lower().endswith((".zip", ".tar", ".tar.gz", ".tgz", ".7z", ".rar")):
+        if name.lower().endswith(ARCHIVE_SUFFIXES):
+            return f"If the images are in an archive, such as {name}, give it with --images. "
+        if name.lower().endswith((".7z", ".rar")):
             return f"Archives, such as {name}, are not read, so unpack them first. "
         if name.endswith(".arrow"):
             return f"Arrow files, such as {name}, are not read, so save the data set with to_parquet. "

@@ -41,26 +41,26 @@ def load_folder(folder: Path, wording: Wording) -> Source:
     return replace(source, benchmark=replace(source.benchmark, notices=(*source.benchmark.notices, *notices)))
 
 
-def load_table(table: Table, wording: Wording, root: Path) -> Source:
+def load_table(table: Table, wording: Wording, root: Path, *, task_name: str | None = None) -> Source:
     options = wording.options
-    if options.pair and (options.image_column or options.draw_pairs):
-        raise SetupError("--pair names the two columns of images. Leave out --image-column and --draw-pairs.")
+    if options.pair and options.draw_pairs:
+        raise SetupError("--pair names the two columns of images. Leave out --draw-pairs.")
     table, options, drawn_by = drawn_pairs(table, options) if options.draw_pairs else (table, options, None)
-    named = options.pair or options.image_column or ["image"]
+    named = [*(options.pair or ()), *(options.image_column or ())] or ["image"]
     held = " ".join(f"--image-column {shlex.quote(column)}" for column in columns.columns_with_images(table)[:10])
     remedy = "Correct --pair." if options.pair else f"Name the column of images with {held or '--image-column'}."
     image_columns = tuple(table.require(name, remedy) for name in named)
     images = columns.row_images(table, image_columns, root)
-    task = next(task for task in TASKS if task.suits(table, options))
+    task = next(task for task in TASKS if (task.name == task_name if task_name else task.suits(table, options)))
     wording = replace(wording, options=options, image_columns=image_columns)
     posed = task.pose(table, options, wording)
     wording.check_placeholders(table)
-    if options.pair and (odd := [row for row, refs in enumerate(images.refs) if len(refs) != 2]):
+    if options.pair and (odd := [row for row, refs in enumerate(images.refs) if len(refs) < 2]):
         raise SetupError(f"{table.place(odd[0], image_columns[1])}: a pair needs one image in each of its columns.")
     sent = [column for column in posed.sent_columns if column not in image_columns]
     subsets = columns.row_subsets(table, options.subset_column)
     # Pairs link up into one cluster, so their task allows for the images that they share in another way.
-    linked = not options.pair or options.cluster_column
+    linked = not options.pair or options.cluster_column or max(map(len, images.refs)) > 2
     clusters = columns.row_clusters(table, options.cluster_column, images) if linked else [None] * len(subsets)
     keys = columns.row_keys(table, images.names, options, also=sent)
     rows = zip(keys, images.refs, subsets, clusters, columns.row_fields(table, images), posed.rows, strict=True)

@@ -4,6 +4,7 @@ import glob
 import os
 import posixpath
 import re
+import sys
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
@@ -13,13 +14,19 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 import orjson
+from filelock import FileLock
+from rich.filesize import decimal
 
 from asyncbench.core.errors import SetupError
-from asyncbench.tables import MAX_ROWS
+from asyncbench.core.text import printable
+from asyncbench.tables import MAX_ROWS, names_a_picture
+
+ARCHIVE_SUFFIXES = (".tar", ".tgz", ".tar.gz", ".zip")
 
 _ADDRESS = re.compile(r"hf://datasets/([\w.-]+/[\w.-]+)(?:@(refs/(?:convert|pr)/[^/]+|[^/]+))?(?:/(.*))?")
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 _TIMEOUT_S = 10
+_MOST_MEASURED = 200
 # The Hub cuts its quick listing short for repositories of about this many files.
 _QUICK_LISTING_FILES = 50_000
 
@@ -67,17 +74,47 @@ class Repository:
     def fetch(self, names: Iterable[str]) -> None:
         """Download those that it has, unless they are in the cache."""
         wanted = self.names.intersection(names)
-        if self.hub_name is None or all((self.root / name).exists() for name in wanted):
+        if self.hub_name is None or not (lacking := [name for name in wanted if not (self.root / name).exists()]):
             return
         from huggingface_hub import snapshot_download
 
         try:
             _describe(self.hub_name, self.commit, expand=["sha"])  # With no network, a download would retry for long.
+            self._announce_and_fetch_archives(self.hub_name, lacking)
             snapshot_download(
                 self.hub_name, repo_type="dataset", revision=self.commit, allow_patterns=self._patterns(wanted)
             )
         except Exception as error:  # Its own errors, its HTTP client's and the disk's share no narrower base.
             raise _not_downloaded(self.hub_name, self.commit, self.flag, error) from None
+
+    def _announce_and_fetch_archives(self, hub_name: str, names: list[str]) -> None:
+        """The Hub's client starts again after an interruption, which is too much to lose of an archive.
+
+        So each is put in the cache by a download that carries on, and the client then finds it there.
+        """
+        from huggingface_hub import get_hf_file_metadata, hf_hub_url
+        from huggingface_hub.file_download import http_get
+        from huggingface_hub.utils._headers import build_hf_headers
+
+        # A size takes a request, so single pictures go unmeasured.
+        measured = [name for name in names if not names_a_picture(name) and name != "README.md"][:_MOST_MEASURED]
+        urls = {name: hf_hub_url(hub_name, name, repo_type="dataset", revision=self.commit) for name in measured}
+        files = {name: get_hf_file_metadata(url) for name, url in urls.items()}
+        if files:
+            size = decimal(sum(file.size or 0 for file in files.values()))
+            what = measured[0] if len(files) == 1 else f"{len(files)} files"
+            print(printable(f"Downloading {what} ({size}) from {hub_name}."), file=sys.stderr)
+        for name, file in files.items():
+            blob = self.root.parents[1] / "blobs" / Path(file.etag or "").name
+            if not name.lower().endswith(ARCHIVE_SUFFIXES):
+                continue
+            blob.parent.mkdir(parents=True, exist_ok=True)
+            with FileLock(f"{blob}.lock"):
+                if not blob.exists():
+                    with (part := Path(f"{blob}.part")).open("ab") as out:
+                        sizes: dict[str, Any] = {"resume_size": out.tell(), "expected_size": file.size}
+                        http_get(urls[name], out, headers=build_hf_headers(), displayed_filename=name, **sizes)
+                    part.replace(blob)
 
     def _patterns(self, wanted: frozenset[str]) -> list[str]:
         """Every file is tried against every pattern, so a folder that is wanted whole gets just one."""

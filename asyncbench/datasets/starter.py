@@ -1,24 +1,25 @@
 """A small benchmark that needs no download: the product draws its images, and so knows their truths."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from random import Random
 
 from PIL import Image, ImageChops, ImageDraw, ImageFilter
 from platformdirs import user_cache_path
 
+from asyncbench.config.benchmarks import Definition
 from asyncbench.core.errors import SetupError
 from asyncbench.core.files import replaced
 from asyncbench.core.images import ImageRef
-from asyncbench.core.items import Benchmark, Item, Notice, Subset
+from asyncbench.core.items import Item, Notice
+from asyncbench.datasets.defined import benchmark_of
 from asyncbench.datasets.source import Source, chosen_subsets, item_key
 from asyncbench.tables import table_of_records
 from asyncbench.tasks.option_markers import with_options
 from asyncbench.tasks.wording import Wording
 
-TITLE = "Starter"
 _ASPECTS = {"sharpness": "sharpness", "noise": "amount of noise", "density": "density of the dots"}
-SUBSETS = {name: Subset(truth_scale=(0.0, 100.0)) for name in _ASPECTS} | {"questions": Subset()}
 
 _EDITION = 1  # Raised whenever the drawing changes, so that neither old images nor their replies are reused.
 _ITEMS_A_SUBSET = 10
@@ -42,10 +43,11 @@ _NOTICE = Notice(
 )
 
 
-def load(wording: Wording, revision: str | None) -> Source:
+def load(definition: Definition, wording: Wording, revision: str | None) -> Source:
     options = wording.options
     root = user_cache_path("asyncbench", appauthor=False).absolute() / "starter"
-    subsets = chosen_subsets(SUBSETS, options.subset)
+    subsets = chosen_subsets({name: part.subset for name, part in definition.subsets.items()}, options.subset)
+    benchmark = benchmark_of(definition, "accuracy" if subsets == ["questions"] else "srcc")
 
     def draw(kind: str, count: int) -> list[Item]:
         rows = []
@@ -60,14 +62,7 @@ def load(wording: Wording, revision: str | None) -> Source:
                     rows.append(_question(root, name, place, wording, alone=len(subsets) == 1))
         return rows
 
-    benchmark = Benchmark(
-        name="starter",
-        title=TITLE,
-        metric="accuracy" if subsets == ["questions"] else "srcc",
-        subsets=SUBSETS,
-        columns=("image", "subset", "score", "question", "answer"),
-        notices=(_NOTICE,),
-    )
+    benchmark = replace(benchmark, columns=("image", "subset", "score", "question", "answer"), notices=(_NOTICE,))
     examples = draw(f"example-of-{options.shots}", options.shots)
     return Source(benchmark=benchmark, items=draw("item", _ITEMS_A_SUBSET), image_root=root, examples=examples)
 

@@ -8,6 +8,7 @@ from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
+from asyncbench.config.benchmarks import benchmark_files, find_definition
 from asyncbench.config.endpoints import address_from_environment
 from asyncbench.config.functions import code_hash, function_name, load_function
 from asyncbench.config.options import ResumeOptions, RunOptions
@@ -16,7 +17,7 @@ from asyncbench.config.settings import resolve_spec
 from asyncbench.config.spec import RunSpec
 from asyncbench.core.errors import SetupError
 from asyncbench.core.items import Dataset
-from asyncbench.datasets import catalogue, load_dataset
+from asyncbench.datasets import load_dataset
 from asyncbench.images.store import ImageStore
 from asyncbench.runner.image_changes import current_hash
 from asyncbench.store.folder import RUNS, RunFolder, runs_in
@@ -24,7 +25,6 @@ from asyncbench.store.manifest import Manifest
 from asyncbench.tables import Table
 from asyncbench.tasks.wording import Wording, own_prompt
 
-BUILT_IN = [benchmark["name"] for benchmark in catalogue()]
 # The settings that we choose where the user gives no flag. A stored run keeps what it was made with.
 _CHOSEN_BY_US = ("temperature", "max_tokens", "reasoning_effort", "prefilled", "defaults")
 _IMAGES_SAMPLED = 20
@@ -93,7 +93,10 @@ def propose(
         options = options.model_copy(update={"provider": provider.name, "model": model})
     elif function:
         raise SetupError(f"A function is a model by itself. Leave out the provider, {provider.name}.")
-    spec = resolve_spec(source if source in BUILT_IN else "table", own_prompt(options), provider, options)
+    spec = resolve_spec(source if source in benchmark_files() else "table", own_prompt(options), provider, options)
+    if definition := find_definition(source):
+        cap = spec.max_tokens + (0 if options.max_tokens or options.level_kind else definition.reply_tokens)
+        spec = spec.model_copy(update={"split": definition.chosen_split(options.split), "max_tokens": cap})
     model = Path(spec.model).name
     proposal = Proposal(
         source=source,
@@ -120,7 +123,7 @@ def propose_again(folder: RunFolder, changes: ResumeOptions, function: Callable[
     values = manifest.options | given | {"prompt": spec.prompt}
     if not values.get("base_url") and not address_from_environment(find_provider(spec.provider)):
         values["base_url"] = manifest.addresses  # The variable that named them is not set in this shell.
-    reload = _needs_data(manifest, set(given))
+    reload = _needs_data(manifest, values, set(given))
     if reload and not manifest.source:
         raise SetupError(f"{folder.path} was run on a table in memory. To change that, call `run` with it again.")
     return Proposal(
@@ -200,16 +203,19 @@ def _function(named: str | None, function: Callable[..., Any] | None) -> tuple[C
 
 
 def _source(benchmark: str | Path) -> str:
-    if benchmark in BUILT_IN or str(benchmark).startswith("hf:"):
+    if benchmark in benchmark_files() or str(benchmark).startswith("hf:"):
         return str(benchmark)
     return str(Path(benchmark).expanduser().absolute())
 
 
-def _needs_data(manifest: Manifest, changed: set[str]) -> bool:
+def _needs_data(manifest: Manifest, options: dict[str, Any], changed: set[str]) -> bool:
+    is_defined = manifest.source in benchmark_files() or manifest.source.lower().endswith(".toml")
+    is_packed = bool(options.get("images")) and Path(options["images"]).is_file()
     # The images of these live in a cache, which may have been cleared.
-    if manifest.source == "starter" or (manifest.benchmark.revision and not Path(manifest.image_root).is_dir()):
+    is_cached = is_packed or is_defined or manifest.benchmark.revision
+    if manifest.source == "starter" or (is_cached and not Path(manifest.image_root).is_dir()):
         return True
-    return bool(changed & ({"limit", "data", "images"} if manifest.source in BUILT_IN else {"limit"}))
+    return bool(changed & ({"limit", "data", "images"} if is_defined or is_packed else {"limit"}))
 
 
 def _with_absolute_paths(options: RunOptions) -> RunOptions:

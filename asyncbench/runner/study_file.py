@@ -8,12 +8,13 @@ from typing import Any
 
 from pydantic import Field
 
+from asyncbench.config.benchmarks import benchmark_files
 from asyncbench.config.options import DataOptions, PromptOptions, ReportOptions, RunOptions, StudyOptions
 from asyncbench.config.providers import find_provider, read_toml
 from asyncbench.config.settings import model_name
 from asyncbench.config.validation import validated
 from asyncbench.core.errors import SetupError
-from asyncbench.runner.proposal import BUILT_IN, Proposal, propose, slug, source_slug
+from asyncbench.runner.proposal import Proposal, propose, slug, source_slug
 from asyncbench.store.folder import RUNS, DamagedError, StudyFolder
 from asyncbench.store.manifest import StudyManifest
 
@@ -90,7 +91,7 @@ def _with_paths_from(folder: Path, values: dict[str, Any]) -> dict[str, Any]:
     """A path in the file starts from the file's folder."""
     moved = dict(values)
     for key, value in values.items():
-        if not isinstance(value, str) or "://" in value or (key == "benchmark" and value in BUILT_IN):
+        if not isinstance(value, str) or "://" in value or (key == "benchmark" and value in benchmark_files()):
             continue
         path = folder / Path(value.replace("\\", "/")).expanduser()
         if key in _PATH_KEYS or (key == "model" and (path.is_dir() or ".py:" in value)):

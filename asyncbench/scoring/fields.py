@@ -48,7 +48,7 @@ def with_yardsticks(evidence: Evidence, options: RaterOptions) -> Evidence:
         return evidence
     if not (options.sd_column and options.raters_column):
         raise SetupError("--sd-column and --raters-column go together. Give both, or neither.")
-    if all(item.task in ("choice", "pair") for item in evidence.items):
+    if all(item.task in ("choice", "pair", "vote") for item in evidence.items):
         raise SetupError("--sd-column is the spread of people's ratings, and these items are not rated. Leave it out.")
     names = list(evidence.benchmark.subsets)
     attributes = len(names) if evidence.items[0].part_of else 1

@@ -31,6 +31,7 @@ from asyncbench.scoring.metrics import (
     unit_of,
 )
 from asyncbench.scoring.outcomes import judge
+from asyncbench.scoring.published import published_for
 from asyncbench.scoring.reply_checks import reply_warnings
 from asyncbench.scoring.tabulation import tabulate
 from asyncbench.tasks.item_scores import ItemScores
@@ -109,6 +110,7 @@ def summarise(
         subsets=subsets,
         domains={name: scorer.scores(own, partial=name in partial_domains) for name, own in domains.items()},
         by=breakdowns,
+        published=published_for([evidence], list(overall)),
         rules=dict(Counter(verdict.rule for verdict in verdicts if verdict.rule).most_common()),
         unreadable=dict(Counter(verdict.reason for verdict in verdicts if verdict.reason).most_common()),
         warnings=list(dict.fromkeys(warnings)),

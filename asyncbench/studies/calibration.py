@@ -31,7 +31,9 @@ class Calibrated(NamedTuple):
 def calibrate(evidences: Sequence[Evidence], judged: Sequence[list[Outcome]]) -> Calibrated:
     """Each subset has its own fit. One with too few truths has none, and it is an error if that is true of all."""
     rated: dict[str, dict[str, Item]] = defaultdict(dict)
-    for item in (item for evidence in evidences for item in evidence.items if item.task not in ("choice", "pair")):
+    for item in (
+        item for evidence in evidences for item in evidence.items if item.task not in ("choice", "pair", "vote")
+    ):
         if item.truth is not None or item.key not in rated[item.subset]:
             rated[item.subset][item.key] = item
     if not rated:

@@ -15,6 +15,7 @@ from asyncbench.core.results import Versions
 from asyncbench.core.standings import Comparison, Pair, Standing, SubsetComparison
 from asyncbench.scoring.caveats import failure_warnings, listed, partial_warning, sample_warnings
 from asyncbench.scoring.metrics import POOLED, kind_of
+from asyncbench.scoring.published import published_for
 from asyncbench.scoring.reply_checks import reply_warnings
 from asyncbench.scoring.summary import cost_per_1000_usd, count, human_in, is_complete, parse_failure_rate
 from asyncbench.stats.groups import letters
@@ -74,6 +75,7 @@ def compare(
         pairs=[_pair(a, b, paired.leads[a, b], paired.sign) for a, b in combinations(names, 2)],
         subsets=_subsets(paired, names, parser),
         wordings=wordings_of(paired, standings, prompts) if prompts else None,
+        published=published_for(evidences, [paired.metric]),
         warnings=warnings,
         versions=Versions(parser=parser),
         complete=paired.decided or still_in.isdisjoint(unfinished) if paired.sequential else not unfinished,

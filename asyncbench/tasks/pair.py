@@ -1,7 +1,10 @@
 """Which of two images is better. Models lean to one position, so the two orders are variants."""
 
+import re
 from collections.abc import Sequence
+from itertools import count
 from statistics import fmean
+from typing import Any
 
 from asyncbench.config.options import LoadOptions
 from asyncbench.core.errors import SetupError
@@ -41,12 +44,16 @@ class Pair(Lettered):
             raise SetupError("Say what the pairs are judged on, such as: --attribute beauty. A --prompt does too.")
         templates = {text: wording.pair(text, attribute, table, truth) for text in dict.fromkeys(own)}
         winners = (
-            winner_column(table, truth, wording.image_columns, options.winner_codes) if truth else [None] * len(own)
+            winner_column(table, truth, wording.image_columns[:2], options.winner_codes) if truth else [None] * len(own)
+        )
+        prompts = (
+            _with_every_image(templates[text].fill(row), [row[name] for name in wording.image_columns])
+            for text, row in zip(own, table.rows, strict=True)
         )
         return Posed(
             rows=(
-                {"prompt": templates[text].fill(row), "prefill": options.prefill, "truth": winner}
-                for text, row, winner in zip(own, table.rows, winners, strict=True)
+                {"prompt": prompt, "prefill": options.prefill, "truth": winner}
+                for prompt, winner in zip(prompts, winners, strict=True)
             ),
             truth_column=truth,
             sent_columns=Template.columns_of(templates.values()),
@@ -65,7 +72,10 @@ class Pair(Lettered):
         return () if item.cluster or len(item.images) != 2 else tuple(ref.hash or ref.name for ref in item.images)
 
     def question(self, item: Item, variant: int) -> Question:
-        parts = tuple(part if isinstance(part, str) else part ^ variant for part in parts_of(item.prompt, 2))
+        if len(item.images) > 2:
+            parts = parts_of(_swapped(item.prompt) if variant else item.prompt, len(item.images))
+        else:
+            parts = tuple(part if isinstance(part, str) else part ^ variant for part in parts_of(item.prompt, 2))
         return Question(parts, item.prefill, ("A", "B") if self.asking.levels else ())
 
     def can_be_example(self, item: Item) -> bool:
@@ -101,3 +111,28 @@ class Pair(Lettered):
         if outcome.prediction != TIE:
             return True
         return set(self.chosen(outcome.item, outcome.answers, outcome.verdicts).values()) == {TIE}
+
+
+def _with_every_image(prompt: str, cells: list[Any]) -> str:
+    """A side may be several images, and others, such as the one that was edited, may be shown with the pair.
+
+    The marker of each column becomes a line with the markers of its images. Text from the data may place the other
+    images itself, as <image_0> does.
+    """
+    sizes = [len(cell) if isinstance(cell, list) else bool(cell) for cell in cells]
+    if sizes == [1, 1]:
+        return prompt
+    if not (all(sizes[:2]) and "<image 1>" in prompt and "<image 2>" in prompt):
+        raise SetupError("Every pair needs an image in each of its columns, and the prompt must place both or neither.")
+    numbers = count(1)
+    markers = [[f"<image {next(numbers)}>" for _ in range(size)] for size in sizes]
+    lines = {f"<image {place}>": "".join(own) for place, own in enumerate(markers, 1)}
+    prompt = re.sub(r"(<image \d+>)\n?", lambda marker: lines.get(marker[1], "") + "\n", prompt)
+    unplaced = (marker for own in markers[2:] for marker in own if marker not in prompt)
+    return re.sub(r"<image_\d+>", lambda _: next(unplaced, ""), prompt)
+
+
+def _swapped(prompt: str) -> str:
+    first = re.findall(r"<image 1>(?:<image \d+>)*", prompt)[0]
+    second = re.findall(rf"<image {first.count('<') + 1}>(?:<image \d+>)*", prompt)[0]
+    return str(second.join(part.replace(second, first) for part in prompt.split(first)))

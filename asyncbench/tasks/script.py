@@ -17,8 +17,9 @@ from asyncbench.tasks.choice import Choice
 from asyncbench.tasks.pair import Pair
 from asyncbench.tasks.rating import Rating
 from asyncbench.tasks.rubric import Rubric
+from asyncbench.tasks.vote import Vote
 
-TASKS: list[type[Task]] = [Pair, Rubric, Choice, Rating]
+TASKS: list[type[Task]] = [Vote, Pair, Rubric, Choice, Rating]
 """A table is posed by the first that suits it."""
 
 

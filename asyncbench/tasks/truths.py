@@ -76,6 +76,11 @@ def check_truth_flags(items: Sequence[Item], subsets: Iterable[Subset], options:
 
 def with_direction(evidences: Sequence[Evidence], options: TableOptions) -> list[Evidence]:
     """Models that share their truths share those truths' direction: the flag's, or else one that a run was given."""
+    named = {each.benchmark.name for each in evidences} - {"table"}
+    if options.lower_is_better is not None and named:
+        raise SetupError(f"--lower-is-better can't be used with {min(named)}. Leave that out.")
+    if all(each.benchmark.name in named for each in evidences):
+        return list(evidences)  # A benchmark's file gives each subset's direction.
     stated = {subset.lower_is_better for each in evidences for subset in each.benchmark.subsets.values()} - {None}
     if options.lower_is_better is not None:
         stated = {options.lower_is_better}
@@ -88,8 +93,6 @@ def with_direction(evidences: Sequence[Evidence], options: TableOptions) -> list
 
 def _directed(evidence: Evidence, *, lower_is_better: bool) -> Evidence:
     benchmark = evidence.benchmark
-    if lower_is_better and benchmark.name != "table":
-        raise SetupError(f"--lower-is-better can't be used with {benchmark.name}. Leave that out.")
     check_truth_flags(evidence.items, benchmark.subsets.values(), TableOptions(lower_is_better=lower_is_better))
     subsets = {name: replace(subset, lower_is_better=lower_is_better) for name, subset in benchmark.subsets.items()}
     turned = {name for name, was in benchmark.subsets.items() if was.drawn and was.sign != subsets[name].sign}

@@ -223,7 +223,7 @@ class Wording:
         elif attribute:
             text = self._after_own(self.shipped("pair-attribute", attribute=attribute))
         template = self.template(text, table, truth)
-        if set(self.image_columns) & set(template.columns):
+        if set(self.image_columns[:2]) & set(template.columns):
             return template
         return self.template(self.shipped("pair", task=text), table, truth)
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import orjson
 
+from asyncbench.config.benchmarks import find_definition
 from asyncbench.config.options import LoadOptions, TableOptions, TuneOptions
 from asyncbench.config.settings import suits_our_prefill
 from asyncbench.core.errors import ImageError, SetupError
@@ -56,9 +57,13 @@ class _Picture(NamedTuple):
 
 
 def load_training_set(benchmark: str, options: TuneOptions) -> TrainingSet:
-    if benchmark.startswith("unipercept-") and not Path(benchmark).exists():
-        raise SetupError(f"{benchmark} is all test data. Tune on cogip, or on a table of your own.")
-    if options.split is None and (benchmark == "cogip" or is_hub_address(benchmark) or is_hub_layout(Path(benchmark))):
+    definition = find_definition(benchmark)
+    if definition and benchmark != "starter" and definition.is_shipped and "train" not in definition.splits:
+        raise SetupError(f"{benchmark} is all test data. Tune on cogip or koniq, or on a table of your own.")
+    has_splits = (
+        "train" in definition.splits if definition else is_hub_address(benchmark) or is_hub_layout(Path(benchmark))
+    )
+    if options.split is None and has_splits:
         options = options.model_copy(update={"split": "train"})
     options = options.for_local_model()
     wording = Wording(options, prefilled=suits_our_prefill(options, own_prompt(options)))

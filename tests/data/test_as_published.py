@@ -191,8 +191,8 @@ def test_a_workbook_with_a_stray_cell_in_its_last_corner(run, home):
         ({"t.parquet": parquet([{"img": picture(1)}])}, "t.parquet", "with --image-column img"),
         ({"t.parquet": parquet([{"image": picture(1)}, {"image": None}])}, "t.parquet", "row 2.*the cell is empty"),
         ({"t.csv": "image\nhttps://photos.invalid/a.jpg"}, "t.csv", "not fetched from the web"),
-        ({"t.csv": "image\na.jpg", "images.zip": ""}, "t.csv", "images.zip, are not read, so unpack"),
-        ({"metadata.csv": "file_name\na.jpg", "images.tar.gz": ""}, "", "images.tar.gz, are not read, so unpack"),
+        ({"t.csv": "image\na.jpg", "images.zip": ""}, "t.csv", "images.zip, give it with --images"),
+        ({"metadata.csv": "file_name\na.jpg", "images.tar.gz": ""}, "", "images.tar.gz, give it with --images"),
         ({"data-00000-of-00001.arrow": "", "state.json": "{}"}, "", "with to_parquet"),
     ],
 )

@@ -69,4 +69,4 @@ def test_options_and_names_that_do_not_apply_are_refused():
 
 def test_the_catalogue_lists_every_built_in_benchmark():
     sizes = {entry["name"]: len(entry["subsets"]) for entry in catalogue()}
-    assert sizes == {"starter": 4, "cogip": 4, "unipercept-vr": 9, "unipercept-vqa": 3}
+    assert sizes.items() >= {"starter": 4, "cogip": 4, "unipercept-vr": 9, "unipercept-vqa": 3, "mmrb2": 2}.items()

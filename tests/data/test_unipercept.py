@@ -14,8 +14,8 @@ SETS = {
 
 
 @pytest.fixture
-def ratings(tmp_path):
-    """AVA has its rating file but no images."""
+def ratings(tmp_path, hub):
+    """AVA has its rating file but no images, and nor has the Hub."""
     for place, truths in SETS.items():
         folder = tmp_path / "data/benchmark/VR" / place
         write(folder / f"{folder.name}.json", [{"image": name, "gt_score": s} for name, s in truths.items()])
@@ -45,7 +45,7 @@ def test_the_sets_that_are_there_run_and_the_others_are_named(ratings):
 def test_a_set_that_is_asked_for_by_name_or_partly_there_is_an_error(ratings):
     with pytest.raises(
         SetupError,
-        match=r"AVA: benchmark.VR.IAA.AVA.image has none of its images.*Murray",
+        match=r"AVA: .*IQA-PyTorch-Datasets could not be downloaded.*Murray",
     ):
         load("unipercept-vr", data=ratings, subset=["AVA", "SPAQ"])
     (ratings / "benchmark/VR/IQA/SPAQ/image/1.jpg").unlink()
