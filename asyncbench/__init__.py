@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from asyncbench.adapters.function import Request
     from asyncbench.api.asking import resume, run, study
-    from asyncbench.api.preparing import list_benchmarks, list_providers, plan, tune
+    from asyncbench.api.preparing import list_benchmarks, list_providers, load_scorer, plan, tune
     from asyncbench.api.reading import compare, export, rank, score, show, status
     from asyncbench.api.surveying import survey
     from asyncbench.core.errors import AsyncbenchError, SetupError
@@ -28,6 +28,7 @@ __all__ = [
     "export",
     "list_benchmarks",
     "list_providers",
+    "load_scorer",
     "parse_choice",
     "parse_rating",
     "plan",

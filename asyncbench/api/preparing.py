@@ -1,14 +1,15 @@
 """The commands that come before a run: plan, tune, and the lists of what there is."""
 
 from pathlib import Path
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
+from asyncbench.adapters.local.settings import require_torch
 from asyncbench.api.arguments import Frame, data_of, keywords_of, split_function
 from asyncbench.api.keywords import RunKeywords, TuneKeywords
 from asyncbench.config.benchmarks import is_study_file
 from asyncbench.config.options import RunOptions, StudyOptions, TuneOptions
 from asyncbench.config.providers import find_provider, provider_files
-from asyncbench.core.results import Plan, Tuned
+from asyncbench.core.results import Plan, Result, Tuned
 from asyncbench.datasets import catalogue
 from asyncbench.runner.budget import Budget, budget_for
 from asyncbench.runner.planning import plan_run, plan_study
@@ -17,6 +18,9 @@ from asyncbench.runner.setup import Setup, set_up
 from asyncbench.runner.study import set_up_study
 from asyncbench.runner.study_file import read_study
 from asyncbench.tables import Table
+
+if TYPE_CHECKING:
+    from asyncbench.adapters.local.scorer import Scorer
 
 
 @keywords_of(RunOptions)
@@ -35,11 +39,19 @@ def plan(benchmark: str | Path | Frame = "starter", **options: Unpack[RunKeyword
 
 
 @keywords_of(TuneOptions)
-def tune(benchmark: str | Path, **options: Unpack[TuneKeywords]) -> Tuned:
-    """Fine-tune a local model with LoRA."""
+def tune(benchmark: str | Path | Result, **options: Unpack[TuneKeywords]) -> Tuned:
+    """Fit a scorer to people's ratings or to a run's predictions, or fine-tune a local chat model with LoRA."""
     from asyncbench import tuning
 
-    return tuning.tune(str(benchmark), TuneOptions.checked(options))
+    return tuning.tune(benchmark.run if isinstance(benchmark, Result) else str(benchmark), TuneOptions.checked(options))
+
+
+def load_scorer(folder: str | Path, *, device: str | None = None, trust_remote_code: bool = False) -> "Scorer":
+    """The scorer that `tune` left in a folder, as a function from a list of Pillow images to their scores."""
+    require_torch("A scorer")
+    from asyncbench.adapters.local.scorer import Scorer
+
+    return Scorer(folder, device=device, trust_remote_code=trust_remote_code)
 
 
 def list_providers() -> list[dict[str, Any]]:

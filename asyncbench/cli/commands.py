@@ -147,7 +147,7 @@ def export(run: Path, /, *more: Path, json: Json = False, **flags: Any) -> None:
 @app.command(sort_key=8)
 @flags_of(TuneOptions)
 def tune(benchmark: Benchmark, /, *, json: Json = False, **flags: Any) -> None:
-    """Fine-tune a local model on human ratings. Its folder then serves as --model."""
+    """Fit a scorer to ratings or to a run, or fine-tune a local model. Its folder then serves as --model."""
     show(asyncbench.tune(benchmark, **flags), as_json=json)
 
 

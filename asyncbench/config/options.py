@@ -377,8 +377,8 @@ class ShowOptions(Options):
 
 
 class TuneOptions(LocalOptions, LoadOptions):
-    model: Location
-    """The local model to start from."""
+    model: Location = "google/siglip-base-patch16-224"
+    """An image encoder, on which a scorer is fitted, or a local chat model, which is tuned by LoRA."""
     out: Path
     """The folder for the tuned model and its checkpoints."""
     steps: int | None = Field(default=None, ge=1)

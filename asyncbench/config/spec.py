@@ -55,6 +55,8 @@ class RunSpec(BaseModel):
     pair: bool = False
     code: str | None = None
     """A hash of the function that is the model."""
+    scorer: bool = False
+    """Whether the model is a scorer that `tune` fitted, which reads no prompt."""
     defaults: Defaults = Field(default_factory=Defaults)
     """No part of the hashes, so a release that changes these moves no folder and buys no reply again."""
 

@@ -220,10 +220,33 @@ class RunList(Tabular):
     warnings: list[Notice] = []
 
 
+class Learnt(Printable):
+    """How well a scorer agrees with one attribute's labels, by cross-validation."""
+
+    labels: int
+    srcc: Estimate | None
+    accuracy: Estimate | None
+    """For pairs, in the place of the SRCC. The figures below are of the same kind."""
+    curve: dict[int, float | None]
+    """By the number of labels that it learnt from."""
+    people: Estimate
+    """Where a run taught it: its agreement with the truths that the run has."""
+    judge_with_people: Estimate
+    """That run's own, on the same items."""
+
+
 class Tuned(Tabular):
     model: str
     """The folder to pass as `--model`."""
     base_model: str
     examples: int
-    steps: int
-    losses: list[float]
+    steps: int = 0
+    losses: list[float] = []
+    attributes: dict[str, Learnt] = {}
+    """This and the rest are for a scorer."""
+    cross_validated_srcc: float | None = None
+    """The attributes' mean."""
+    groups: int | None = None
+    """How many sets of images were held out whole: clusters, and copies of one image."""
+    taught_by: str | None = None
+    """The judge, where the labels are a run's predictions."""

@@ -102,6 +102,8 @@ def _model(run: Evidence) -> str:
 def _settings(entry: Entry) -> Iterator[str]:
     settings = entry.evidence.settings
     given = [name for name in _SETTINGS if settings.get(name) not in (None, {})]
+    if settings.get("scorer"):
+        given = [name for name in given if name not in ("temperature", "max_tokens")]
     sampling = [f"{name} {value:g}" for name, value in settings.get("sampling", {}).items()]
     if stated := [_SETTINGS[name].format(settings[name]) for name in given] + sampling:
         yield f"The settings were {_joined(stated)}."
@@ -109,7 +111,7 @@ def _settings(entry: Entry) -> Iterator[str]:
 
 def _wording(entry: Entry) -> Iterator[str]:
     evidence = entry.evidence
-    if not evidence.settings or not evidence.items:
+    if not evidence.settings or not evidence.items or evidence.settings.get("scorer"):
         return
     script = Script(evidence.benchmark, evidence.asking)
     questions = dict.fromkeys(script.question(item, 0) for item in evidence.items)
@@ -133,6 +135,8 @@ def _asking(entry: Entry) -> Iterator[str]:
         yield f"Answers were read from the model's probabilities for the tokens {named}."
         if lone := lone_candidates(entry.outcomes):
             yield f"For {percent(lone)} of the replies the service gave only one candidate, its top choice."
+    elif evidence.settings.get("scorer"):
+        yield "Each score came from a linear model of a frozen image encoder's features, with no prompt."
     elif evidence.settings:
         rules = "the benchmark authors' rules" if entry.parser == "paper" else "fixed rules"
         yield f"Answers were parsed from the replies' text by {rules}."

@@ -6,9 +6,9 @@ from math import ceil
 from statistics import fmean
 
 from asyncbench.core.exported import BestModel, Calibration, Exported
-from asyncbench.core.results import BatchPlan, CostRange, Plan, RunList, RunStatus, Tuned
+from asyncbench.core.results import BatchPlan, CostRange, Estimate, Plan, RunList, RunStatus, Tuned
 from asyncbench.core.surveys import Survey
-from asyncbench.reports.blocks import Block, Line, Row, Table, warning_lines
+from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, warning_lines
 from asyncbench.reports.formatting import counted, dollars, duration, interval, number, span
 from asyncbench.reports.transcripts import request_lines
 
@@ -126,7 +126,7 @@ def _agreement_cells(of: Calibration | BestModel) -> list[str]:
 
 def describe_tuning(tuned: Tuned) -> list[Block]:
     work = f"{counted(tuned.steps, 'step')} on {counted(tuned.examples, 'example')}"
-    blocks: list[Block] = [Line(f"Tuned {tuned.base_model}", "heading"), Line(work)]
+    blocks = _scorer(tuned) if tuned.attributes else [Line(f"Tuned {tuned.base_model}", "heading"), Line(work)]
     if losses := tuned.losses:
         # One step's loss is mostly its batch's luck.
         tenth = max(1, len(losses) // 10)
@@ -144,4 +144,26 @@ def describe_survey(survey: Survey) -> list[Block]:
         Line(f"Wrote {survey.file} ({survey.size_bytes / 1e6:.1f} MB): {what}{scale}", "heading"),
         Line(f"Send {sent} to each rater. Put the files that they send back in a folder, and name it with --truths."),
         *warning_lines(survey.warnings),
+    ]
+
+
+def _scorer(tuned: Tuned) -> list[Block]:
+    def cell(of: Estimate) -> Cell:
+        return Cell(number(of.value), interval(of)) if of.n else Cell("")
+
+    rows, curves = [], []
+    for name, learnt in tuned.attributes.items():
+        figures = filter(None, (learnt.srcc, learnt.accuracy, learnt.people, learnt.judge_with_people))
+        rows.append(Row(name, [f"{learnt.labels:,}", *map(cell, figures)]))
+        points = ", ".join(f"{number(value)} from {labels:,}" for labels, value in learnt.curve.items())
+        curves.append(Line(f"Learning curve of {name}: {points} labels"))
+    notes = [f"Each image was scored by a fit that had seen none of its group. There are {tuned.groups:,} groups."]
+    if tuned.taught_by:
+        notes.append(f"It was taught by {tuned.taught_by}. Agreement with that judge is not agreement with people.")
+    against = ["With the judge", "With people", "Judge with people"] if tuned.taught_by else ["With people", "", ""]
+    title = f"Cross-validated {'SRCC' if learnt.srcc else 'accuracy'}"
+    return [
+        Line(f"Fitted a scorer on {tuned.base_model}", "heading"),
+        Table(title=title, header=["Attribute", "Labels", *against], rows=rows, notes=notes),
+        *curves,
     ]

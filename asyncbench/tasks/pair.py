@@ -40,8 +40,9 @@ class Pair(Lettered):
         named = named or options.truth_column
         truth = table.require(named, "Name the winners' column.") if named else table.find(cls.truth_name)
         own = [wording.own] * len(table.rows) if attribute else wording.row_prompts(table)
-        if own is None:
+        if own is None and not wording.optional:
             raise SetupError("Say what the pairs are judged on, such as: --attribute beauty. A --prompt does too.")
+        own = own or [""] * len(table.rows)
         templates = {text: wording.pair(text, attribute, table, truth) for text in dict.fromkeys(own)}
         winners = (
             winner_column(table, truth, wording.image_columns[:2], options.winner_codes) if truth else [None] * len(own)

@@ -103,6 +103,11 @@ def load_training_set(benchmark: str, options: TuneOptions) -> TrainingSet:
     return TrainingSet(examples=examples, digest=digest, notices=notices)
 
 
+def refuse_test_images(root: Path, images: list[ImageRef], test_data: Path, options: TuneOptions) -> None:
+    training = [_Picture(root, ref) for ref in images]
+    _refuse_overlap(_pixel_hashes(training), _pixel_hashes(_test_images(test_data, options)))
+
+
 def _pictures(root: Path, items: Iterable[Item]) -> list[_Picture]:
     return [_Picture(root, ref) for item in items for ref in item.images]
 

@@ -77,3 +77,31 @@ def mixed_requests(count, **more):
 
 def spec(model, **settings):
     return RunSpec(benchmark="table", provider="transformers", model=str(model), **{"max_tokens": 6} | settings)
+
+
+def build_tiny_encoder(folder, family="Dinov2"):
+    """An image encoder with random weights. A picture's colours can still be read from its features."""
+    import torch
+    import transformers as hf
+
+    size = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2, "num_hidden_layers": 2}
+    vision = size | {"image_size": 56, "patch_size": 28}
+    kind, config = {
+        "Dinov2": lambda: (hf.Dinov2Model, hf.Dinov2Config(**vision)),
+        "ViT": lambda: (hf.ViTForImageClassification, hf.ViTConfig(**vision)),
+        "CLIP": lambda: (hf.CLIPModel, hf.CLIPConfig(vision_config=vision, text_config=size)),
+        "Siglip": lambda: (hf.SiglipModel, hf.SiglipConfig(vision_config=vision, text_config=size)),
+        "ResNet": lambda: (hf.ResNetModel, hf.ResNetConfig(embedding_size=8, hidden_sizes=[8, 16], depths=[1, 1])),
+    }[family]()
+    torch.manual_seed(0)
+    kind(config).save_pretrained(folder)
+    hf.ViTImageProcessorPil().save_pretrained(folder)
+    return folder
+
+
+def tinted(seed):
+    """A picture unlike any other, with how red and how blue it is, each from 0 to 1."""
+    draw = random.Random(seed)
+    red, blue = draw.random(), draw.random()
+    tint = PIL.Image.new("RGB", (40, 30), (round(255 * red), 128, round(255 * blue)))
+    return PIL.Image.blend(tint, picture(seed), 0.3), red, blue

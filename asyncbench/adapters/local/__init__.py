@@ -19,6 +19,7 @@ def local_adapter(spec: RunSpec, *, scheduler: str | None = None, trust_remote_c
         dtype=spec.dtype,
         processor_option=spec.processor_option,
         trust_remote_code=trust_remote_code,
+        attributes=spec.attributes,
     )
     if scheduler is None:
         require_torch("The transformers provider")

@@ -3,7 +3,10 @@
 import copy
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future
+from dataclasses import replace
+from functools import partial
 
 import torch
 
@@ -11,12 +14,17 @@ from asyncbench.adapters.local import devices, loading
 from asyncbench.adapters.local.batching import CLOSED, BatchQueue, Job
 from asyncbench.adapters.local.chat import Chat
 from asyncbench.adapters.local.replying import Replier
+from asyncbench.adapters.local.scorer import Scorer
 from asyncbench.adapters.local.settings import EngineSettings
 from asyncbench.adapters.local.vision import ImageCache, can_share
+from asyncbench.config.scorers import read_card
 from asyncbench.core.errors import ImageError
 from asyncbench.core.messages import PERMANENT, Failure, Reply, Request
 
 _CLOSE_WAIT_S = 10
+_Lane = Callable[[list[Request]], list[Reply]]
+"""Answers a batch. Each has a thread of its own."""
+_Loaded = tuple[dict[str, str], devices.Placement, list[_Lane]]
 
 
 class _TooLongError(Exception):
@@ -25,33 +33,46 @@ class _TooLongError(Exception):
 
 class Engine:
     def __init__(self, settings: EngineSettings) -> None:
+        self._closing = False
+        self._repliers: list[Replier] = []
+        load = self._load_scorer if read_card(settings.model) else self._load_chat_model
+        self.facts, placement, lanes = load(settings, devices.device_kind())
+        self.concurrency = placement.concurrency
+        self._queue = BatchQueue(placement.batch_size)
+        self._lanes = [threading.Thread(target=self._serve, args=(lane,), daemon=True) for lane in lanes]
+        for thread in self._lanes:
+            thread.start()
+
+    def _load_scorer(self, settings: EngineSettings, kind: devices.DeviceKind) -> _Loaded:
+        # An encoder is small, and its weights were fitted to features in full precision.
+        dtype, placement = settings.dtype or "float32", devices.place(kind, weight_bytes=0)
+        lanes: list[_Lane] = []
+        for device in placement.device_maps:
+            scorer = Scorer(settings.model, device=device, dtype=dtype, trust_remote_code=settings.trust_remote_code)
+            lanes += [partial(scorer.reply, attributes=list(settings.attributes))] * placement.lanes
+        # Its batches are quick, so the next must be full when one ends.
+        placement = replace(placement, concurrency=max(placement.concurrency, 2 * placement.batch_size))
+        return {"revision": scorer.revision, "device": kind, "dtype": dtype}, placement, lanes
+
+    def _load_chat_model(self, settings: EngineSettings, kind: devices.DeviceKind) -> _Loaded:
         # All that can be refused cheaply is checked before the weights are fetched.
         source = loading.find_model(settings.model, trust_remote_code=settings.trust_remote_code)
         config = loading.load_config(source)
         chat = Chat(loading.load_processor(source, settings.processor_option))
         chat.check()
-        kind = devices.device_kind()
         dtype = devices.suitable_dtype(kind, config.model_type, settings.dtype)
         placement = devices.place(kind, loading.weight_bytes(source, dtype))
+        facts = {"revision": source.revision(), "device": kind, "dtype": dtype}
 
-        self.facts = {"revision": source.revision(), "device": kind, "dtype": dtype}
-        self.concurrency = placement.concurrency
         self._context_tokens: int | None = getattr(config.get_text_config(), "max_position_embeddings", None)
-        self._queue = BatchQueue(placement.batch_size)
-        self._closing = False
-        self._repliers: list[Replier] = []
-        self._lanes: list[threading.Thread] = []
+        lanes: list[_Lane] = []
         for device_map in placement.device_maps:
             model = loading.load_model(source, dtype=dtype, device_map=device_map)
             replier, device = Replier(model, copy.deepcopy(chat.tokenizer), settings), threading.Lock()
             self._repliers.append(replier)
-            self._lanes += [
-                threading.Thread(target=self._serve, args=(copy.deepcopy(chat), replier, device), daemon=True)
-                for _ in range(placement.lanes)
-            ]
+            lanes += [partial(self._chat, copy.deepcopy(chat), replier, device) for _ in range(placement.lanes)]
         self._images = ImageCache() if can_share(chat, model) else None
-        for lane in self._lanes:
-            lane.start()
+        return facts, placement, lanes
 
     def submit(self, request: Request) -> Future[Reply | Failure]:
         return self._queue.put(request)
@@ -66,23 +87,19 @@ class Engine:
             lane.join(max(0, deadline_s - time.monotonic()))
         devices.release_memory()
 
-    def _serve(self, chat: Chat, replier: Replier, device: threading.Lock) -> None:
+    def _serve(self, lane: _Lane) -> None:
         while taken := self._queue.take():
             batches = [taken]
             while batches:
-                batches += self._attempt(batches.pop(), chat, replier, device)
+                batches += self._attempt(batches.pop(), lane)
 
-    def _attempt(self, batch: list[Job], chat: Chat, replier: Replier, device: threading.Lock) -> list[list[Job]]:
+    def _attempt(self, batch: list[Job], lane: _Lane) -> list[list[Job]]:
         """Finish the jobs, or return their halves: that makes room, and narrows a fault down to its item."""
         batch = [job for job in batch if not job.outcome.cancelled()]
         if not batch:
             return []
         try:
-            requests = [job.request for job in batch]
-            inputs, images = self._images.encode(chat, requests) if self._images else (chat.encode(requests), [])
-            self._check_length(inputs["input_ids"].shape[1])
-            with device:
-                replies = replier.reply(inputs, images, requests[0])
+            replies = lane([job.request for job in batch])
         except Exception as error:
             failure = CLOSED if self._closing else _failure(error)
         else:
@@ -98,6 +115,12 @@ class Engine:
         for job in batch:
             job.finish(failure)
         return []
+
+    def _chat(self, chat: Chat, replier: Replier, device: threading.Lock, requests: list[Request]) -> list[Reply]:
+        inputs, images = self._images.encode(chat, requests) if self._images else (chat.encode(requests), [])
+        self._check_length(inputs["input_ids"].shape[1])
+        with device:
+            return replier.reply(inputs, images, requests[0])
 
     def _check_length(self, tokens: int) -> None:
         # Past its context, a model writes nonsense and raises nothing.

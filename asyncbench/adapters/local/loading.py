@@ -33,7 +33,7 @@ class Source:
         return {"revision": self.commit, "trust_remote_code": self.trust_remote_code}
 
     def revision(self) -> str:
-        own = self.commit or _fingerprint(Path(self.name))
+        own = self.commit or fingerprint(Path(self.name))
         return f"{self.base.revision()}+{own}" if self.base else own
 
 
@@ -54,8 +54,8 @@ def as_setup_error(name: str) -> Iterator[None]:
                 f"{name} needs torchvision. Install the release made for torch {torch.__version__}."
             ) from error
         raise SetupError(
-            f"Cannot load {name}: {summary(error)}\n--model takes an image-text-to-text model or a LoRA "
-            "adapter, as its name on the Hugging Face Hub or as its folder."
+            f"Cannot load {name}: {summary(error)}\n--model takes an image-text-to-text model, what `tune` made, "
+            "or for `tune` an image encoder, as its name on the Hugging Face Hub or as its folder."
         ) from error
 
 
@@ -84,7 +84,7 @@ def find_model(name: str, *, trust_remote_code: bool, revision: str | None = Non
         return Source(name=name, commit=commit, trust_remote_code=trust_remote_code, base=base)
 
 
-def _fingerprint(folder: Path) -> str:
+def fingerprint(folder: Path) -> str:
     files = sorted([*folder.glob("*.safetensors"), *folder.glob("*model*.bin")])
     if not files:
         raise SetupError(f"{folder} holds no weights. If it is being tuned, let `asyncbench tune` finish.")
@@ -111,7 +111,10 @@ def load_processor(source: Source, options: dict[str, Any]) -> Any:
     with as_setup_error(source.name):
         processor = AutoProcessor.from_pretrained(source.name, **source.pretrained)
     if not hasattr(processor, "image_processor") or not processor.chat_template:
-        raise SetupError(f"{source.name} has no chat template for images. Choose an instruct model.")
+        raise SetupError(
+            f"{source.name} has no chat template for images. Choose an instruct model, or make a scorer of an image "
+            "encoder with `asyncbench tune`."
+        )
     if not options:
         return processor
     _check_options(processor.image_processor, options)

@@ -14,6 +14,8 @@ class EngineSettings:
     dtype: str | None = None
     processor_option: dict[str, Any] = field(default_factory=dict)
     trust_remote_code: bool = False
+    attributes: tuple[str, ...] = ()
+    """What a scorer rates. It reads no prompt."""
 
 
 def require_torch(purpose: str, *, extra: str = "local") -> None:
