@@ -122,7 +122,7 @@ def test_a_key_that_expires_while_a_batch_is_out_is_renewed(server, photos, with
 def test_keys_that_are_always_refused_stop_the_run(cli, server, photos, with_command):
     runs = with_command("vertex")
     server.answer = lambda _: error(403, "Permission denied on project lab")
-    refused = cli("run", *arguments(photos, server, provider="vertex"))
+    refused = cli("run", *arguments(photos, server, "--concurrency", 1, provider="vertex"))
     assert (refused.code, runs()) == (2, 3)
     assert "Permission denied" in refused.err
 
