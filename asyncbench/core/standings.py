@@ -87,6 +87,22 @@ class Comparison(Tabular):
     resume_command: str | None = None
 
 
+class Overall(Printable):
+    name: str
+    mean_rank: float | None
+    """None for a model that lacks a score on some benchmark."""
+    cost_usd: float | None
+
+
+class MainTable(Comparison):
+    """A comparison over several benchmarks. It has a `best` only if one model is decided to be that on each."""
+
+    benchmarks: dict[str, Comparison]
+    overall: list[Overall]
+    """Best first."""
+    cost_usd: float | None
+
+
 class Group(Printable):
     """What made some of the images: a generator, a codec, a camera."""
 

@@ -16,6 +16,7 @@ from asyncbench.reports.formatting import (
     number,
     percent,
 )
+from asyncbench.reports.published import comparison_table
 from asyncbench.reports.scores import LEGEND, MOST_GROUPS, marked, omitted, parts, state_lines
 from asyncbench.reports.subsets import people_table, subset_differences_table
 from asyncbench.reports.wordings import describe_wordings
@@ -29,7 +30,9 @@ def describe_comparison(comparison: Comparison) -> list[Block]:
         Line(f"Ranking by {metric_name(comparison.metric)}", "heading"),
         *verdict_lines(comparison),
         ranking_table(comparison),
-        *filter(None, [price_table(comparison), pairs_table(comparison, most=_MOST_PAIRS)]),
+        *filter(
+            None, [comparison_table(comparison), price_table(comparison), pairs_table(comparison, most=_MOST_PAIRS)]
+        ),
         *filter(None, [people_table(comparison.subsets), subset_differences_table(comparison)]),
         *describe_wordings(comparison),
         *warning_lines(comparison.warnings),

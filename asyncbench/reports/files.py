@@ -2,20 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from asyncbench.config.options import Parser, ReportOptions
 from asyncbench.core.evidence import Evidence
 from asyncbench.core.items import Notice
 from asyncbench.core.results import Result
-from asyncbench.core.standings import Comparison, Ranking
-from asyncbench.reports.blocks import Block
+from asyncbench.core.standings import Comparison, MainTable, Ranking
+from asyncbench.reports.blocks import Block, Line
 from asyncbench.reports.comparison import breakdown_tables, describe_comparison, subset_table
 from asyncbench.reports.entries import Entry, Report
 from asyncbench.reports.latex import to_latex
+from asyncbench.reports.main_table import describe_main_table, main_table_latex, main_table_records
 from asyncbench.reports.markdown import to_markdown
 from asyncbench.reports.methods import to_methods
+from asyncbench.reports.published import published_table
 from asyncbench.reports.ranking import describe_ranking, ranking_records
 from asyncbench.reports.records import score_records
 from asyncbench.reports.saving import replacing, write_csv
@@ -34,11 +36,7 @@ def write_reports(
     """Returns what the files could not show. `results[i]` holds the scores of `evidences[i]`, whose names differ."""
     report = _report(evidences, results, subject, parser)
     drafting = partial(replacing, sources=[evidence.source for evidence in evidences])
-
-    def save(path: Path, kind: str, text: str) -> None:
-        with drafting(path, kind=kind) as draft:
-            draft.write_text(text, encoding="utf-8")
-
+    save = partial(_save, evidences)
     if options.csv:
         records = ranking_records(report.ranking) if report.ranking else score_records(report.entries, report.metric)
         with drafting(options.csv, kind=".csv") as draft:
@@ -64,6 +62,49 @@ def write_reports(
     return notices
 
 
+def write_main_table(table: MainTable, options: ReportOptions, *, parser: Parser) -> list[Notice]:
+    """The page and the Markdown go on to each benchmark's own tables, and its figures go in a folder of its name."""
+    save = partial(_save, table._evidences)
+
+    @cache
+    def report(name: str) -> Report:
+        evidences = table.benchmarks[name]._evidences
+        return _report(
+            evidences, [summarise(each, parser=parser) for each in evidences], table.benchmarks[name], parser
+        )
+
+    heading, *blocks = describe_main_table(table)
+    if options.csv:
+        with replacing(options.csv, kind=".csv", sources=[each.source for each in table._evidences]) as draft:
+            write_csv(draft, *main_table_records(table))
+    if options.markdown:
+        own = (block for name in table.benchmarks for block in (Line(name, "heading"), *_blocks(report(name))[1:]))
+        save(options.markdown, ".md", to_markdown([heading, *blocks, *own]))
+    if options.latex:
+        save(options.latex, ".tex", main_table_latex(table))
+    if options.methods:
+        paragraphs = (to_methods(report(name), options.methods.suffix) for name in table.benchmarks)
+        save(options.methods, ".txt", "\n".join(paragraphs))
+    if options.html:
+        from asyncbench.reports.templating import environment
+
+        details = {name: _blocks(report(name)) for name in table.benchmarks}
+        page = environment().get_template("tables.html").render(heading=heading, blocks=blocks, details=details)
+        save(options.html, ".html", page)
+    notices: list[Notice] = []
+    for name, comparison in table.benchmarks.items():
+        if options.figures:
+            results, folder = list(report(name).results.values()), options.figures / Path(name).name
+            evidences = [entry.evidence for entry in report(name).entries]
+            notices += write_reports(evidences, results, comparison, ReportOptions(figures=folder), parser=parser)
+    return notices
+
+
+def _save(evidences: Sequence[Evidence], path: Path, kind: str, text: str) -> None:
+    with replacing(path, kind=kind, sources=[evidence.source for evidence in evidences]) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
 def _report(
     evidences: Sequence[Evidence], results: Sequence[Result], subject: Comparison | Ranking | None, parser: Parser
 ) -> Report:
@@ -83,6 +124,6 @@ def _blocks(report: Report) -> list[Block]:
         return describe_ranking(report.ranking)
     if report.comparison is None:
         return [block for result in report.results.values() for block in describe_result(result)]
-    *body, versions = describe_comparison(report.comparison)
+    *body, versions = describe_comparison(report.comparison.model_copy(update={"published": []}))
     tables = [subset_table(report.results, report.metric), *breakdown_tables(report.results, report.metric)]
-    return [*body, *filter(None, tables), versions]
+    return [*body, *filter(None, [published_table(report.results), *tables]), versions]

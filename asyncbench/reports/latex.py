@@ -2,14 +2,15 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from asyncbench.core.results import Scores
-from asyncbench.core.standings import Ranking
+from asyncbench.core.results import Scores, Versions
+from asyncbench.reports.blocks import Table
 from asyncbench.reports.entries import Entry, Report
 from asyncbench.reports.formatting import credit, metric_name, number, one_line, percent
+from asyncbench.reports.published import published_table
 from asyncbench.reports.ranking import groups_table
 from asyncbench.reports.scores import overall_scores, parts, scale_notes
 from asyncbench.scoring.metrics import LOWER_IS_BETTER, POOLED
@@ -71,8 +72,9 @@ class _Column:
 
 
 def to_latex(report: Report) -> str:
-    if report.ranking:
-        return _ranking_table(report.ranking)
+    if ranking := report.ranking:
+        caption = f"Ranking of {' and '.join(ranking.columns)}, judged by {ranking.name}."
+        return _plain_table(groups_table(ranking), caption, ranking.versions)
     entries, metric = report.entries, report.metric
     title = entries[0].evidence.benchmark.title
     sections = [(title, _subset_columns(entries))]
@@ -84,7 +86,11 @@ def to_latex(report: Report) -> str:
             for value in dict.fromkeys(value for found in groups for value in found)
         ]
         sections.append((f"{title}, by {field}", columns))
-    return "\n".join(_table(name, part, entries, metric) for name, columns in sections for part in _split(columns))
+    tables = [_table(name, part, entries, metric) for name, columns in sections for part in _split(columns)]
+    if quoted := published_table(report.results, lambda value, name: figure(value, name).replace("$-$", "-")):
+        caption = f"{title}, beside published figures.{' Accuracies are in percent.' * metric.startswith('accuracy')}"
+        tables.append(_plain_table(quoted, caption, entries[0].result.versions))
+    return "\n".join(tables)
 
 
 def paragraph(text: str) -> str:
@@ -92,19 +98,26 @@ def paragraph(text: str) -> str:
     return f"{_ANYSCRIPT}%\n{body}" if r"\anyscript{" in body else body
 
 
-def _ranking_table(ranking: Ranking) -> str:
-    table = groups_table(ranking)
-    columns = table.columns()
-    texts = zip(*([f"{cell.text} {cell.aside}".strip() for cell in cells] for _, cells in columns), strict=True)
-    body = [_row([*map(escaped, (row.label, *own))]) for row, own in zip(table.rows, texts, strict=True)]
+def framed(caption: str, alignment: str, head: Iterable[str], body: Sequence[str], notes: Sequence[str]) -> str:
+    """All but the caption is LaTeX already. The marks in the body are explained before the last note."""
+    explained = (f"$^{mark}${escaped(meaning)}" for mark, meaning in _MARKS.items() if mark in "".join(body))
     return _TABLE.format(
         anyscript=_ANYSCRIPT,
-        caption=escaped(f"Ranking of {' and '.join(ranking.columns)}, judged by {ranking.name}."),
-        alignment="r" * len(columns),
-        head=_row([escaped(name) for name in (table.header[0], *(name for name, _ in columns))]),
+        caption=escaped(caption),
+        alignment=alignment,
+        head="\n".join(head),
         body="\n".join(body),
-        notes=escaped(" ".join([*table.notes, f"Scored by {credit(ranking.versions)}."])),
+        notes="\n".join([*notes[:-1], *explained, notes[-1]]),
     )
+
+
+def _plain_table(table: Table, caption: str, versions: Versions) -> str:
+    columns = table.columns()
+    texts = zip(*([f"{cell.text} {cell.aside}".strip() for cell in cells] for _, cells in columns), strict=True)
+    body = [row([*map(escaped, (line.label, *own))]) for line, own in zip(table.rows, texts, strict=True)]
+    head = row([escaped(name) for name in (table.header[0], *(name for name, _ in columns))])
+    notes = [*map(escaped, (*table.notes, f"Scored by {credit(versions)}."))]
+    return framed(caption, "r" * len(columns), [head], body, notes)
 
 
 def _split(columns: Sequence[_Column]) -> Iterator[list[_Column]]:
@@ -148,29 +161,21 @@ def _table(caption: str, columns: Sequence[_Column], entries: Sequence[Entry], m
         ]
         for place, entry in enumerate(entries)
     ]
-    body = [_row(line) for line in lines]
+    body = [row(line) for line in lines]
     chances = [next(filter(None, column.scores)).chance for column in columns]
     if any(chances):
-        body += [r"\midrule", _row(["Chance", *(_figure(chance, "accuracy") for chance in chances), "", ""])]
-    legend = dict.fromkeys("/".join(map(_legend, column.metrics)) for column in columns)
+        body += [r"\midrule", row(["Chance", *(figure(chance, "accuracy") for chance in chances), "", ""])]
+    measures = dict.fromkeys("/".join(map(legend, column.metrics)) for column in columns)
     notes = [
-        f"Overall: {escaped(_legend(metric))}, with its 95\\% interval.",
-        *(map(escaped, scale_notes(entries[0].result)[:1]) if "MAE" in legend else ()),
+        f"Overall: {escaped(legend(metric))}, with its 95\\% interval.",
+        *(map(escaped, scale_notes(entries[0].result)[:1]) if "MAE" in measures else ()),
         "Unread: the share of answered items that have no readable answer.",
-        *(f"$^{mark}${escaped(meaning)}" for mark, meaning in _MARKS.items() if mark in "".join(body)),
         f"Scored by {escaped(credit(entries[0].result.versions))}.",
     ]
-    return _TABLE.format(
-        anyscript=_ANYSCRIPT,
-        caption=escaped(f"{', '.join(legend)} on {caption}."),
-        alignment="c" * len(columns) + "cr",
-        head="\n".join(_head(columns)),
-        body="\n".join(body),
-        notes="\n".join(notes),
-    )
+    return framed(f"{', '.join(measures)} on {caption}.", "c" * len(columns) + "cr", _head(columns), body, notes)
 
 
-def _legend(metric: str) -> str:
+def legend(metric: str) -> str:
     return f"{metric_name(metric)} (%)" if metric.startswith("accuracy") else metric_name(metric)
 
 
@@ -182,12 +187,12 @@ def _head(columns: Sequence[_Column]) -> Iterator[str]:
             spans.append(rf"\multicolumn{{{count}}}{{c}}{{{escaped(group)}}}")
             rules.append(rf"\cmidrule(lr){{{first}-{first + count - 1}}}")
             first += count
-        yield _row(["", *spans, "", ""])
+        yield row(["", *spans, "", ""])
         yield " ".join(rules)
-    yield _row(["Model", *(escaped(column.heading) for column in columns), "Overall", "Unread"])
+    yield row(["Model", *(escaped(column.heading) for column in columns), "Overall", "Unread"])
 
 
-def _row(cells: Sequence[str]) -> str:
+def row(cells: Sequence[str]) -> str:
     return " & ".join(cells) + r" \\"
 
 
@@ -195,7 +200,7 @@ def _model(entry: Entry) -> str:
     counts = entry.result.counts
     early = entry.standing is not None and entry.standing.stopped_early
     lacking = counts.failed > 0 or (counts.pending > 0 and not early)
-    return escaped(entry.name) + _marks({r"\ddagger": early, r"\circ": lacking})
+    return escaped(entry.name) + marks({r"\ddagger": early, r"\circ": lacking})
 
 
 def _cell(column: _Column, place: int) -> str:
@@ -206,10 +211,10 @@ def _cell(column: _Column, place: int) -> str:
         values = [_value(other, metric) for other in column.scores]
         known = [value for value in values if value is not None]
         best = (min if metric in LOWER_IS_BETTER else max)(known) if len(known) > 1 else None
-        figure = _figure(values[place], metric)
-        figures.append(rf"\textbf{{{figure}}}" if best is not None and figure == _figure(best, metric) else figure)
+        text = figure(values[place], metric)
+        figures.append(rf"\textbf{{{text}}}" if best is not None and text == figure(best, metric) else text)
     many_unread = (scores.parse_failure_rate or 0) >= _MANY_UNREAD
-    return "/".join(figures) + _marks({r"\dagger": many_unread, r"\ast": scores.partial})
+    return "/".join(figures) + marks({r"\dagger": many_unread, r"\ast": scores.partial})
 
 
 def _value(scores: Scores | None, metric: str) -> float | None:
@@ -221,17 +226,17 @@ def _interval(entry: Entry, metric: str) -> str:
     estimate = entry.standing or entry.result.overall.get(metric)
     if estimate is None or estimate.low is None or estimate.high is None:
         return ""
-    return rf"\enspace{{\scriptsize[{_figure(estimate.low, metric)}, {_figure(estimate.high, metric)}]}}"
+    return rf"\enspace{{\scriptsize[{figure(estimate.low, metric)}, {figure(estimate.high, metric)}]}}"
 
 
-def _figure(value: float | None, metric: str) -> str:
+def figure(value: float | None, metric: str) -> str:
     if value is None:
         return "--"
     return f"{100 * value:.1f}" if metric.startswith("accuracy") else number(value).replace("-", "$-$")
 
 
-def _marks(marks: dict[str, bool]) -> str:
-    shown = "".join(mark for mark, applies in marks.items() if applies)
+def marks(each: dict[str, bool]) -> str:
+    shown = "".join(mark for mark, applies in each.items() if applies)
     # With no width of their own, the marks leave the figures in line.
     return rf"\rlap{{$^{{{shown}}}$}}" if shown else ""
 

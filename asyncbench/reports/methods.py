@@ -66,9 +66,15 @@ def _data(report: Report) -> Iterator[str]:
     evidence, result = report.entries[0].evidence, report.entries[0].result
     benchmark, split = evidence.benchmark, evidence.settings.get("split")
     rows = len({item.part_of or item.key for item in evidence.items})
-    source = _aside(f"{split} split" if split else "", f"revision {benchmark.revision}" if benchmark.revision else "")
+    source = _aside(
+        benchmark.citation,
+        f"{split} split" if split else "",
+        f"revision {benchmark.revision}" if benchmark.revision else "",
+    )
     subsets = f", scored on {_joined(result.subsets)}" if list(result.subsets) != ["all"] else ""
     yield f"We used {counted(rows, 'item')} of {benchmark.title}{source}{subsets}."
+    if benchmark.protocol and not evidence.settings.get("prompt"):
+        yield benchmark.protocol
     if report.truth_columns and report.truths:
         some = "" if report.truths == len(evidence.items) else f", known for {report.truths:,} of them,"
         lower = any(subset.lower_is_better for subset in benchmark.subsets.values())

@@ -37,5 +37,5 @@ def as_frame(result: Tabular) -> "pandas.DataFrame":
         rows = table_of(result._evidences[0], parser="paper" if result.versions.parser == "paper" else "robust")
         return pandas.DataFrame(list(rows), columns=rows.header)
     whole = result.to_dict()
-    entries = next((whole[key] for key in ("models", "groups", "runs", "items") if whole.get(key)), None)
+    entries = next((whole[key] for key in ("models", "groups", "runs", "items", "overall") if whole.get(key)), None)
     return pandas.json_normalize(entries or list(whole.get("columns", {}).values()) or whole)

@@ -12,7 +12,7 @@ import orjson
 from markupsafe import Markup
 
 from asyncbench.core.items import Notice
-from asyncbench.reports import comparison, drawing, formatting, overview, ranking, scores, subsets, wordings
+from asyncbench.reports import comparison, drawing, formatting, overview, published, ranking, scores, subsets, wordings
 from asyncbench.reports.blocks import Row, Table, warning_lines
 from asyncbench.reports.charts import MOST_SUBSETS, Chart
 from asyncbench.reports.entries import Entry, Report
@@ -45,7 +45,7 @@ def to_html(report: Report, charts: Sequence[Chart], folder: Path) -> tuple[str,
     subject = report.ranking or report.comparison
     warnings = subject.warnings if subject else scores.named_warnings(report.results)
     script = "\n".join((TEMPLATES / name).read_text(encoding="utf-8") for name in _SCRIPTS)
-    modules = (comparison, drawing, formatting, overview, ranking, scores, subsets, wordings)
+    modules = (comparison, drawing, formatting, overview, published, ranking, scores, subsets, wordings)
     page = environment().get_template("page.html")
     return page.render(
         {module.__name__.rpartition(".")[2]: module for module in modules},

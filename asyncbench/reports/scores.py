@@ -9,6 +9,7 @@ from asyncbench.core.results import Counts, Result, ScoredColumns, Scores
 from asyncbench.core.standings import Comparison
 from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, warning_lines
 from asyncbench.reports.formatting import counted, credit, dollars, interval, metric_name, number, percent, span
+from asyncbench.reports.published import published_table
 from asyncbench.reports.subsets import people_table
 
 _MINOR_METRICS = {"krcc", "plcc_logistic", "rating_score"}
@@ -35,6 +36,7 @@ def describe_result(result: Result) -> list[Block]:
         Line(f"{result.name} on {result.title or result.benchmark}{_headline(result)}", "heading"),
         *score_tables(result),
         *(breakdown_table(field, groups, result.metric) for field, groups in result.by.items()),
+        *filter(None, [published_table({result.name: result})]),
         Line(tally(result.counts)),
         Line(unread(result)),
         *([Line(f"Asked by: {way}")] if way else []),

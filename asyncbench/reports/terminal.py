@@ -13,10 +13,10 @@ from rich.text import Text
 from asyncbench.core.exported import Exported
 from asyncbench.core.printable import Printable
 from asyncbench.core.results import Plan, Result, RunList, ScoredColumns, Shown, Tuned
-from asyncbench.core.standings import Comparison, Ranking
+from asyncbench.core.standings import Comparison, MainTable, Ranking
 from asyncbench.core.surveys import Survey
 from asyncbench.core.text import printable
-from asyncbench.reports import comparison, ranking, scores, summaries, transcripts
+from asyncbench.reports import comparison, main_table, ranking, scores, summaries, transcripts
 from asyncbench.reports.blocks import Block, Cell, Line, Table
 from asyncbench.reports.formatting import one_line
 
@@ -24,6 +24,7 @@ _DESCRIBERS: dict[type[Printable], Callable[[Any], list[Block]]] = {
     Result: scores.describe_result,
     ScoredColumns: scores.describe_columns,
     Comparison: comparison.describe_comparison,
+    MainTable: main_table.describe_main_table,
     Ranking: ranking.describe_ranking,
     Shown: transcripts.describe_shown,
     Plan: summaries.describe_plan,

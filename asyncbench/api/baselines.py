@@ -1,0 +1,60 @@
+"""The figures of --baselines, each joined to the benchmark that it is about."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from asyncbench.core.errors import SetupError
+from asyncbench.core.evidence import Evidence
+from asyncbench.core.items import Notice, Published
+from asyncbench.scoring.caveats import listed
+from asyncbench.scoring.published import published_for
+from asyncbench.tables import cell_text, folded
+
+
+def with_baselines(groups: Mapping[str, Sequence[Evidence]], path: Path | None) -> dict[str, list[Evidence]]:
+    """`groups` has each benchmark's evidences, by its name. The first's are warned of figures that are left out."""
+    joined = {name: list(evidences) for name, evidences in groups.items()}
+    if path is None:
+        return joined
+    from asyncbench.datasets.published import read_published
+
+    figures, shown = read_published(path), set()
+    if len(groups) > 1 and any(figure.subset == "all" for figure in figures):
+        raise SetupError(f"{path}: 'all' could be any of {', '.join(groups)}. Write the benchmark's name there.")
+    for name, evidences in groups.items():
+        labels = _labels(name, evidences[0], in_several=len(groups) > 1)
+        own = {f: replace(f, subset=labels[folded(f.subset)]) for f in figures if folded(f.subset) in labels}
+        joined[name] = [_with_figures(evidence, list(own.values())) for evidence in evidences]
+        fitting = published_for(joined[name], [f.metric for f in own if _has_metric(evidences[0], f.metric)])
+        shown |= {figure for figure, placed in own.items() if placed in fitting}
+    if left_out := [f"{figure.model} ({figure.subset}, {figure.metric})" for figure in figures if figure not in shown]:
+        message = (
+            f"{path} has figures that are not shown: {listed(left_out)}. A figure needs a subset and a metric that "
+            "these runs have, with all its rows asked about, so no --limit."
+        )
+        notice, first = Notice(code="baselines_left_out", message=message), next(iter(joined))
+        joined[first] = [replace(each, notices=(*each.notices, notice)) for each in joined[first]]
+    return joined
+
+
+def _labels(name: str, evidence: Evidence, *, in_several: bool) -> dict[str, str]:
+    """What a figure's subset may be, folded, and what that stands for."""
+    benchmark = evidence.benchmark
+    parts = {cell_text(item.fields.get(field)) for field in benchmark.breakdowns for item in evidence.items}
+    parts |= {*benchmark.subsets, *(subset.domain or "" for subset in benchmark.subsets.values())}
+    wholes = (name, benchmark.title, name if in_several else "all")
+    return dict.fromkeys(map(folded, wholes), "all") | {folded(part): part for part in parts}
+
+
+def _with_figures(evidence: Evidence, figures: list[Published]) -> Evidence:
+    return replace(evidence, benchmark=replace(evidence.benchmark, published=(*figures, *evidence.benchmark.published)))
+
+
+def _has_metric(evidence: Evidence, metric: str) -> bool:
+    from asyncbench.studies.candidates import chosen_metric
+
+    try:
+        return bool(chosen_metric([evidence], metric))
+    except SetupError:
+        return False
