@@ -87,7 +87,7 @@ def _from_ratings(rows: Rows, names: list[str], lower_is_better: bool | None) ->
         warnings=[unchecked],
     )
     if not found.rated.any():
-        return fit
+        return replace(fit, doubts=list(_gap_doubts(found, judged, rows.groups[:, 0], names)))
     few = [f"{name} ({count})" for name, count in zip(names, found.rated, strict=True) if count < FEWEST_TRUTHS]
     message = f"A corrected value needs {FEWEST_TRUTHS} human ratings or more. Rate more images of: {listed(few)}."
     way = "people's means" if rows.are_peoples else "prediction-powered inference (one slope)"
@@ -105,6 +105,20 @@ def _from_ratings(rows: Rows, names: list[str], lower_is_better: bool | None) ->
         warnings=[Notice(code="few_ratings", message=message)] if few else [],
         doubts=list(_rating_doubts(found, names, lower_is_better)),
     )
+
+
+def _gap_doubts(found: GroupMeans, judged: Floats, groups: Ints, names: list[str]) -> Iterator[Notice]:
+    """A judge may refuse just the worst images, so a winner that lacks more ratings than a rival must not need that."""
+    if not found.estimates.decided:
+        return
+    values, top = found.estimates.values, found.estimates.order[0]
+    lacking = 1 - found.items / np.bincount(groups)
+    if ((lacking[top] - lacking) * (values[top] - np.nanmin(judged)) > values[top] - values).any():
+        yield Notice(
+            code="leader_unjudged",
+            message=f"The judge has no rating for {lacking[top]:.0%} of the images of {names[top]}, which would lose "
+            "its lead if those are its worst. No group is named as the best until more of them are rated.",
+        )
 
 
 def _rating_doubts(found: GroupMeans, names: list[str], lower_is_better: bool | None) -> Iterator[Notice]:
@@ -133,7 +147,23 @@ def _from_votes(rows: Rows, names: list[str]) -> Fit:
         figures={"items": found.votes, "wins": found.wins},
         about={"measure": "strength", "method": f"Bradley-Terry by maximum likelihood, {_INTERVALS}"},
         warnings=[*(_finding_warning(finding, names) for finding in found.findings), *_judge_warnings(rows)],
+        doubts=list(_vote_doubts(rows, found.estimates, names)),
     )
+
+
+def _vote_doubts(rows: Rows, estimates: GroupEstimates, names: list[str]) -> Iterator[Notice]:
+    """More pairs only make a judge surer of its own taste, so people's votes must not point to another group."""
+    if rows.are_peoples or not estimates.decided:
+        return
+    people, top = strengths(rows.groups[:, 0], rows.groups[:, 1], rows.truths), estimates.order[0]
+    ahead = (people.standing > people.standing[top] + 1e-9) & (people.votes >= FEWEST_TRUTHS)
+    if ahead.any():
+        yield Notice(
+            code="judge_contradicted",
+            message=f"The judge puts {names[top]} first, but people's votes put "
+            f"{listed(names[group] for group in np.flatnonzero(ahead))} above it, so no group is named as the best. "
+            "Rank the table of people's votes, or have them vote on more pairs.",
+        )
 
 
 def _finding_warning(finding: Finding, names: list[str]) -> Notice:

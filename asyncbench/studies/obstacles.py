@@ -1,7 +1,9 @@
 """What can make a comparison's order the wrong way round, however narrow its intervals are."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import fmean
+from typing import NamedTuple
 
 from asyncbench.core.items import Notice
 from asyncbench.scoring.caveats import listed
@@ -11,6 +13,14 @@ from asyncbench.studies.candidates import Candidate
 from asyncbench.tasks.item_scores import ItemScores
 
 _FALSE_ALARM_RATE = 0.01
+
+
+class _Agreement(NamedTuple):
+    """How far a model is above chance."""
+
+    value: float
+    low: float
+    high: float
 
 
 def obstacles(candidates: Sequence[Candidate]) -> Iterator[Notice]:
@@ -32,23 +42,33 @@ def obstacles(candidates: Sequence[Candidate]) -> Iterator[Notice]:
 
 
 def _opposed(candidates: Sequence[Candidate]) -> list[str]:
-    """The models that surely run against some subset's truths, or would agree best if the truths were turned round."""
+    """The models that may well be the best if the truths are turned round.
+
+    One that runs against the truths is just a poor model, if another surely agrees with them more strongly than that.
+    """
     if any(each.evidence.benchmark.name != "table" for each in candidates):
         return []
     alpha = _FALSE_ALARM_RATE / max(sum(len(each.tables) for each in candidates), 1)
-    opposed, means = set(), {}
+    subsets: dict[str, dict[str, _Agreement]] = defaultdict(dict)
+    values = defaultdict(list)
     for candidate in candidates:
-        unstated = (table for table in candidate.tables.values() if table.subset.lower_is_better is None)
-        if found := [agreement for table in unstated if (agreement := _agreement(table, alpha))]:
-            means[candidate.name] = fmean(value for value, _ in found)
-            opposed |= {candidate.name for _, highest in found if highest < 0}
+        for table in candidate.tables.values():
+            if table.subset.lower_is_better is None and (found := _agreement(table, alpha)):
+                subsets[table.name][candidate.name] = found
+                values[candidate.name].append(found.value)
+    opposed = {
+        name
+        for models in subsets.values()
+        for name, own in models.items()
+        if own.high < 0 and all(other.low < -own.value for other in models.values())
+    }
     # Two models can be told apart before either is shown to run against the truths.
+    means = {name: fmean(own) for name, own in values.items()}
     return sorted(opposed | {name for name, mean in means.items() if mean + max(means.values()) < 0})
 
 
-def _agreement(table: ItemScores, alpha: float) -> tuple[float, float] | None:
-    """How far the model is above chance, and the most that this could be."""
+def _agreement(table: ItemScores, alpha: float) -> _Agreement | None:
     metric, chance = ("accuracy", 0.5) if table.subset.drawn else ("srcc", 0)
     statistic = statistic_of(table, metric) if metric in metrics_of(table) else None
     bounds = interval(statistic, kind_of(metric), alpha=alpha) if statistic else None
-    return (statistic.value - chance, bounds[1] - chance) if statistic and bounds else None
+    return _Agreement(*(figure - chance for figure in (statistic.value, *bounds))) if statistic and bounds else None

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from statistics import fmean
 
 from asyncbench.config.options import LoadOptions, TableOptions
 from asyncbench.core.errors import SetupError
@@ -44,7 +43,7 @@ def rating_truths(table: Table, column: str | None, options: TableOptions) -> li
 def truth_scale_of(
     truths: Sequence[float | None], scale: Scale | None, options: TableOptions
 ) -> tuple[Scale | None, list[Notice]]:
-    """The user's; else the reply's, if the truths reach its upper half and fit no usual scale that lies within it."""
+    """The user's; else the reply's, if the truths rise above its lowest quarter and fit no usual scale within it."""
     if options.truth_scale:
         return options.truth_scale, []
     known = [truth for truth in truths if truth is not None]
@@ -52,7 +51,8 @@ def truth_scale_of(
         return scale, []
     span = min(known), max(known)
     rivals = (usual for usual in _USUAL_SCALES if usual != scale and _holds(scale, usual))
-    if _holds(scale, span) and span[1] > fmean(scale) and not any(_holds(rival, span) for rival in rivals):
+    foot = scale[0], scale[0] + (scale[1] - scale[0]) / 4
+    if _holds(scale, span) and not any(_holds(rival, span) for rival in (foot, *rivals)):
         return scale, []
     message = (
         f"The truths run from {scale_text(span)}, so they may not be on the replies' scale of {scale_text(scale)}. "

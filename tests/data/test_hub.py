@@ -160,7 +160,7 @@ def test_only_the_pictures_of_the_sample_and_its_shots_are_downloaded(hub):
     hub.publish("lab/photos", {"metadata.csv": listed} | {f"{n}.jpg": picture(n) for n in range(9)})
     sample = scores(ADDRESS, limit=2)
     assert sorted(hub.fetched) == [*(f"{n}.jpg" for n in sample), "metadata.csv"]
-    dataset = rate(ADDRESS, limit=2, shots=1)
+    dataset = rate(ADDRESS, limit=2, shots=1, truth_scale=(0, 10))
     assert (dataset.image_root / dataset.shots[0].image).is_file() and len(hub.fetched) < 6
 
 

@@ -84,7 +84,7 @@ def test_a_flag_about_the_truths_is_never_ignored(dmos, cli, home):
         ((1, 5), (1, 10), False),
         ((1.2, 6.8), (0, 10), False),
         ((1, 5), (0, 5), False),
-        ((2, 45), (0, 100), False),
+        ((2, 20), (0, 100), False),
         ((0.1, 0.9), (-1, 1), False),
         ((1.5, 9.5), (1, 10), True),
         ((1.5, 4.2), (1, 5), True),

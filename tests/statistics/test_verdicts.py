@@ -46,6 +46,20 @@ def test_a_judge_that_fails_on_a_groups_hard_prompts_does_not_flatter_it():
     assert asyncbench.rank(without(rows, "score"), **PAIRED).best == "x"
 
 
+def test_a_group_whose_worst_images_go_unjudged_does_not_win_by_that():
+    rows = [row | {"prediction": None} if row["by"] == "y" and row["of"] > 20 else row for row in generated()]
+    found = asyncbench.rank(without(rows, "score"), group_column="by")
+    assert (found.best, found.groups[0].name, "leader_unjudged" in codes(found)) == (None, "y", True)
+
+
+def test_a_judges_votes_decide_nothing_against_peoples():
+    rows = [row | {"prediction": "A"} for row in votes(("p", "q", "B", 14), ("p", "q", "A", 6), ("p", "q", "", 60))]
+    rows += [row | {"prediction": "B"} for row in votes(("p", "q", "", 20))]
+    found = asyncbench.rank(rows, group_column=["a", "b"])
+    assert (found.best, found.groups[0].name, "judge_contradicted" in codes(found)) == (None, "p", True)
+    assert asyncbench.rank(rows[14:], group_column=["a", "b"]).decided
+
+
 def test_groups_that_share_no_prompt_with_each_other_are_not_told_apart():
     others = [
         row | {"by": row["by"] * 2, "of": row["of"] + 99, "prediction": row["prediction"] + 9} for row in generated()
@@ -141,6 +155,14 @@ def test_compare_asks_for_the_direction_of_truths_that_fall(metric):
     assert (unsaid.best, unsaid.decided, "--lower-is-better" in repr(unsaid)) == (None, False, True)
     said = asyncbench.compare(rows, prediction_column=["good", "bad"], metric=metric, lower_is_better=True)
     assert (said.best, said.decided, said.warnings) == ("good", True, [])
+
+
+@pytest.mark.parametrize(("noise", "best"), [(0.3, None), (2, "good")])
+def test_a_model_that_runs_against_people_is_only_poor_if_another_agrees_more_strongly(noise, best):
+    rows = [row | {"back": -row["back"]} for row in judges(good=0.3, back=noise)]
+    options = {"prediction_column": ["good", "back"], "truth_column": "true"}
+    assert asyncbench.compare(rows, **options).best == best
+    assert asyncbench.compare(rows, **options, lower_is_better=False).decided
 
 
 def test_a_model_that_rated_a_few_rows_is_not_the_best():
