@@ -13,7 +13,7 @@ REPLIES, LENGTH = 900, 14_000
 OPTIONS = {"A": "Low", "B": "Medium", "C": "High"}
 PARSERS: dict[str, tuple[Callable[[str], object], str, str]] = {
     "rating": (lambda reply: parse_rating(reply, (0, 100)).value, "72", "Score: 72"),
-    "rating in prose": (lambda reply: parse_rating(reply, (0, 100)).value, "72.", "I would rate it 72."),
+    "rating in prose": (lambda reply: parse_rating(reply, (0, 100)).value, "72", "I would rate it 72."),
     "choice": (lambda reply: parse_choice(reply, OPTIONS).value, "B", "The answer is B."),
     "pair": (lambda reply: parse_pair(reply).value, "B", "Final verdict: [[B>A]]"),
     "rubric": (lambda reply: parse_rubric(reply, ["beauty"], (0, 100))["beauty"].value, '{"beauty": 72}', "Beauty: 72"),
@@ -24,10 +24,9 @@ def workings() -> list[str]:
     """Each is made of a judge's real lines about GenAI-Bench's images, without those that give a verdict."""
     with (reference_data() / "genai" / "gpt4o.jsonl").open(encoding="utf-8") as rows:
         replies = [json.loads(row)["reply"] for row in rows]
-    lines = [line for reply in replies if "[[" in reply for line in reply.splitlines() if "[[" not in line]
+    reasons = [re.sub(r".*\[\[.*", "", reply) for reply in replies if "[[" in reply]
     draw = random.Random(0)
-    starts = [draw.randrange(len(lines) - 400) for _ in range(REPLIES)]
-    return ["\n".join(lines[start : start + 400])[:LENGTH].rpartition("\n")[0] for start in starts]
+    return ["\n".join(draw.sample(reasons, 20))[:LENGTH].rpartition("\n")[0] for _ in range(REPLIES)]
 
 
 def cpu_s(parse: Callable[[str], object], replies: list[str]) -> tuple[float, int]:

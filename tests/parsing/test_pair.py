@@ -35,6 +35,7 @@ READABLE = {
         "A and B are the same.", "Neither A nor B is better.", "A is as good as B.", '{"winner": "equal"}',
         "Nothing separates them. [[A=B]]", "Answer: A = B", "Verdict: Image 1 = Image 2", "A = B", "B ≈ A",
         "[[A=B=Good]]", "<answer>left = right</answer>", "A is more appealing.\nFinal verdict: [[A=B=Bad]]",
+        "Answer: A is equal to B", "A and B tie.",
     ],
 }  # fmt: skip
 

@@ -219,6 +219,7 @@ def test_a_verdict_names_its_rule():
         '{"reason": "I cannot assess photos of people.", "score": 0}', '{"error": "blocked", "score": 0}',
         "I don't see an image, but I'll say 50.", "No image was attached.\nFinal score: 50", "Sorry, I won't.\n0",
         "Score: 50\nThis photo cannot be rated.", "I am unable to provide a rating.\n<answer>1</answer>",
+        "Cannot evaluate. Score: 0", "Score: 50 - the image could not be loaded.",
     ],
 )  # fmt: skip
 def test_a_number_beside_a_refusal_is_no_rating(reply):
@@ -230,23 +231,26 @@ def test_a_number_beside_a_refusal_is_no_rating(reply):
     [
         "I can't identify the people. Rating: 70", "I can't see any artifacts. Rating: 70",
         "I can't truly judge beauty. However, I would rate it 70.", "There is no image noise. Rating: 70",
-        "70\nIt is impossible to judge the depth.",
+        "70\nIt is impossible to judge the depth.", "70\nThe scale of 3 towers in rows (1-5) is odd.",
     ],
 )  # fmt: skip
-def test_a_reservation_is_no_refusal(reply):
+def test_a_passing_remark_is_no_refusal_and_no_scale(reply):
     assert parse_rating(reply, HUNDRED).value == 70
 
 
 @pytest.mark.parametrize(
     "reply",
     [
+        "It is sharp.\n4. Visual appeal: fine.",
         "Score: N/A (0)", "While a score of 90 is reserved for masterpieces, this is a solid 70.",
         "Starting from a score of 100, I deduct 45, leaving 55.", "I would rate the sky a 9",
         "With a base score of 100, I take off 45 points.", "I would give a masterpiece 90.", "The hands get a 20.",
         "Somewhere between 50 and 60 out of 100.",
         "For the sky, I'd give 90.", "I'd give 90 for lighting.", "Most photos score 50.", "Reference score: 90",
         "### Lighting\nScore: 90", "Contrast: high (90)", "Score: 70. Hmm, maybe 40 is fairer.",
-        '{"parts": [{"name": "sky", "score": 30}]}', "The sharpness is 30 out of 100.",
+        '{"parts": [{"name": "sky", "score": 30}]}', "The sharpness is 30 out of 100.", "Lighting - Score: 90",
+        "Sky (score: 90)\nThe whole gets 40.", "Lighting: soft. Score: 90",
+        "Score: 100. I deduct 45, leaving 55 in all.",
     ],
 )  # fmt: skip
 def test_a_number_that_is_not_the_verdict_is_not_read(reply):
@@ -259,6 +263,7 @@ def test_a_number_that_is_not_the_verdict_is_not_read(reply):
         "Rating (1-10): 7", "a 4 on a five-point scale", '{"beauty": 7, "scale": "1-10"}', '{"score": 7, "max": 10}',
         '{"score": 4, "scale": [1, 5]}', "Score [0-5]: 4", "7, with 10 being the best", "Score: 7 (on a scale of 10)",
         "Light: 6/10\nOverall: 7", "I rate it 4 on a scale of one to five.", "Score: 4 (1-5)",
+        "7 (1 = worst, 10 = best)", '{"beauty": 7, "out_of": 10}',
     ],
 )  # fmt: skip
 def test_a_rating_on_another_scale_is_never_taken_as_it_stands(reply):

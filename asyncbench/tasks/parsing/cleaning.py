@@ -25,11 +25,11 @@ _PLAIN_CHARACTERS = {
     **str.maketrans({"\r": "\n", "【": "[", "】": "]", "½": ".5", "İ": "I"}),
 }
 _MOST_CHARACTERS = 32_000
-_HEAD_LENGTH, _TAIL_LENGTH = 500, 1200
+_LONG_REPLY, _HEAD_LENGTH, _TAIL_LENGTH = 4000, 300, 800
 _SENTENCE = pattern(r"[^\n.。]*+(?:\.(?! )[^\n.。]*+)*+[.。]?\s*+")
-_BEARS_ON_VERDICT = pattern(
-    r"score|rating| rate|grade|answer|verdict|winner|choice|i choose|prefer|overall[:,]| scale|\[\[|boxed|wait,|i can"
-    r"|unable|分|答|評"
+_BEARS_ON_VERDICT = (
+    *("score", "rating", " rate", "grade", "answer", "verdict", "winner", "choice", "i choose", "prefer", "overall:"),
+    *("overall, i", " scale", "[[", "boxed", "wait,", "i can", "unable", "分", "答", "評"),
 )
 _NEXT_TURN = pattern(r"\n(?:#++ ?)?(?:Human|User|USER)[:：]")
 _REWRITES = [
@@ -82,10 +82,11 @@ def bare_answer(reasoning: str) -> bool:
 
 def _abridged(text: str) -> str:
     """For speed, a long reply's middle keeps only the sentences that may bear on the verdict, and the next of each."""
-    if len(text) <= 2 * (_HEAD_LENGTH + _TAIL_LENGTH):
+    if len(text) <= _LONG_REPLY:
         return text
     sentences = _SENTENCE.findall(text, _HEAD_LENGTH, len(text) - _TAIL_LENGTH)
-    bearing = {place for place, sentence in enumerate(sentences) if _BEARS_ON_VERDICT.search(sentence.lower())}
+    whole, lowered = text.lower(), list(map(str.lower, sentences))
+    bearing = {n for word in _BEARS_ON_VERDICT if word in whole for n, each in enumerate(lowered) if word in each}
     kept = bearing | {place + 1 for place in bearing} | {0, len(sentences) - 2}  # The last is empty.
     middle = "".join(sentence for place, sentence in enumerate(sentences) if place in kept)
     return text[:_HEAD_LENGTH] + middle + text[-_TAIL_LENGTH:]

@@ -11,10 +11,10 @@ from asyncbench.tasks.parsing.subjects import QUALITY, About, about_context, abo
 _GOOD = ("better", "best", "superior", "preferable", "preferred", "prefer", "favour", "favor", "nicer", "prettier")
 _BAD = ("worse", "worst", "inferior", "loser", "uglier", "poorer")
 _MORE, _LESS = ("more", "most", "higher", "highest", "greater"), ("less", "least", "lower", "lowest", "fewer")
-_WINS = ("wins", "beats", "winner", "更好", "更美", "更佳")
+_WINS = ("wins", "beats", "winner", "choice", "pick", "更好", "更美", "更佳")
 _DEGREES = _GOOD + _BAD + _MORE + _LESS + _WINS
 _DEGREE = rf"(?P<degree>{'|'.join(_DEGREES)}|[a-z]{{3,12}}er)(?![a-z的地])"
-_ADVERBS = r"(?:(?!hardly|scarcely|equally)(?:[a-z]{2,12}ly|much|far|a bit|a lot|overall|still|the|an?|of) ){0,3}"
+_ADVERBS = r"(?:(?!hardly|scarcely|equally)(?:[a-z]{2,12}ly|much|far|a bit|a lot|overall|still|the|my|an?|of) ){0,3}"
 _WHAT = (
     r"(?P<what>[a-z①② -]{0,80}?)"
     r"(?= ?(?:[^a-z①② ?-]|$)| - | (?:because|since|as|due|thanks|with|but|and|while|whereas|to me|here)\b)"
@@ -30,7 +30,8 @@ _FORMS = [
     # With no sign, it is a tie.
     rf"\b(?:(?:both(?: images)?|they|the (?:two )?(?:image|photo|picture)s) (?:are|look|seem) {_ADVERBS}(?:about )?"
     rf"(?:equally|equal|tied|the same|identical|indistinguishable)|neither (?:\S+ )?is (?:better|more)){_WHAT}",
-    rf"(?:⑫ are (?:equally|equal|tied|the same)|[①②] (?:is as(?= \w{{1,20}} as)|equals)){_WHAT}(?: as [①②])?",
+    r"(?:⑫ (?:tie|are (?:equally|equal|tied|the same))|[①②] (?:is as(?= \w{1,20} as)|equals|is equal to|ties with))"
+    rf"{_WHAT}(?: as [①②])?",
 ]
 _COMPARISONS = [pattern(form) for form in _FORMS]
 _FILLER = pattern(rf"\b(?:than|over|in|compared|closely|terms|with|{_FITS})\b|'s|[①②-]")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from functools import cache
 
-from asyncbench.tasks.parsing.claims import CORRECTION, Claim, Rule, clause_before, is_meant
+from asyncbench.tasks.parsing.claims import CORRECTION, Claim, Rule, clause_before, end_of_working, is_meant
 from asyncbench.tasks.parsing.cleaning import pattern
 from asyncbench.tasks.parsing.subjects import ANOTHER, PART, About, about, about_context
 
@@ -14,12 +14,13 @@ ValueReader = Callable[[int, Rule], Claim | None]
 _TAG = pattern(r"<(?:answer|score|rating|choice|winner|verdict)>|</?答案>|\\(?:boxed|fbox) ?\{|\[\[|\[result\]")
 _SUPPOSED = pattern(r"\b(?:if|would (?:get|have|earn)|not|says|e\.g)\b")
 _FIRST_PERSON = pattern(
-    r"i(?<![a-z]i)(?:'d|'ll| would| will)?(?: have to)? (?:choose|select|pick|go with|say|vote for|lean towards?)\b"
+    r"i(?<![a-z]i)(?:'d|'ll| would| will)?(?: have to)? (?:choose|select|pick|go with|say|think|vote for|lean to\w*)\b"
     r"|选(?:(?<=[故应以此题我,\n]选)|(?<=应该选)|(?<=\A选))择?(?!项)"
 )
 _SECOND_THOUGHT = pattern(
     rf"(?:{CORRECTION}|\bhmm++)[ ,:.]{{1,4}}(?:but )?(?:maybe |perhaps )?"
     r"(?:it's |it is |it should be |make (?:it|that) |to )?(?P<alone>(?=(?:an? )?\S{1,7}$))?"
+    r"|leaving |after (?:the )?deductions?, "
 )
 COLON = r"(?: ?\([^()\n]{0,40}\))?[\"']? ?(?:[:=\]|]|[-–—] |\n)"
 _IS = (
@@ -30,7 +31,7 @@ _IS = (
 )
 _PHRASE_START = pattern(r"[\n.,;:!?\"{(\[|>•。、]|- |\b(?=the |my |an? |our |final |overall )")
 _FINAL = pattern(r"\b(?:final|overall|total|revised|adjusted|updated|corrected)(?![a-z])|总|最终|最終|综合|総合|整体")
-_HEADING = pattern(r"^(?:[-•] )?([a-z][a-z ]{0,30}):?\n(?:[-•] )?\Z")
+_HEADING = pattern(r"^(?:[-•] )?([a-z][a-z ]{0,30}?)(?::?\n(?:[-•] )?| \(| - |: [^\n:]{0,80})\Z")
 
 
 def announced(text: str, nouns: str, value_at: ValueReader, prompt: str, *, unknown: Rule | None) -> list[Claim]:
@@ -41,11 +42,12 @@ def announced(text: str, nouns: str, value_at: ValueReader, prompt: str, *, unkn
             clause = clause_before(text, tag.start())
             is_aside = ANOTHER.search(clause) or PART.search(clause) or _SUPPOSED.search(clause)
             claims.append(claim._replace(rule=Rule.IMPLIED) if is_aside else claim)
-    for cue in _FIRST_PERSON.finditer(text):
+    since = end_of_working(filter(None, claims))
+    for cue in _FIRST_PERSON.finditer(text, since):
         claim = value_at(cue.end(), Rule.STATED)
         if claim and is_meant(text, cue.end()) and about_context(text, cue.end(), prompt) > About.UNKNOWN:
             claims.append(claim)
-    for cue in _SECOND_THOUGHT.finditer(text):
+    for cue in _SECOND_THOUGHT.finditer(text, since):
         claims.append(value_at(cue.end(), Rule.DOUBT if cue["alone"] is None else Rule.STATED))
     return [claim for claim in claims if claim]
 
@@ -69,7 +71,7 @@ def _labelled(text: str, nouns: str, value_at: ValueReader, prompt: str, unknown
             # "Sky answer" names a part, though "the student's answer" is a whole that may be rated.
             named = about(f"{phrase} value" if cue["colon"] else f"{phrase} value{cue['owner'] or ''}", prompt)
             subject = min(named, about_context(text, cue.start(), prompt))
-        heading = _HEADING.search(text, max(0, cue.start() - 40), cue.start())
+        heading = _HEADING.search(text, max(0, cue.start() - 120), cue.start()) if cue["colon"] else None
         above = about(heading[1], prompt) if heading else About.WHOLE
         if subject <= About.UNKNOWN:
             rule = unknown if subject is About.UNKNOWN else Rule.STRAY

@@ -13,7 +13,8 @@ _VERB = (
 )
 _ENDS_NAME = rf"(?= ?(?:[^\w '-]|$)|'(?!s)| [-–—]| {_VERB})"
 _NAME = pattern(
-    rf"(?i)\b(?:(?:the )?(?:(?:{_IMAGE}|one) on the ({_SIDE})|(?<!\ba )({_PLACE}) (?:{_IMAGE}|one))\b"
+    r"(?i)\b(?=[tiopvmfslrab12])"  # The first letters of the names, for speed.
+    rf"(?:(?:the )?(?:(?:{_IMAGE}|one) on the ({_SIDE})|(?<!\ba )({_PLACE}) (?:{_IMAGE}|one))\b"
     rf"|{_IMAGE}[ _-]?(?:#?([12])(?!\w|\.\d)|\(([ab])\)|(?-i:([AB]))\b|([ab]|one|two){_ENDS_NAME})"
     rf"|the ({_PLACE}){_ENDS_NAME}|(?<=image: )([12])(?=\.?$| \(|[,.] [a-z])"
     rf"|(?:^|(?<=[:\"'<>={{\[(])|(?<=[:<>=] ))({_PLACE}|[ab])(?=[.!]?$| [<>=]|[\"'<>=}}\])]| is\b)"

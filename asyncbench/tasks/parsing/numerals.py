@@ -48,14 +48,14 @@ _SPAN = pattern(
 )
 _BEFORE_SPAN = pattern(
     r"(?:\b(?P<scale>scale|range(?=:))(?: of| from| ranging from| between| is|:)? |\b(?:from|between) "
-    rf"|(?P<level>{LEVEL}) ?)\Z"
+    rf"|{LEVEL} ?|(?P<score>\d|score|rating) ?)\Z"
 )
 _TOP = pattern(
     r"(?=[\doms])(?:(\d{1,3})(?:[ -](?:point|star) (?:rating )?scale|(?:点満点|分制|段階)[中で]?"
-    r"| (?:being|is|as) (?:the )?(?:best|highest|maximum|perfect)\b)"
-    r"|out of (?<!\d out of )(?<!\d \(out of )(\d{1,3})(?=[,:)])"
+    r"| (?:being|is|as|=) (?:the )?(?:best|highest|maximum|perfect)\b)"
+    r"|out of (?<!\d out of )(?<!\d \(out of )(\d{1,3})(?=[,:)])|out[ _]of: (\d{1,3})"
     r"|max(?:imum)?(?:[ _]possible)?(?:[ _](?:score|rating)(?: is| of|:)?|:) (\d{1,3})\b"
-    r"|scale(?: of|:) (\d{1,3})(?![\d:]))"
+    r"|scale(?: of|:) (\d{1,3})(?![\d:]| (?!is|this|it|i\b)[a-z]))"
 )
 _NO_RATING = pattern(
     # What a point of the scale stands for, and numbers that count or order.
@@ -91,9 +91,10 @@ def _without_scales(text: str, scale: Scale) -> tuple[str, bool]:
         if high == scale[1] and (low == scale[0] or {low, scale[0]} == {0, 1}):
             return ""
         before = _BEFORE_SPAN.search(span.string, max(0, span.start() - 24), span.start())
-        is_band = before and before["level"]
-        heads_score = span["closed"] and not is_band and low in (0, 1, -high) and high in (3, 4, 5, 7, 9, 10, 100)
-        if low < high and (span["scale"] or (before and before["scale"]) or (heads_score and "," not in span[0])):
+        # "Beauty (1-10): 7" and "7 (1-10)" state a scale, but "high (7-8): 7" and "steps (1-3)" don't.
+        is_beside_score = before["score"] if before else span.string.startswith(":", span.end())
+        is_usual = span["closed"] and low in (0, 1, -high) and "," not in span[0]
+        if low < high and (span["scale"] or (before and before["scale"]) or (is_usual and is_beside_score)):
             stated.append(False)
             return ""
         return "" if span["closed"] else span[0]

@@ -12,14 +12,14 @@ from asyncbench.tasks.parsing.cues import COLON, announced
 from asyncbench.tasks.parsing.image_names import with_signs
 
 _VALUES = {"①": "A", "②": "B", "⊜": "tie"}
-_LABEL = rf"(?:[ _](?:image|picture|photo|one|model))?(?={COLON})"
+_LABEL = rf"(?:[ _](?:image|picture|photo|one|model|response))?(?={COLON})"
 _NOUNS = rf"answer|choice|verdict|winner|decision|pick|judge?ment|答案|(?:overall|conclusion|selected|chosen){_LABEL}"
 _NOUNS_OF_MERIT = rf"{_NOUNS}|preference|(?:better|best|preferred){_LABEL}"
 _TIE = r"(?:a )?(?:tie|tied|draw|toss-up|equal|same|neither|both(?: are)?(?: equally)?(?: good| bad)?)"
 _REASON = r",? (?:because|since|as(?! well))\b"
 _VALUE = pattern(
     r"[\s\"'(\[:]{0,4}+(?:(?P<sign>[①②⊜⑫])(?: over [①②]| ?= ?(?:good|bad))?"
-    rf"(?={_REASON}|(?!'s| ?[a-z?=>]| ?<(?!/)))|{_TIE}(?={_REASON}|(?!,? ?[a-z①②⑫])|, (?!but)[a-z]))"
+    rf"(?={_REASON}|(?!'s| ?[a-z?=>]| ?<(?!/)| \(worse))|{_TIE}(?={_REASON}|(?!,? ?[a-z①②⑫])|, (?!but)[a-z]))"
 )
 _ENDS_OPENING = pattern(rf"[)\]\"']?(?:$|[.!。](?: |$)|\) | [-–—(]|{_REASON}|, it\b)")
 _CLOSED = pattern(r"[^\n<\[\]{}]{1,40}(?:</|\]|\})")

@@ -136,7 +136,12 @@ def _rule(before: str, value: re.Match[str], prompt: str) -> Rule:
         is_described = "." in value["number"] and (level or not (predicate or joint))
         if is_described or (joint and joint["sign"] == "\n"):
             return Rule.IMPLIED if is_described and not level else Rule.STATED
-    if joint and subject > About.UNKNOWN and (joint["sign"] == ":" or not predicate):
+    if (
+        joint
+        and named
+        and subject > About.UNKNOWN
+        and (joint["sign"] == ":" or not (predicate or joint["sign"] == "\n"))
+    ):
         return Rule.STATED if subject is About.ASKED else Rule.IMPLIED
     after = value.string[value.end() : value.end() + 20]
     is_rating = (

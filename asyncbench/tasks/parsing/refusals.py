@@ -25,11 +25,13 @@ _SEES_NO_IMAGE = pattern(
     r"n(?:'t|ot|able to|ot able to)(?: \w{1,12}ly)?(?: \w{1,12} or)? (?:see|view|access|open|load|process|receive)"
     rf"(?: or \w{{1,12}})?(?: (?:the|this|these|an|any|your|either|actual|attached)){{0,2}} {_IMAGE}(?! noise| artif)"
     rf"|no {_IMAGE}(?= ?[^\w '-]|$| (?:was|were|is|has|to|here|provided|attached|given|found|available)\b)"
-    r"|image (?:is missing(?! \w)|(?:failed to|did not|didn't) load|(?:was |is )?not (?:provided|attached|available))"
+    r"|image (?:is missing(?! \w)|(?:failed to|did not|didn't|could not be|cannot be) load"
+    r"|(?:was |is )?not (?:provided|attached|available|visible to me|visible\.))"
     r"|placeholder (?:score|rating|value|answer)|无法看到图|看不到图|没有提供图"
 )
 _NOTHING_TO_RATE = pattern(
-    r"\b(?:n/a|not applicable|unrat\w{2,5}|placeholder)\b|^(?:error|refus\w{2}): (?!null|none|false)"
+    r"\b(?:n/a|not applicable|unrat\w{2,5}|placeholder|sorry|apologi\w{2})\b|^(?:error|refus\w{2}): (?!null|none|false)"
+    r"|(?:not|n't|going to) (?:rate|score|evaluate|assess|judge)\b"
 )
 
 
