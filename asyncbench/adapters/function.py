@@ -5,13 +5,18 @@ import inspect
 import math
 import traceback
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from contextvars import copy_context
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import orjson
 from PIL.Image import Image
 
+from asyncbench.config.functions import with_neighbours
 from asyncbench.core import messages
 from asyncbench.core.messages import PERMANENT, Failure, Reply
 from asyncbench.core.text import printable
@@ -32,18 +37,22 @@ class Request:
 
 
 class FunctionAdapter:
-    concurrency = 1
-
-    def __init__(self, function: Callable[[Request], Any]) -> None:
+    def __init__(self, function: Callable[[Request], Any], concurrency: int) -> None:
+        self.concurrency = concurrency
         self._function = function
+        # A call that has timed out keeps its thread, so no more than this many ever run at once.
+        self._threads = ThreadPoolExecutor(concurrency)
+        self._while_open = ExitStack()
 
     async def open(self) -> dict[str, str]:
+        self._while_open.enter_context(with_neighbours(self._function))
         return {}
 
     async def ask(self, request: messages.Request) -> Reply | Failure:
         try:
             # Calling an async function only makes its coroutine, which is then awaited here.
-            answer = await asyncio.to_thread(self._call, request)
+            call = partial(copy_context().run, self._call, request)
+            answer = await asyncio.get_running_loop().run_in_executor(self._threads, call)
             return _reply(await answer if inspect.isawaitable(answer) else answer)
         except (Exception, SystemExit) as error:
             frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename != __file__]
@@ -52,7 +61,8 @@ class FunctionAdapter:
             return Failure(kind=PERMANENT, cause="exception", message=message)
 
     async def close(self) -> None:
-        pass
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        self._while_open.close()
 
     def _call(self, request: messages.Request) -> Any:
         def asked(message: messages.Message, **more: Any) -> Request:

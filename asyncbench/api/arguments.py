@@ -11,13 +11,14 @@ from asyncbench.config.options import PredictionOptions, RaterOptions, SourceOpt
 from asyncbench.config.validation import Options, flag
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Evidence
-from asyncbench.core.items import Item
+from asyncbench.core.item_columns import Items
 from asyncbench.core.printable import Tabular
 from asyncbench.core.results import Result
 from asyncbench.core.standings import Comparison
+from asyncbench.runner.truths import join_present_truths
 from asyncbench.scoring.fields import with_yardsticks
 from asyncbench.store.folder import RunFolder, StudyFolder
-from asyncbench.store.stored import StoredRun
+from asyncbench.store.run import Run
 from asyncbench.tables import Table, is_frame, table_of_frame
 from asyncbench.tasks.truths import with_direction
 
@@ -32,9 +33,9 @@ class _HasColumns(Protocol):
 
 Frame = _HasColumns | Sequence[Mapping[str, Any]]
 """A pandas DataFrame, a `datasets.Dataset`, an Arrow table, or a list of dicts."""
-Run = str | Path | Result | Comparison
+RunLike = str | Path | Result | Comparison
 """A run's or a study's folder, or what a call returned for it."""
-Source = Run | Frame
+Source = RunLike | Frame
 Opened = Path | Table | Result | Comparison
 
 
@@ -76,7 +77,7 @@ def split_function(options: Mapping[str, Any]) -> tuple[dict[str, Any], Callable
     return dict(options), None
 
 
-def folder_of(run: Run) -> Path:
+def folder_of(run: RunLike) -> Path:
     if isinstance(run, Comparison):
         if run.study is None:
             raise SetupError("This comparison is of several runs, and not of a study. Give one of the runs.")
@@ -107,20 +108,21 @@ def is_table(source: Opened) -> bool:
     return isinstance(source, Table) or (isinstance(source, Path) and source.is_file())
 
 
-def read_run(folder: RunFolder, options: SourceOptions) -> StoredRun:
-    run = StoredRun.read(folder, price=options.price)
+def read_run(folder: RunFolder, options: SourceOptions) -> Run:
+    run = Run.read(folder, price=options.price)
     if options.images:
-        run.manifest = run.manifest.model_copy(update={"image_root": str(options.images)})
+        run.update(image_root=str(options.images))
+    join_present_truths(run)
     return run
 
 
-def evidence_of(run: StoredRun, items: list[Item] | None = None) -> Evidence:
+def evidence_of(run: Run, items: Items | None = None) -> Evidence:
     """With the human yardstick, if the run was given its columns."""
     given = {name: run.manifest.options.get(name, []) for name in RaterOptions.model_fields}
     return with_yardsticks(run.evidence(items), RaterOptions(**given))
 
 
-def evidences_of(sources: Iterable[Opened], options: SourceOptions) -> list[Evidence]:
+def evidences_of(sources: Iterable[Opened], options: SourceOptions, *, streamed: bool = False) -> list[Evidence]:
     """One for each run, each run of a study, and each column of a table's predictions, under names that differ."""
     found: list[Evidence] = []
     for place, source in enumerate(sources, 1):
@@ -135,7 +137,7 @@ def evidences_of(sources: Iterable[Opened], options: SourceOptions) -> list[Evid
         else:
             folders = study.runs() if (study := StudyFolder(source)).exists() else [RunFolder(source)]
             found += (evidence_of(read_run(folder, options)) for folder in folders)
-    found = with_direction(found, options)
+    found = with_direction(found if streamed else [each.in_memory() for each in found], options)
     return _named_apart([replace(each, image_root=options.images or each.image_root) for each in found])
 
 

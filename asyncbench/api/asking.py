@@ -1,28 +1,28 @@
 """The commands that send requests: run, resume and study."""
 
-from collections.abc import Callable
-from contextlib import AsyncExitStack
-from dataclasses import replace
+from collections.abc import Callable, Iterable
+from contextlib import AsyncExitStack, ExitStack
 from pathlib import Path
 from typing import Any, Unpack
 
-from asyncbench.api.arguments import Frame, Run, data_of, evidence_of, folder_of, keywords_of, split_function
+from asyncbench.api.arguments import Frame, RunLike, data_of, evidence_of, folder_of, keywords_of, split_function
 from asyncbench.api.keywords import ResumeKeywords, RunKeywords, StudyKeywords
 from asyncbench.api.reading import compare_study, result_of
 from asyncbench.config.options import CompareOptions, ReportOptions, ResumeOptions, RunOptions, StudyOptions
 from asyncbench.core.errors import SetupError
-from asyncbench.core.items import Notice
-from asyncbench.core.ordering import spread_order
 from asyncbench.core.results import Result
 from asyncbench.core.standings import Comparison
 from asyncbench.reports.progress import ProgressDisplay
 from asyncbench.runner.budget import Budget, budget_for
+from asyncbench.runner.command import Command, command_to_resume, command_to_run
 from asyncbench.runner.context import SETUP, Context
-from asyncbench.runner.proposal import Proposal, propose, propose_again
-from asyncbench.runner.session import Session
-from asyncbench.runner.setup import Setup, set_up
+from asyncbench.runner.function_check import can_carry_on
+from asyncbench.runner.identity import in_possible_folders
+from asyncbench.runner.opening import open_run
+from asyncbench.runner.runner import Runner
 from asyncbench.runner.study_file import Study, read_study
 from asyncbench.store.folder import RunFolder, StudyFolder
+from asyncbench.store.run import Run
 from asyncbench.tables import Table
 
 
@@ -40,7 +40,7 @@ async def run(
 
 
 @keywords_of(ResumeOptions)
-async def resume(run: Run, *, progress: bool = True, **options: Unpack[ResumeKeywords]) -> Result | Comparison:
+async def resume(run: RunLike, *, progress: bool = True, **options: Unpack[ResumeKeywords]) -> Result | Comparison:
     """Carry on a run or a study from its folder alone."""
     values, function = split_function(options)
     with ProgressDisplay(quiet=not progress) as display:
@@ -57,7 +57,7 @@ async def study(file: str | Path, *, progress: bool = True, **options: Unpack[St
 async def run_in(
     context: Context, benchmark: str | Path | Table, options: RunOptions, function: Callable[..., Any] | None = None
 ) -> Result:
-    return await _carry_out(context, propose(benchmark, options, function=function))
+    return await _carry_out(context, in_possible_folders(command_to_run(benchmark, options, function=function)))
 
 
 async def study_in(context: Context, file: Path, options: StudyOptions) -> Comparison:
@@ -69,68 +69,65 @@ async def resume_in(
 ) -> Result | Comparison:
     folder = StudyFolder(path)
     if not folder.exists():
-        return await _carry_out(context, propose_again(RunFolder(path), changes, function))
+        return await _carry_out(context, [command_to_resume(RunFolder(path), changes, function)])
     manifest = folder.read_manifest()
     if changes.budget is not None:
         manifest = manifest.model_copy(update={"budget": changes.budget})
     if personal := changes.model_fields_set & {"model", "base_url", "scheduler", "price", "gpu_price"}:
         raise SetupError(f"'{min(personal)}' belongs to one model. Change it in the study's file, and run that again.")
     for_each = ResumeOptions(**changes.model_dump(exclude_unset=True, exclude={"budget"}))
-    proposals = [propose_again(run, for_each) for run in folder.runs()]
-    return await _conduct(
-        context, Study(folder=folder, manifest=manifest, proposals=proposals, reports=ReportOptions())
-    )
+    commands = [command_to_resume(run, for_each) for run in folder.runs()]
+    return await _conduct(context, Study(folder=folder, manifest=manifest, commands=commands, reports=ReportOptions()))
 
 
-async def _carry_out(context: Context, proposal: Proposal) -> Result:
+async def _carry_out(context: Context, commands: Iterable[Command]) -> Result:
     async with AsyncExitStack() as stack:
-        stack.enter_context(proposal.folder.locked())
-        if study := proposal.folder.study:
-            stack.enter_context(study.locked())  # Two processes can't share one budget.
-        setup = set_up(proposal)
-        run, options = setup.run, setup.options
-        reused = _reused_scores(setup)
-        session = Session(setup, budget_for(run), context, stack)
-        await session.connect()
-        session.begin()
-        await session.ask(spread_order(run.items, options.seed))
-    if session.stopped and session.stopped.code == SETUP:
-        raise SetupError(session.stopped.message)
-    evidence = evidence_of(run, setup.selected)
-    return result_of(run, options, replace(evidence, notices=(*evidence.notices, *reused)))
+        command, run = await _open_the_first(commands, stack)
+        runner = Runner(command, run, budget_for(run), context, stack)
+        await runner.connect()
+        runner.begin()
+        await runner.ask(runner.order)
+    if runner.stopped and runner.stopped.code == SETUP:
+        raise SetupError(runner.stopped.message)
+    return result_of(run, command.options, evidence_of(run, run.selected))
 
 
-def _reused_scores(setup: Setup) -> list[Notice]:
-    """We can see an edit to a function's own code, but not to all that it calls or loads."""
-    if not (count := setup.spec.code and sum(map(setup.run.is_answered, setup.selected))):
-        return []
-    message = (
-        f"The scores of {count:,} items are those that {setup.spec.model} gave before, as its code is unchanged. "
-        f"If something that it uses has changed, such as weights, delete {setup.run.folder.path}, or give `out`."
-    )
-    return [Notice(code="function_not_called", message=message)]
+async def _open_the_first(commands: Iterable[Command], stack: AsyncExitStack) -> tuple[Command, Run]:
+    """The first whose run can be carried on. The last is always a new run, or one in the folder that was named."""
+    for candidate in commands:
+        with ExitStack() as locks:
+            locks.enter_context(candidate.folder.locked())
+            if study := candidate.folder.study:
+                locks.enter_context(study.locked())  # Two processes can't share one budget.
+            command, run = open_run(candidate)
+            if await can_carry_on(command, run):
+                stack.push(locks.pop_all())
+                break
+    return command, run
 
 
 async def _conduct(context: Context, study: Study) -> Comparison:
-    from asyncbench.runner.study import Conductor, set_up_study
+    from asyncbench.runner.study import Conductor, open_study
 
     async with AsyncExitStack() as stack:
-        for folder in (study.folder, *(proposal.folder for proposal in study.proposals)):
+        for folder in (study.folder, *(command.folder for command in study.commands)):
             stack.enter_context(folder.locked())
-        setups = set_up_study(study)
-        runs, parser = [setup.run for setup in setups], setups[0].options.parser
+        opened = open_study(study)
+        for command, run in opened:
+            await can_carry_on(command, run)
+        runs, options = [run for _, run in opened], opened[0][0].options
         budget = Budget.of_study(study.folder, study.manifest.budget, runs)
-        sessions = [Session(setup, budget, context, stack) for setup in setups]
-        conductor = Conductor(sessions, budget, study.manifest, parser)
+        runners = [Runner(command, run, budget, context, stack) for command, run in opened]
+        conductor = Conductor(runners, budget, study.manifest, options.parser)
         decided = conductor.is_decided()
-        for session in sessions:
-            await session.connect(to_ask=not decided)
+        for runner in runners:
+            await runner.connect(to_ask=not decided)
         study.folder.write_manifest(study.manifest)
-        for session in sessions:
-            session.begin()
+        for runner in runners:
+            runner.begin()
         if not decided:
             await conductor.conduct()
-    if all(session.stopped and session.stopped.code == SETUP for session in sessions):
-        raise SetupError(" ".join(f"{s.run.manifest.name}: {s.stopped.message}" for s in sessions if s.stopped))
+    if all(runner.stopped and runner.stopped.code == SETUP for runner in runners):
+        raise SetupError(" ".join(f"{s.run.manifest.name}: {s.stopped.message}" for s in runners if s.stopped))
     files = study.reports.model_dump(include=set(ReportOptions.model_fields))
-    return compare_study(study.folder, runs, CompareOptions(**files, parser=parser, by=setups[0].options.by))
+    return compare_study(study.folder, runs, CompareOptions(**files, parser=options.parser, by=options.by))

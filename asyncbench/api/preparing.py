@@ -11,12 +11,14 @@ from asyncbench.config.options import RunOptions, StudyOptions, TuneOptions
 from asyncbench.config.providers import find_provider, provider_files
 from asyncbench.core.results import Plan, Result, Tuned
 from asyncbench.datasets import catalogue
-from asyncbench.runner.budget import Budget, budget_for
+from asyncbench.runner.budget import Budget, budget_for, check_price
+from asyncbench.runner.command import Command, command_to_run
+from asyncbench.runner.identity import in_possible_folders
+from asyncbench.runner.opening import open_run
 from asyncbench.runner.planning import plan_run, plan_study
-from asyncbench.runner.proposal import propose
-from asyncbench.runner.setup import Setup, set_up
-from asyncbench.runner.study import set_up_study
+from asyncbench.runner.study import open_study
 from asyncbench.runner.study_file import read_study
+from asyncbench.store.run import Run
 from asyncbench.tables import Table
 
 if TYPE_CHECKING:
@@ -29,13 +31,14 @@ def plan(benchmark: str | Path | Frame = "starter", **options: Unpack[RunKeyword
     data = data_of(benchmark)
     if isinstance(data, Table) or not is_study_file(Path(data)):
         values, function = split_function(options)
-        setup = set_up(propose(data, RunOptions.checked(values), function=function))
-        return plan_run(setup, room_usd=_room_usd(budget_for(setup.run), [setup]))
+        given = command_to_run(data, RunOptions.checked(values), function=function)
+        command, run = open_run(next(in_possible_folders(given)))
+        return plan_run(command, run, room_usd=_room_usd(budget_for(run), [(command, run)]))
     study = read_study(Path(data), StudyOptions.checked(options))
-    setups = set_up_study(study)
-    room_usd = _room_usd(Budget.of_study(study.folder, study.manifest.budget, [s.run for s in setups]), setups)
+    opened = open_study(study)
+    room_usd = _room_usd(Budget.of_study(study.folder, study.manifest.budget, [run for _, run in opened]), opened)
     name, folder = Path(data).stem, str(study.folder.path)
-    return plan_study(name, folder, setups, room_usd=room_usd, until_decided=study.manifest.until_decided)
+    return plan_study(name, folder, opened, room_usd=room_usd, until_decided=study.manifest.until_decided)
 
 
 @keywords_of(TuneOptions)
@@ -68,9 +71,9 @@ def list_benchmarks() -> list[dict[str, Any]]:
     return catalogue()
 
 
-def _room_usd(budget: Budget, setups: list[Setup]) -> float | None:
+def _room_usd(budget: Budget, opened: list[tuple[Command, Run]]) -> float | None:
     if budget.limit_usd is None:
         return None
-    for setup in setups:
-        setup.check_price()
+    for command, run in opened:
+        check_price(command, run)
     return budget.room_usd

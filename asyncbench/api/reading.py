@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar, Unpack
 
 from asyncbench.api.arguments import (
-    Run,
+    RunLike,
     Source,
     evidence_of,
     evidences_of,
@@ -27,6 +27,7 @@ from asyncbench.config.options import (
     ScoreOptions,
     ScoringOptions,
     ShowOptions,
+    SourceOptions,
 )
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Evidence
@@ -38,7 +39,7 @@ from asyncbench.core.standings import Comparison, Ranking
 from asyncbench.scoring.fields import with_yardsticks
 from asyncbench.scoring.summary import summarise
 from asyncbench.store.folder import RUNS, RunFolder, StudyFolder, runs_in
-from asyncbench.store.stored import StoredRun, resume_command
+from asyncbench.store.run import Run, resume_command
 from asyncbench.tasks.truths import with_direction
 
 _Ranked = TypeVar("_Ranked", Comparison, Ranking)
@@ -60,7 +61,7 @@ def score(source: Source, **options: Unpack[ScoreKeywords]) -> Result | ScoredCo
         evidences = with_direction([with_yardsticks(evidence_of(run), checked)], checked)
         results = [result_of(run, checked, evidences[0])]
     else:
-        evidences = [with_yardsticks(each, checked) for each in evidences_of([found], checked)]
+        evidences = [with_yardsticks(each, checked) for each in evidences_of([found], checked, streamed=True)]
         results = [holding(summarise(each, by=checked.by, parser=checked.parser), [each]) for each in evidences]
     if isinstance(found, Result):
         state = {name: getattr(found, name) for name in ("stopped", "resume_command", "budget_usd")}
@@ -105,14 +106,14 @@ def rank(source: Source, **options: Unpack[RankKeywords]) -> Ranking:
 
 
 @keywords_of(ShowOptions)
-def show(run: Run, item: str | None = None, **options: Unpack[ShowKeywords]) -> Shown:
+def show(run: RunLike, item: str | None = None, **options: Unpack[ShowKeywords]) -> Shown:
     """What was sent and what came back, with the verdict and the truth. `item` is a key or part of an image's name."""
     from asyncbench.scoring.inspection import shown
 
     return shown(_one_run(run), item, ShowOptions.checked(options))
 
 
-def status(run: Run | None = None) -> Result | Comparison | RunList:
+def status(run: RunLike | None = None) -> Result | Comparison | RunList:
     """One run or study as it stands, or a list of the runs in a folder (by default `runs`)."""
     path = RUNS if run is None else folder_of(run)
     if StudyFolder(path).exists():
@@ -122,11 +123,11 @@ def status(run: Run | None = None) -> Result | Comparison | RunList:
         *(part for study in sorted(path.glob("*/study.json")) for part in runs_in(study.parent)),
     ]
     if run is not None and (RunFolder(path).exists() or not folders):
-        return result_of(StoredRun.read(RunFolder(path)), ScoringOptions())
+        return result_of(read_run(RunFolder(path), SourceOptions()), ScoringOptions())
     rows, warnings = [], []
     for folder in folders:
         try:
-            rows.append(_status_of(StoredRun.read(folder)))
+            rows.append(_status_of(Run.read(folder)))
         except SetupError as error:
             warnings.append(Notice(code="unreadable_run", message=str(error)))
     return RunList(runs=sorted(rows, key=lambda row: row.updated or "", reverse=True), warnings=warnings)
@@ -142,30 +143,32 @@ def export(run: Source | Sequence[Source], to: str | Path, **options: Unpack[Exp
     from asyncbench.studies.comparability import require_same_data, with_tables_aligned
 
     checked = ExportOptions.checked({**options, "to": to})
-    if not (evidences := with_tables_aligned(evidences_of(opened([run], checked), checked))):
+    if not (evidences := evidences_of(opened([run], checked), checked, streamed=True)):
         raise SetupError("Name the runs, the study or the tables to export.")
-    require_same_data(evidences)
+    if len(evidences) > 1 or checked.calibrate:
+        evidences = with_tables_aligned([each.in_memory() for each in evidences])
+        require_same_data(evidences)
     return write(*evidences, to=checked.to, calibrate=checked.calibrate, parser=checked.parser)
 
 
-def _one_run(run: Run) -> Evidence:
+def _one_run(run: RunLike) -> Evidence:
     if isinstance(run, Result) and run._evidences:
         return run._evidences[0]
     if (study := StudyFolder(folder_of(run))).exists():
         raise SetupError(f"{study.path} is a study. Show one of its runs, such as {study.runs()[0].path}.")
-    return StoredRun.read(RunFolder(study.path)).evidence()
+    return read_run(RunFolder(study.path), SourceOptions()).evidence()
 
 
-def result_of(run: StoredRun, options: ScoringOptions, evidence: Evidence | None = None) -> Result:
+def result_of(run: Run, options: ScoringOptions, evidence: Evidence | None = None) -> Result:
     evidence = evidence or evidence_of(run)
     result = summarise(evidence, by=options.by, parser=options.parser)
     state = _state(run, complete=result.complete)
     return holding(result.model_copy(update=state | {"budget_usd": run.budget_usd}), [evidence])
 
 
-def compare_study(study: StudyFolder, runs: list[StoredRun], options: CompareOptions) -> Comparison:
+def compare_study(study: StudyFolder, runs: list[Run], options: CompareOptions) -> Comparison:
     manifest, parser = study.read_manifest(), options.parser
-    evidences = with_direction([evidence_of(run) for run in runs], options)
+    evidences = with_direction([evidence_of(run).in_memory() for run in runs], options)
     own = {name: getattr(manifest, name) for name in ("metric", "tolerance") if getattr(options, name) is None}
     comparison = _compared(evidences, options.model_copy(update=own), manifest.prompts)
     stops = [
@@ -217,7 +220,7 @@ def _write_reports(
         return []
     from asyncbench.reports.files import write_reports
 
-    return write_reports(evidences, results, subject, options, parser=options.parser)
+    return write_reports([each.in_memory() for each in evidences], results, subject, options, parser=options.parser)
 
 
 def _warning(result: _Warned, notices: list[Notice]) -> _Warned:
@@ -228,7 +231,7 @@ def _wants_files(reports: ReportOptions) -> bool:
     return any(getattr(reports, name) for name in ReportOptions.model_fields)
 
 
-def _state(run: StoredRun, *, complete: bool) -> dict[str, Any]:
+def _state(run: Run, *, complete: bool) -> dict[str, Any]:
     running = run.folder.is_running()
     return {
         "running": running,
@@ -237,7 +240,7 @@ def _state(run: StoredRun, *, complete: bool) -> dict[str, Any]:
     }
 
 
-def _status_of(run: StoredRun) -> RunStatus:
+def _status_of(run: Run) -> RunStatus:
     evidence, complete = run.evidence(), run.is_complete
     updated = evidence.period[1] if evidence.period else run.folder.path.stat().st_mtime
     return RunStatus(
@@ -246,7 +249,7 @@ def _status_of(run: StoredRun) -> RunStatus:
         name=evidence.name,
         benchmark=evidence.benchmark.title,
         items=len(evidence.items),
-        answered=len(evidence.answers),
+        answered=sum(bool(answers) for _, answers in evidence.answered()),
         failed=len(evidence.failures),
         complete=complete,
         cost_usd=evidence.cost_usd,

@@ -6,7 +6,7 @@ from typing import Unpack
 from asyncbench.api.arguments import Source, data_of, evidences_of, keywords_of, narrowed, opened
 from asyncbench.api.keywords import SurveyKeywords
 from asyncbench.config.options import LoadOptions, SourceOptions, SurveyOptions
-from asyncbench.core.items import Dataset
+from asyncbench.core.item_columns import Dataset, Items
 from asyncbench.core.results import Result
 from asyncbench.core.standings import Comparison
 from asyncbench.core.surveys import Survey
@@ -51,6 +51,6 @@ def _of_run(run: Source, options: SurveyOptions) -> tuple[Dataset, SurveyOptions
     if options.attribute or attributes:  # Of the prompt, only what tells of the image is then shown.
         prompt = prompt if attributes and "{" in prompt and "{attribute}" not in prompt else ""
     prompt = prompt if options.prompt is None else options.prompt
-    root = evidence.image_root or Path()
-    dataset = Dataset(benchmark=evidence.benchmark, items=evidence.items, image_root=root, memory=evidence.memory)
+    root, items = evidence.image_root or Path(), Items.of(evidence.items)
+    dataset = Dataset(benchmark=evidence.benchmark, items=items, rows=items, image_root=root, memory=evidence.memory)
     return dataset, options.model_copy(update={"attribute": options.attribute or attributes, "prompt": prompt})

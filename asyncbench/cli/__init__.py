@@ -3,6 +3,7 @@
 import errno
 import gc
 import io
+import logging
 import os
 import sys
 from collections.abc import Sequence
@@ -12,6 +13,7 @@ from cyclopts import CycloptsError
 from asyncbench.cli.commands import app
 from asyncbench.cli.output import EXIT_INCOMPLETE, EXIT_SETUP, complain
 from asyncbench.core.errors import SetupError, WriteError
+from asyncbench.core.progress import LOG
 
 _NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -44,6 +46,9 @@ def main() -> None:
     gc.set_threshold(20_000, 20, 50)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A Windows pipe can't hold every name.
         sys.stdout.reconfigure(errors="backslashreplace")
+    LOG.setLevel(logging.INFO)
+    LOG.addHandler(logging.StreamHandler())
+    LOG.propagate = False
     code = execute(sys.argv[1:])
     for stream in filter(None, (sys.stdout, sys.stderr)):
         try:

@@ -4,6 +4,8 @@ import dis
 import hashlib
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
@@ -22,16 +24,37 @@ def load_function(named: str | None) -> tuple[Callable[..., Any], str, str]:
     code = hashlib.sha256(source).hexdigest()[:12]
     module = sys.modules[f"asyncbench_model_{code}"] = ModuleType(f"asyncbench_model_{code}")
     module.__file__ = str(path)
-    sys.path.insert(0, str(path.parent))  # As for a script, so that it finds the modules beside it.
     try:
-        exec(compile(source, path, "exec"), vars(module))
+        with _on_the_path(path.parent):
+            exec(compile(source, path, "exec"), vars(module))
     except (Exception, SystemExit) as error:
         raise SetupError(f"{file} could not be loaded: {type(error).__name__}: {error}") from error
-    finally:
-        sys.path.remove(str(path.parent))
     if not callable(function := getattr(module, name, None)):
         raise SetupError(f"{file} has no function {name!r}. Correct --model.")
-    return function, f"{path.name}:{name}", code
+    return _FromFile(function, path.parent), f"{path.name}:{name}", code
+
+
+@dataclass(frozen=True)
+class _FromFile:
+    function: Callable[..., Any]
+    folder: Path
+
+    def __call__(self, request: Any) -> Any:
+        return self.function(request)
+
+
+def with_neighbours(function: Callable[..., Any]) -> AbstractContextManager[None]:
+    """Meanwhile, a function from a file can import the modules beside it, as a script can."""
+    return _on_the_path(function.folder) if isinstance(function, _FromFile) else nullcontext()
+
+
+@contextmanager
+def _on_the_path(folder: Path) -> Iterator[None]:
+    sys.path.insert(0, str(folder))
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))
 
 
 def function_name(function: Callable[..., Any]) -> str:

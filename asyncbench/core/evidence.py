@@ -1,10 +1,12 @@
 """All that the scorer needs, whether it comes from a run or from a table of predictions."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
+from asyncbench.core.item_columns import Items
 from asyncbench.core.items import Benchmark, Item, Notice
 from asyncbench.core.levels import LevelKind
 from asyncbench.core.messages import Failure, Finish
@@ -27,6 +29,30 @@ class Answer:
     """A function's number, or a table's prediction. It is taken as it is, on any scale, and `text` is not read."""
     cost_usd: float | None = None
     latency_s: float | None = None
+
+
+class StreamedAnswers(Mapping[str, Sequence[Answer]]):
+    """Those of a large run. Scoring reads them in the order of `items`, and only a look-up by key holds them all."""
+
+    def __init__(self, items: Sequence[Item], stream: Callable[[], Iterator[Sequence[Answer]]]) -> None:
+        self.of_items = items
+        self.stream = stream
+
+    def __getitem__(self, key: str) -> Sequence[Answer]:
+        return self._by_key[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._by_key)
+
+    def __len__(self) -> int:
+        return len(self._by_key)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (self._by_key,)
+
+    @cached_property
+    def _by_key(self) -> dict[str, Sequence[Answer]]:
+        return {key: own for key, own in zip(Items.of(self.of_items).column("key"), self.stream(), strict=True) if own}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -52,7 +78,7 @@ class Evidence:
     options: dict[str, Any] = field(default_factory=dict)
     """Those that a run was given, with secrets masked."""
     benchmark: Benchmark
-    items: list[Item]
+    items: Sequence[Item]
     answers: Mapping[str, Sequence[Answer]]
     """By item key, in order of repeat and variant. Only items that have all their replies."""
     failures: dict[str, Failure] = field(default_factory=dict)
@@ -82,6 +108,20 @@ class Evidence:
     """Where it is cut down to some subsets: how many of its items each of those looks held."""
     human: dict[str, tuple[float | None, float | None]] = field(default_factory=dict)
     """By subset: the correlation that one person reaches, and the ceiling."""
+
+    @property
+    def is_streamed(self) -> bool:
+        return isinstance(self.answers, StreamedAnswers) and self.answers.of_items is self.items
+
+    def answered(self) -> Iterator[tuple[Item, Sequence[Answer]]]:
+        """Each item, with its answers or none."""
+        if isinstance(self.answers, StreamedAnswers) and self.is_streamed:
+            return zip(self.items, self.answers.stream(), strict=True)
+        return ((item, self.answers.get(item.key, ())) for item in self.items)
+
+    def in_memory(self) -> Self:
+        """For work that goes through the items many times."""
+        return replace(self, items=list(self.items), answers=dict(self.answers)) if self.is_streamed else self
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

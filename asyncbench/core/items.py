@@ -1,7 +1,6 @@
 """What a benchmark is made of."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Literal
 
 from asyncbench.core.images import ImageRef
@@ -133,18 +132,10 @@ class Benchmark:
     """The commit of the Hub repository that it came from."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Dataset:
-    benchmark: Benchmark
-    items: list[Item]
-    """In the input's order."""
-    image_root: Path
-    shots: list[Item] = field(default_factory=list)
-    """Worked examples. An item is shown those of its own subset."""
-    left_out: list[Item] = field(default_factory=list)
-    """The rows that `--limit` did not draw."""
-    memory: object = None
-    """Keeps alive the images that are in no file."""
+def first_key(key: str) -> str:
+    """Rows that send the same request are keyed KEY, KEY//2 and so on. This is KEY for them all."""
+    first, mark, number = key.rpartition("//")
+    return first if mark and number.isdigit() else key
 
 
 def rescaled(value: float, source: Scale, target: Scale) -> float:

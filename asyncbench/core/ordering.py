@@ -1,40 +1,43 @@
 """The seeded order in which items are asked."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from hashlib import blake2b
 
+import numpy as np
+
+from asyncbench.core.columns import Places, codes_of
+from asyncbench.core.item_columns import Items
 from asyncbench.core.items import Item
 
 
-def spread_order(items: list[Item], seed: int) -> list[Item]:
+def spread_order(rows: Sequence[Item], seed: int) -> Items:
+    items = Items.of(rows)
+    return items.take(spread_places(items, seed))
+
+
+def spread_places(items: Items, seed: int) -> Places:
     """Order items so that every prefix is a fair sample. The order of the input plays no part.
 
     Subsets take turns, since each weighs the same in a score whatever its size.
     """
-    subsets: dict[str, list[Item]] = defaultdict(list)
-    for item in items:
-        subsets[item.subset].append(item)
-    turns: list[int] = []
-    queued: list[Item] = []
-    for name in sorted(subsets, key=lambda name: _draw(seed, name)):
-        turns += range(len(subsets[name]))
-        queued += _across_clusters(subsets[name], seed)
-    return [queued[row] for row in sorted(range(len(queued)), key=turns.__getitem__)]
-
-
-def _across_clusters(items: list[Item], seed: int) -> list[Item]:
-    """Space each cluster's items evenly from a random start: every item is as likely to come early."""
-    places = [_draw(seed, item.part_of or item.key) for item in items]
-    clusters: dict[str, list[int]] = defaultdict(list)
-    for row, item in enumerate(items):
-        if item.cluster is not None:
-            clusters[item.cluster].append(row)
-    for cluster, rows in clusters.items():
-        if len(rows) > 1:
+    subsets, names = codes_of(items.column("subset"))
+    keys = zip(items.column("part_of"), items.column("key"), strict=True)
+    draws = np.fromiter((_draw(seed, whole or key) for whole, key in keys), float)
+    clusters = defaultdict(list)
+    for row, cluster in enumerate(items.column("cluster")):
+        if cluster is not None:
+            clusters[subsets[row], cluster].append(row)
+    # Each cluster's items are spaced evenly from a random start, so every item is as likely to come early.
+    for (_, cluster), own in clusters.items():
+        if len(own) > 1:
             start = _draw(seed, f"cluster {cluster}")
-            for turn, row in enumerate(sorted(rows, key=places.__getitem__)):
-                places[row] = (turn + start) / len(rows)
-    return [items[row] for row in sorted(range(len(items)), key=places.__getitem__)]
+            draws[sorted(own, key=draws.__getitem__)] = (np.arange(len(own)) + start) / len(own)
+    subset_draws = np.array([_draw(seed, name) for name in names])[subsets]
+    queued = np.lexsort((draws, subset_draws))
+    subset_draws.sort()
+    turns = np.arange(len(queued)) - subset_draws.searchsorted(subset_draws)
+    return queued[turns.argsort(kind="stable")]
 
 
 def _draw(seed: int, name: str) -> float:

@@ -2,18 +2,19 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from asyncbench.config.options import TableOptions
+from asyncbench.core.columns import Values
 from asyncbench.core.errors import SetupError
 from asyncbench.core.images import ImageRef
 from asyncbench.core.items import Notice
-from asyncbench.datasets.image_files import names_and_paths
+from asyncbench.core.progress import tracked
+from asyncbench.datasets.image_files import PathFinder, normalised
 from asyncbench.datasets.source import clusters_by_image, item_key, numbered_repeats
 from asyncbench.tables import Table, cell_text, holds_image, quoted, read_table
 from asyncbench.tasks.option_columns import option_columns, plain
@@ -21,10 +22,15 @@ from asyncbench.tasks.option_columns import option_columns, plain
 
 @dataclass(frozen=True, slots=True)
 class RowImages:
-    refs: list[tuple[ImageRef, ...]]
-    names: list[str]
+    names: Sequence[str]
     """For each row, a name that holds when the files move."""
+    places: Sequence[tuple[str | ImageRef, ...]]
+    """For each row, its files' paths and the images that its cells hold."""
     notices: list[Notice]
+
+    @property
+    def refs(self) -> Iterator[tuple[ImageRef, ...]]:
+        return (tuple([ImageRef(each) if isinstance(each, str) else each for each in row]) for row in self.places)
 
 
 def expected_columns(options: TableOptions, *more: str) -> list[str]:
@@ -44,42 +50,38 @@ def columns_with_images(table: Table) -> list[str]:
 
 def row_images(table: Table, columns: Sequence[str], root: Path) -> RowImages:
     """A cell holds a path or an image, or a list of them. Of several columns, a row may leave the last ones empty."""
-    counts = [1] * len(table.rows)
-    cells = [row[columns[0]] for row in table.rows] if columns else [""] * len(table.rows)
-    if len(columns) > 1 or list in map(type, cells):
-        by_row = [_image_cells(row, columns) for row in table.rows]
-        counts, cells = list(map(len, by_row)), [cell for own in by_row for cell in own]
-    names, paths, notices = names_and_paths(["" if isinstance(c, ImageRef) else cell_text(c) for c in cells], root)
-    held = {(cell.name, cell.hash) for cell in cells if isinstance(cell, ImageRef)}
+    rows = Values(_image_cells(row, columns) for row in tracked(table.rows, "Finding the images"))
+    finder = PathFinder(Values(cell for cells in rows for cell in cells if isinstance(cell, str)), root)
+    held = {(cell.name, cell.hash) for cells in rows for cell in cells if isinstance(cell, ImageRef)}
     namesakes = Counter(name for name, _ in held)
     from_root = cache(lambda file: file and Path(os.path.relpath(file, root)).as_posix())
-    refs = []
-    for place, cell in enumerate(cells):
-        if isinstance(cell, ImageRef):
-            names[place] = cell.name if namesakes[cell.name] == 1 else f"{cell.name} ({(cell.hash or '')[:8]})"
-            refs.append(replace(cell, name=names[place], table=from_root(cell.table)))
-        else:
-            refs.append(ImageRef(paths[place]))
-    if len(cells) == len(counts):
-        return RowImages([(ref,) for ref in refs], names, notices)
-    each_ref, each_name = iter(refs), iter(names)
-    return RowImages(
-        [tuple(next(each_ref) for _ in range(count)) for count in counts],
-        [" + ".join(next(each_name) for _ in range(count)) for count in counts],
-        notices,
-    )
+
+    def name_and_place(cell: str | ImageRef) -> tuple[str, str | ImageRef]:
+        if isinstance(cell, str):
+            return finder.name_and_path(cell)
+        name = cell.name if namesakes[cell.name] == 1 else f"{cell.name} ({(cell.hash or '')[:8]})"
+        return name, replace(cell, name=name, table=from_root(cell.table))
+
+    names: Values[str] = Values()
+    places: Values[tuple[str | ImageRef, ...]] = Values()
+    for cells in rows:
+        own_names, own_places = zip(*map(name_and_place, cells), strict=True)
+        names.append(" + ".join(own_names))
+        places.append(own_places)
+    return RowImages(names, places, finder.notices)
 
 
-def _image_cells(row: dict[str, Any], columns: Sequence[str]) -> list[Any]:
-    cells = [part for name in columns for part in (row[name] if isinstance(row[name], list) else [row[name]])]
-    while cells and not cell_text(cells[-1]):
+def _image_cells(row: dict[str, Any], columns: Sequence[str]) -> list[str | ImageRef]:
+    parts = (part for name in columns for part in (row[name] if isinstance(row[name], list) else [row[name]]))
+    cells = [part if isinstance(part, ImageRef) else normalised(cell_text(part)) for part in parts]
+    while cells and not cells[-1]:
         cells.pop()
     return cells or [""]
 
 
-def row_fields(table: Table, images: RowImages) -> list[dict[str, Any]]:
+def row_fields(table: Table, images: RowImages) -> Sequence[dict[str, Any]]:
     """The rows as a run's files can hold them, with each image's name in its place."""
-    held = [name for name in table.columns if {ImageRef, list} & set(map(type, map(itemgetter(name), table.rows)))]
+    held = {name for row in table.rows for name, cell in row.items() if isinstance(cell, (ImageRef, list))}
 
     def named(cell: Any, refs: tuple[ImageRef, ...]) -> Any:
         if isinstance(cell, list):
@@ -91,10 +93,12 @@ def row_fields(table: Table, images: RowImages) -> list[dict[str, Any]]:
         return cell
 
     rows = zip(table.rows, images.refs, strict=True)
-    return [row | {name: named(row[name], refs) for name in held} for row, refs in rows] if held else table.rows
+    return Values(row | {name: named(row[name], refs) for name in held} for row, refs in rows) if held else table.rows
 
 
-def row_keys(table: Table, image_names: list[str], options: TableOptions, *, also: Sequence[str] = ()) -> list[str]:
+def row_keys(
+    table: Table, image_names: Sequence[str], options: TableOptions, *, also: Sequence[str] = ()
+) -> Sequence[str]:
     """A row is known by its images and by the cells that are sent with them."""
     sent = [column for name in ("question", "prompt") if (column := table.find(name))]
     if table.find("question"):
@@ -128,8 +132,9 @@ def row_clusters(table: Table, name: str | None, images: RowImages) -> Sequence[
     if name is not None:
         texts = table.texts(table.require(name, "Correct --cluster-column."))
         return [text or image for text, image in zip(texts, images.names, strict=True)]
-    if set(map(len, images.refs)) <= {1}:
-        return clusters_by_image([ref.hash or name for (ref,), name in zip(images.refs, images.names, strict=True)])
+    if set(map(len, images.places)) <= {1}:
+        rows = zip(images.refs, images.names, strict=True)
+        return clusters_by_image(Values(ref.hash or name for (ref,), name in rows))
     pictures = [[ref.hash or ref.name for ref in refs] for refs in images.refs]
     everywhere = set(pictures[0]).intersection(*pictures)  # One that every row shows is part of the question.
     leaders: dict[str, str] = {}

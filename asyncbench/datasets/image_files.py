@@ -6,12 +6,15 @@ import re
 import unicodedata
 from bisect import bisect
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from functools import cache
 from itertools import filterfalse
 from pathlib import Path
 
+import numpy as np
+
+from asyncbench.core.columns import Values, hashes_of, repeated_hashes
 from asyncbench.core.errors import SetupError
 from asyncbench.core.items import Notice
 from asyncbench.datasets.repository import ARCHIVE_SUFFIXES, Repository
@@ -34,6 +37,7 @@ class ImageFinder:
         self.root = root
         self._repository = repository
         self._online = repository.online_in(root) if repository else {}
+        self._file_hashes = cache(self._hash_files)
         self._listing = cache(self._list)
         self._aliases = cache(self._index_aliases)
         self._folder_aliases = cache(self._index_folders)
@@ -44,6 +48,9 @@ class ImageFinder:
         if path in self._online:
             return [path]
         typed_folder, name = _split(path)
+        hashes = self._file_hashes(typed_folder)
+        if (place := bisect(hashes, hash(name))) and hashes[place - 1] == hash(name):
+            return [path]
         folder = self._real_folder(typed_folder)
         if folder is None:
             return []
@@ -77,19 +84,26 @@ class ImageFinder:
         nearest = ", ".join(map(repr, self.nearest(path)))
         return f"The nearest files are {nearest}. " if nearest else packed_hint([*self._online, *self._listing("")[0]])
 
+    def _hash_files(self, folder: str) -> Sequence[int]:
+        """Sorted. They take a tenth of the names' memory, which are then held only if a name is not found."""
+        return np.sort(hashes_of(entry.name for entry in self._entries(folder) if _is_file(entry))).data
+
     def _list(self, folder: str) -> tuple[set[str], set[str]]:
         """Its files, and its folders."""
         files: set[str] = set()
         folders: set[str] = set()
+        for entry in self._entries(folder):
+            (files if _is_file(entry) else folders).add(entry.name)
+        return files, folders
+
+    def _entries(self, folder: str) -> Iterator[os.DirEntry[str]]:
         try:
             with os.scandir(self.root / folder) as entries:
-                for entry in entries:
-                    (files if entry.is_file() else folders).add(entry.name)
+                yield from entries
         except PermissionError as error:
             raise SetupError(f"{error.filename} can't be listed: {error.strerror}.") from None
         except (OSError, ValueError):
             pass  # The rows that name it are reported as missing.
-        return files, folders
 
     def _index_aliases(self, folder: str) -> dict[str, tuple[str, ...]]:
         aliases: dict[str, tuple[str, ...]] = {}
@@ -162,40 +176,40 @@ def likeliest_root(candidates: Iterable[Path], paths: list[str], repository: Rep
     return next((folder for folder in candidates if any(map(ImageFinder(folder, repository).fits, paths))), None)
 
 
-def names_and_paths(cells: list[str], root: Path) -> tuple[list[str], list[str], list[Notice]]:
-    """For each image, a name that holds when its folder moves, and the path to look for it at."""
-    paths = [normalised(cell) for cell in cells]
-    by_folder = defaultdict(list)
-    for path in filter(_ABSOLUTE.match, paths):
-        folder, file = _split(path)
-        by_folder[folder].append(file)
-    if not by_folder:
-        return paths, paths, []
+class PathFinder:
+    """What a table's paths stand for, where some are absolute and may have been written on another machine."""
 
-    finder = ImageFinder(root)
-    inside = {folder: _folder_under_root(finder, folder, files) for folder, files in by_folder.items()}
-    claims = Counter(inside.values())
-    inside = {folder: local for folder, local in inside.items() if claims[local] == 1}
-    moved = {
-        folder: local
-        for folder, local in inside.items()
-        # Path.is_dir raises where a name is too long.
-        if local is not None and (not os.path.isdir(folder) or Path(folder) == root / local)  # noqa: PTH112
-    }
-    tails = _shortest_tails({p for p in paths if _ABSOLUTE.match(p) and inside.get(_split(p)[0]) is None})
-    names = []
-    for index, path in enumerate(paths):
+    def __init__(self, paths: Sequence[str], root: Path) -> None:
+        samples: dict[str, list[str]] = defaultdict(list)
+        for folder, file in map(_split, filter(_ABSOLUTE.match, paths)):
+            if len(samples[folder]) < _COMPARED_NAMES:
+                samples[folder].append(file)
+        finder = ImageFinder(root)
+        inside = {folder: _folder_under_root(finder, folder, files) for folder, files in samples.items()}
+        claims = Counter(inside.values())
+        self._inside = {folder: local for folder, local in inside.items() if local is not None and claims[local] == 1}
+        self._moved = {
+            folder: local
+            for folder, local in self._inside.items()
+            # Path.is_dir raises where a name is too long.
+            if not os.path.isdir(folder) or Path(folder) == root / local  # noqa: PTH112
+        }
+        outside = Values(path for path in paths if _ABSOLUTE.match(path) and _split(path)[0] not in self._inside)
+        namesakes = repeated_hashes(_split(path)[1] for path in outside)
+        self._tails = _shortest_tails({path for path in outside if hash(_split(path)[1]) in namesakes})
+        self.notices = [
+            Notice(code="relocated_images", message=f"{folder} is not there, so {root / local} stands in for it.")
+            for folder, local in self._moved.items()
+            if Path(folder) != root / local
+        ][:3]
+
+    def name_and_path(self, path: str) -> tuple[str, str]:
+        """A name that holds when the image's folder moves, and the path to look for it at."""
+        if not _ABSOLUTE.match(path):
+            return path, path
         folder, file = _split(path)
-        local = inside.get(folder)
-        names.append(tails.get(path, path) if local is None else local + file)
-        if folder in moved:
-            paths[index] = names[-1]
-    notices = [
-        Notice(code="relocated_images", message=f"{folder} is not there, so {root / local} stands in for it.")
-        for folder, local in moved.items()
-        if Path(folder) != root / local
-    ]
-    return names, paths, notices[:3]
+        name = self._inside[folder] + file if folder in self._inside else self._tails.get(path, file)
+        return name, name if folder in self._moved else path
 
 
 def _folder_under_root(finder: ImageFinder, folder: str, files: list[str]) -> str | None:
@@ -223,6 +237,13 @@ def _split(path: str) -> tuple[str, str]:
     """The folder, with its closing slash, and the name."""
     cut = path.rfind("/") + 1
     return path[:cut], path[cut:]
+
+
+def _is_file(entry: os.DirEntry[str]) -> bool:
+    try:
+        return entry.is_file()
+    except OSError:  # A link that leads in a circle, or to a folder that can't be entered.
+        return False
 
 
 def _kind(path: str) -> str:

@@ -10,7 +10,8 @@ from asyncbench.config.options import LoadOptions, TableOptions
 from asyncbench.config.validation import flag
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Asking
-from asyncbench.core.items import Dataset, Item, Notice
+from asyncbench.core.item_columns import Dataset
+from asyncbench.core.items import Item, Notice
 from asyncbench.datasets import cogip, defined, own_table, starter, unipercept
 from asyncbench.datasets.archives import image_folder, relocated
 from asyncbench.datasets.hub import is_hub_address, is_hub_layout
@@ -54,7 +55,7 @@ def load_dataset(
     """`benchmark` is a name, a file, a table, an address or a folder. The keywords are what a run has stored."""
     if options.levels is not None and options.rating != "tokens":
         raise SetupError("--levels is for token ratings. Add --rating tokens, or leave it out.")
-    dataset = select(_with_images(benchmark, wording or Wording(options), revision), options, shots or [])
+    dataset = select(load_source(benchmark, wording or Wording(options), revision), options, shots or [])
     script = Script(dataset.benchmark, asking_of(options, dataset.shots))
     for shot in dataset.shots:  # One that has no answer to show is refused now, not at the first request.
         if shot.subset in dataset.benchmark.subsets or shot.truths:
@@ -71,8 +72,8 @@ def asking_of(options: LoadOptions, shots: list[Item]) -> Asking:
     return Asking(levels=options.level_kind, reasons=options.reasons, system=options.system, shots=tuple(shots))
 
 
-def _with_images(benchmark: str | Table, wording: Wording, revision: str | None) -> Source:
-    """The source, with --images unpacked if it is an archive."""
+def load_source(benchmark: str | Table, wording: Wording, revision: str | None = None) -> Source:
+    """Every row, whether or not its image is there. --images is unpacked if it is an archive."""
     if (given := wording.options.images) is None:
         return _source(benchmark, wording, revision)
     folder = image_folder(given.as_posix())

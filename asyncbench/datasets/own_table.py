@@ -2,10 +2,13 @@
 
 import shlex
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from asyncbench.core.errors import SetupError
+from asyncbench.core.item_columns import Items
 from asyncbench.core.items import Benchmark, Item, Notice
+from asyncbench.core.progress import tracked
 from asyncbench.datasets import columns, hub
 from asyncbench.datasets.drawn_pairs import drawn_pairs
 from asyncbench.datasets.image_files import list_pictures
@@ -45,7 +48,7 @@ def load_table(table: Table, wording: Wording, root: Path, *, task_name: str | N
     options = wording.options
     if options.pair and options.draw_pairs:
         raise SetupError("--pair names the two columns of images. Leave out --draw-pairs.")
-    table, options, drawn_by = drawn_pairs(table, options) if options.draw_pairs else (table, options, None)
+    table, options, drawn_by = drawn_pairs(table, wording) if options.draw_pairs else (table, options, None)
     named = [*(options.pair or ()), *(options.image_column or ())] or ["image"]
     held = " ".join(f"--image-column {shlex.quote(column)}" for column in columns.columns_with_images(table)[:10])
     remedy = "Correct --pair." if options.pair else f"Name the column of images with {held or '--image-column'}."
@@ -64,14 +67,14 @@ def load_table(table: Table, wording: Wording, root: Path, *, task_name: str | N
     clusters = columns.row_clusters(table, options.cluster_column, images) if linked else [None] * len(subsets)
     keys = columns.row_keys(table, images.names, options, also=sent)
     rows = zip(keys, images.refs, subsets, clusters, columns.row_fields(table, images), posed.rows, strict=True)
-    items = [
+    items = Items(
         Item(key=key, images=refs, task=task.name, subset=subset, cluster=cluster, fields=fields, **asked)
-        for key, refs, subset, cluster, fields, asked in rows
-    ]
+        for key, refs, subset, cluster, fields, asked in tracked(rows, "Wording the requests")
+    )
     about = replace(posed.subset, truth_column=posed.truth_column)
     if drawn_by:
         about = replace(about, truth_column=drawn_by, drawn=True, lower_is_better=options.lower_is_better)
-    check_truth_flags(items, [about], options)
+    check_truth_flags(items[:1], [about], options)
     benchmark = Benchmark(
         name="table",
         title=table.path.stem,
@@ -84,8 +87,9 @@ def load_table(table: Table, wording: Wording, root: Path, *, task_name: str | N
         benchmark=benchmark,
         items=items,
         image_root=root,
-        place=lambda index: table.place(index, image_columns[0]),
+        place=partial(replace(table, rows=()).place, column=image_columns[0]),
         memory=table.memory,
+        most_in_subset=options.draw_pairs,
     )
 
 

@@ -13,7 +13,6 @@ from asyncbench.core.evidence import Answer, Evidence, Status
 from asyncbench.core.items import Benchmark, Item, Notice, Options, Subset
 from asyncbench.core.messages import PERMANENT, Failure, Finish
 from asyncbench.datasets import columns
-from asyncbench.datasets.repeated_rows import merged_answers, merged_items, repeated_rows
 from asyncbench.tables import Table, is_blank, number_column
 from asyncbench.tasks import truths as truth_columns
 from asyncbench.tasks.base import Task
@@ -21,6 +20,7 @@ from asyncbench.tasks.choice import Choice
 from asyncbench.tasks.option_columns import letter_column, row_options
 from asyncbench.tasks.pair import Pair
 from asyncbench.tasks.rating import Rating
+from asyncbench.tasks.repeated_rows import merged_answers, merged_items, repeated_rows
 from asyncbench.tasks.winners import usual_codes, winner_column, winner_word
 
 _FINISHES: dict[str, Finish] = {"refused": "refusal", "truncated": "length"}
@@ -34,7 +34,7 @@ def load_predictions(source: Path | Table, options: PredictionOptions) -> list[E
         raise SetupError("Give --prediction-column or --reply-column, not both.")
     names = [options.reply_column] if options.reply_column else options.prediction_column or ["prediction"]
     table = source if isinstance(source, Table) else columns.open_table(source, options, *names)
-    path = table.path
+    table, path = replace(table, rows=list(table.rows)), table.path
     if isinstance(options, RankOptions) and names == ["prediction"] and not table.find("prediction"):
         names = [_truth_column(table, options) or "prediction"]  # People's own ratings or votes can be ranked too.
     remedy = "Name the model's with --prediction-column, or with --reply-column for raw replies."
@@ -56,8 +56,8 @@ def load_predictions(source: Path | Table, options: PredictionOptions) -> list[E
     groups = [table.find(name) for name in options.group_column] if isinstance(options, RankOptions) else []
     # To rank by people's own votes, each vote must count.
     is_poll = len(groups) == 2 and answer_columns == [_truth_column(table, options)]
-    repeats = [[row] for row in range(len(items))] if is_poll else repeated_rows(items, list(filter(None, groups)))
-    merged = merged_items(items, repeats)
+    repeats = [] if is_poll else repeated_rows(items, list(filter(None, groups)))
+    merged = list(merged_items(items, repeats))
 
     evidence = []
     for column in answer_columns:
@@ -74,7 +74,7 @@ def load_predictions(source: Path | Table, options: PredictionOptions) -> list[E
         )
         if exported and column in (exported["prediction"], exported["reply"], "calibrated"):
             found = _as_exported(found, parts, exported)
-        evidence.append(found if len(merged) == len(items) else merged_answers(found, merged, repeats))
+        evidence.append(found if len(merged) == len(items) else merged_answers(found, merged))
     return evidence
 
 
@@ -151,16 +151,17 @@ def _items(
     named = [table.require(name, "Correct --image-column.") for name in options.image_column or ()]
     usual = [table.find(name) for name in (("image_a", "image_b") if paired else ("image",))]
     images = columns.row_images(table, named or list(filter(None, usual)), root)
-    images.names[:] = [name or f"row {number}" for number, name in enumerate(images.names, 1)]
+    images = replace(images, names=[name or f"row {number}" for number, name in enumerate(images.names, 1)])
     fields = columns.row_fields(table, images)
     subsets = columns.row_subsets(table, options.subset_column)
     # Pairs link up into one cluster, so their task allows for the images that they share in another way.
     linked = not paired or options.cluster_column
     clusters = columns.row_clusters(table, options.cluster_column, images) if linked else [None] * len(subsets)
+    keys = columns.row_keys(table, images.names, options)
     items = [
         Item(
             key=key,
-            images=tuple(ref for ref in images.refs[index] if ref.name),
+            images=tuple(ref for ref in refs if ref.name),
             task=task.name,
             subset=subsets[index],
             scale=scale,
@@ -169,7 +170,7 @@ def _items(
             cluster=clusters[index],
             fields=fields[index],
         )
-        for index, key in enumerate(columns.row_keys(table, images.names, options))
+        for index, (key, refs) in enumerate(zip(keys, images.refs, strict=True))
     ]
     about = Subset(truth_scale=truth_scale, truth_column=truth_column, lower_is_better=options.lower_is_better)
     benchmark = Benchmark(

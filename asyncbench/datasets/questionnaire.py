@@ -8,7 +8,8 @@ from itertools import islice
 
 from asyncbench.config.options import LoadOptions, SurveyOptions
 from asyncbench.core.errors import SetupError
-from asyncbench.core.items import Dataset, Item, Scale
+from asyncbench.core.item_columns import Dataset
+from asyncbench.core.items import Item, Scale
 from asyncbench.core.surveys import Card, Questionnaire
 from asyncbench.tables import Table, cell_text, names_a_picture
 from asyncbench.tasks.wording import Template

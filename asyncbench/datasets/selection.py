@@ -1,52 +1,67 @@
 """From a benchmark's rows to a run's items: subsets, images that are there, shots and the sample."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from hashlib import blake2b
-from heapq import nsmallest
 from itertools import chain, islice, zip_longest
 
+import numpy as np
+from numpy.typing import NDArray
+
 from asyncbench.config.options import LoadOptions
+from asyncbench.core.columns import codes_of
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Asking
 from asyncbench.core.images import ImageRef
-from asyncbench.core.items import Dataset, Item, Notice
+from asyncbench.core.item_columns import Dataset, Items
+from asyncbench.core.items import Item, Notice
+from asyncbench.core.progress import tracked
 from asyncbench.datasets.image_files import ImageFinder
 from asyncbench.datasets.source import Source, chosen_subsets
 from asyncbench.tables import quoted
+from asyncbench.tasks.repeated_rows import merged_items, repeated_rows
 from asyncbench.tasks.script import Script
 
 
 def select(source: Source, options: LoadOptions, stored_shots: list[Item]) -> Dataset:
     finder = ImageFinder(source.image_root, source.repository)
     items, notices = _with_images(source, finder, options)
+    if source.benchmark.name == "table":  # A built-in benchmark is scored by its published rows.
+        items = merged_items(items, repeated_rows(items))
     shots = _shots(items, source, stored_shots, finder, options)
     if shots:
         shown = set(map(_pictures, shots))
-        kept = [item for item in items if _pictures(item) not in shown]
+        kept = items.where(_pictures(item) not in shown for item in items)
         if not kept:
             raise SetupError(f"--shots {options.shots} leaves no row to ask about. Give fewer.")
         if len(kept) < len(items):
             message = f"{len(items) - len(kept):,} rows are set aside, as their images are shown as examples."
             notices.append(Notice(code="rows_set_aside", message=message))
         items = kept
-    left_out = []
-    if options.limit is not None:
-        rank = _seeded_rank("sample", options.seed)
-        groups = _by_subset(items).values()
-        sample = {item.key for group in groups for item in nsmallest(options.limit, group, key=rank)}
-        left_out = [item for item in items if item.key not in sample]
-        items = [item for item in items if item.key in sample]
+    rows, items = items, items.where(_chosen(items, source.most_in_subset, options))
     finder.download(ref.name for item in chain(items, shots) for ref in item.images)
     return Dataset(
         benchmark=replace(source.benchmark, notices=(*source.benchmark.notices, *notices)),
         items=items,
         image_root=source.image_root,
         shots=shots,
-        left_out=left_out,
+        rows=rows,
         memory=source.memory,
     )
+
+
+def _chosen(items: Items, most_in_subset: int | None, options: LoadOptions) -> NDArray[np.bool_]:
+    """Of the first rows of each subset, a seeded sample."""
+    if most_in_subset is None and options.limit is None:
+        return np.ones(len(items), bool)
+    subsets, names = codes_of(items.column("subset"))
+    ranks = np.fromiter((_seeded_rank("sample", options.seed, key) for key in items.column("key")), np.uint64)
+    chosen = np.zeros(len(items), bool)
+    for rows in np.split(subsets.argsort(kind="stable"), np.bincount(subsets).cumsum())[: len(names)]:
+        first = rows[:most_in_subset]
+        chosen[first[ranks[first].argsort()[: options.limit]]] = True
+    return chosen
 
 
 def _pictures(item: Item) -> frozenset[str]:
@@ -63,20 +78,23 @@ def _found(item: Item, finder: ImageFinder) -> Item | tuple[str, list[str]]:
     return item
 
 
-def _with_images(source: Source, finder: ImageFinder, options: LoadOptions) -> tuple[list[Item], list[Notice]]:
+def _with_images(source: Source, finder: ImageFinder, options: LoadOptions) -> tuple[Items, list[Notice]]:
     subsets = set(chosen_subsets(source.benchmark.subsets, options.subset))
     place = source.place or (lambda index: source.items[index].subset)
-    items, missing = [], []
-    for index, item in enumerate(source.items):
+    kept, renamed, missing = np.zeros(len(source.items), bool), {}, []
+    for index, item in enumerate(tracked(source.items, "Looking for the images")):
         if options.subset and item.subset not in subsets:
             continue
         if isinstance(found := _found(item, finder), Item):
-            items.append(found)
+            kept[index] = True
+            if found is not item:
+                renamed[index] = found
         elif found[1]:
             listed = " and ".join(map(repr, sorted(found[1])))
             raise SetupError(f"{place(index)}: {found[0]!r} fits {listed}. Write the file's whole name.")
         else:
             missing.append((index, found[0]))
+    items = Items.of(source.items).replacing(renamed).where(kept)
     if not missing:
         return items, []
 
@@ -93,35 +111,31 @@ def _with_images(source: Source, finder: ImageFinder, options: LoadOptions) -> t
     )
 
 
-def _shots(
-    items: list[Item], source: Source, stored: list[Item], finder: ImageFinder, options: LoadOptions
-) -> list[Item]:
+def _shots(items: Items, source: Source, stored: list[Item], finder: ImageFinder, options: LoadOptions) -> list[Item]:
     """A run keeps its stored shots. Only a subset that has none yet is given some."""
     if not options.shots and not stored:
         return []
     examples = [found for row in source.examples if isinstance(found := _found(row, finder), Item)]
-    images = {row.key: row.images for row in chain(examples, items)}
+    images = {row.key: row.images for row in chain(examples, items.with_keys({shot.key for shot in stored}))}
     shots = [replace(shot, images=images.get(shot.key, shot.images)) for shot in stored]
     if lost := next((shot.image for shot in shots if not isinstance(_found(shot, finder), Item)), None):
         raise SetupError(f"The run shows {lost!r} as an example, but it is not in {finder.root}. Put it back.")
-    spare, served = _by_subset(examples), {shot.subset for shot in shots}
-    script = Script(source.benchmark, Asking())
-    for subset, rows in _by_subset(items).items():
-        if subset in served or not options.shots:
-            continue
-        pool = [row for row in spare[subset] if script.task(row).can_be_example(row)]
-        if len(pool) < options.shots:
-            pool = [row for row in rows if script.task(row).can_be_example(row)]
-            if len(pool) < options.shots or len(rows) == options.shots:
+    served, script = {shot.subset for shot in shots}, Script(source.benchmark, Asking())
+    sizes = Counter(subset for subset in items.column("subset") if options.shots and subset not in served)
+    spare, own = (_examples_by_subset(rows, script) if sizes else {} for rows in (examples, items))
+    for subset, size in sizes.items():
+        if len(pool := spare[subset]) < options.shots:
+            pool = own[subset]
+            if len(pool) < options.shots or size == options.shots:
                 raise SetupError(
                     f"--shots {options.shots} needs that many rows with a truth, and one more to ask about. "
-                    f"The subset {subset!r} has {len(rows)} rows, {len(pool)} with a truth. Give fewer shots."
+                    f"The subset {subset!r} has {size} rows, {len(pool)} with a truth. Give fewer shots."
                 )
-        shots += _spread(pool, options.shots, _seeded_rank("shots", options.seed))
+        shots += _spread(pool, options.shots, lambda item: _seeded_rank("shots", options.seed, item.key))
     return shots
 
 
-def _spread(pool: list[Item], count: int, rank: Callable[[Item], bytes]) -> list[Item]:
+def _spread(pool: list[Item], count: int, rank: Callable[[Item], int]) -> list[Item]:
     """Draw in turn from equal stretches of the truths' range, or from each right letter."""
     ratings = [row.truth for row in pool if isinstance(row.truth, float)]
     low, high = min(ratings, default=0), max(ratings, default=0)
@@ -136,13 +150,14 @@ def _spread(pool: list[Item], count: int, rank: Callable[[Item], bytes]) -> list
     return sorted(islice(in_turn, count), key=rank)
 
 
-def _seeded_rank(purpose: str, seed: int) -> Callable[[Item], bytes]:
+def _seeded_rank(purpose: str, seed: int, key: str) -> int:
     """By its key alone, so that no other row changes an item's place in the draw."""
-    return lambda item: blake2b(f"{purpose}:{seed}:{item.key}".encode(), digest_size=8).digest()
+    return int.from_bytes(blake2b(f"{purpose}:{seed}:{key}".encode(), digest_size=8).digest())
 
 
-def _by_subset(items: Iterable[Item]) -> defaultdict[str, list[Item]]:
+def _examples_by_subset(items: Iterable[Item], script: Script) -> dict[str, list[Item]]:
     groups = defaultdict(list)
     for item in items:
-        groups[item.subset].append(item)
+        if script.task(item).can_be_example(item):
+            groups[item.subset].append(item)
     return groups

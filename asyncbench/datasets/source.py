@@ -1,10 +1,12 @@
 """What every benchmark's reader gives, and what the readers have in common."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from pathlib import Path
 
+from asyncbench.core.columns import Values, repeated_hashes
 from asyncbench.core.errors import SetupError
 from asyncbench.core.items import Benchmark, Item, Subset
 from asyncbench.datasets.repository import Repository
@@ -16,13 +18,15 @@ class Source:
     """A benchmark's rows, before their images are looked for and a sample is drawn."""
 
     benchmark: Benchmark
-    items: list[Item]
+    items: Sequence[Item]
     image_root: Path
     examples: list[Item] = field(default_factory=list)
     """Rows that shots may come from, and that are no items."""
     place: Callable[[int], str] | None = None
     """Where the file names the image of the item at an index."""
     memory: object = None
+    most_in_subset: int | None = None
+    """Rows beyond this many are no part of the command, like those that `--limit` doesn't draw."""
     repository: Repository | None = None
     """Where it is on the Hub, image files are downloaded once the items are chosen."""
 
@@ -46,15 +50,18 @@ def item_key(image_name: str, asked: Sequence[str]) -> str:
     return f"{image_name}#{blake2b(words.encode(), digest_size=5).hexdigest()}"
 
 
-def numbered_repeats(keys: Iterable[str]) -> list[str]:
-    # A path is normalised before it becomes a key, so none holds a double slash of its own.
-    seen: dict[str, int] = {}
-    distinct = []
-    for key in keys:
-        seen[key] = count = seen.get(key, 0) + 1
-        distinct.append(key if count == 1 else f"{key}//{count}")
-    return distinct
+def numbered_repeats(keys: Iterable[str]) -> Sequence[str]:
+    """The second row with a key is KEY//2. A path is normalised first, so none holds a double slash of its own."""
+    keys, counts = Values(keys), Counter[str]()
+    repeated = repeated_hashes(keys)
+
+    def numbered(key: str) -> str:
+        counts[key] += 1
+        return key if counts[key] == 1 else f"{key}//{counts[key]}"
+
+    return Values(numbered(key) if hash(key) in repeated else key for key in keys) if repeated else keys
 
 
-def clusters_by_image(names: list[str]) -> Sequence[str | None]:
-    return names if len(set(names)) < len(names) else [None] * len(names)
+def clusters_by_image(names: Sequence[str]) -> Sequence[str | None]:
+    repeated = repeated_hashes(names)
+    return Values(name if hash(name) in repeated else None for name in names)

@@ -1,11 +1,10 @@
 """Runs as a table: the user's own rows and columns, with the results beside them."""
 
-import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from heapq import heappop, heappush
 from itertools import groupby
-from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -15,11 +14,12 @@ from asyncbench.config.options import Parser
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Evidence, Outcome
 from asyncbench.core.exported import Calibration, Exported
-from asyncbench.core.items import Notice
+from asyncbench.core.items import Item, Notice
+from asyncbench.core.progress import tracked
 from asyncbench.images.store import ImageStore
 from asyncbench.reports.saving import replacing, write_csv
 from asyncbench.scoring.fields import decimal_mark
-from asyncbench.scoring.outcomes import judge
+from asyncbench.scoring.outcomes import judge, outcomes_of
 from asyncbench.tasks.script import Script
 
 _Row = Sequence[Outcome]
@@ -32,8 +32,9 @@ _Columns = dict[str, Callable[[_Row], Any]]
 class Rows:
     """Made afresh for each pass, so that they are never all in memory."""
 
-    rows: list[_Row]
+    rows: Callable[[], Iterable[_Row]]
     """As the first model that has each row saw it."""
+    count: int
     columns: _Columns
     own: int
     """How many of the columns are the user's."""
@@ -46,7 +47,7 @@ class Rows:
 
     def __iter__(self) -> Iterator[list[Any]]:
         readers = self.columns.values()
-        return ([read(row) for read in readers] for row in self.rows)
+        return ([read(row) for read in readers] for row in tracked(self.rows(), "Writing the rows", self.count))
 
 
 def export(*evidences: Evidence, to: Path, calibrate: bool = False, parser: Parser = "robust") -> Exported:
@@ -66,43 +67,64 @@ def export(*evidences: Evidence, to: Path, calibrate: bool = False, parser: Pars
             warnings += write_parquet(draft, rows.columns, rows.rows, ImageStore(first.image_root or ""))
         else:
             (write_csv if suffix == ".csv" else _write_jsonl)(draft, rows.header, rows)
-    return Exported(file=str(to), rows=len(rows.rows), calibration=rows.calibration, warnings=warnings)
+    return Exported(file=str(to), rows=rows.count, calibration=rows.calibration, warnings=warnings)
 
 
 def table_of(*evidences: Evidence, calibrate: bool = False, parser: Parser = "robust") -> Rows:
     """Of several models, each column's name ends in the model's."""
-    judged = [judge(evidence, parser=parser) for evidence in evidences]
+    first = evidences[0]
     rows: dict[str, _Row] = {}
     main: _Columns = {}
     details: _Columns = {}
-    for evidence, outcomes in zip(evidences, judged, strict=True):
-        own: dict[str, _Row] = {key: tuple(parts) for key, parts in groupby(outcomes, key=_row_key)}
-        rows = rows | own | rows if rows else own
-        if not _is_in_the_table(evidence, evidences[0]):
-            for columns, results in zip((main, details), _results(evidence, outcomes), strict=True):
-                named = {f"{name}_{evidence.name}": partial(_read_own, read, own) for name, read in results.items()}
-                columns |= named if len(evidences) > 1 else results
+    if len(evidences) == 1:
+        main, details = ({}, {}) if _is_in_the_table(first, first) else _results(first)
+    else:
+        for evidence in evidences:
+            own = {_row_key(row[0]): row for row in _rows_of(evidence, parser)}
+            rows = rows | own | rows
+            if not _is_in_the_table(evidence, first):
+                for columns, results in zip((main, details), _results(evidence), strict=True):
+                    columns |= {
+                        f"{name}_{evidence.name}": partial(_read_own, read, own) for name, read in results.items()
+                    }
     errors: dict[str, Calibration] = {}
     doubts: list[Notice] = []
     if calibrate:
         from asyncbench.studies import calibration
 
-        values, errors, doubts = calibration.calibrate(evidences, judged)
+        values, errors, doubts = calibration.calibrate(evidences, [judge(each, parser=parser) for each in evidences])
         main |= _each_part(evidences[0], {"calibrated": lambda each: values.get(each.item.key)})
     users = _first_part(_own_columns(evidences[0]))
     columns, warnings = _joined(users, main | details)
-    return Rows(_every_row(rows.values()), columns, len(users), errors, warnings + doubts)
+    items = (row[0].item for row in rows.values()) if rows else _whole_items(first)
+    count = sum(len(item.rows) if item.rows else 1 for item in items)
+    every_row = partial(_every_row, rows.values()) if rows else lambda: _every_row(_rows_of(first, parser))
+    return Rows(every_row, count, columns, len(users), errors, warnings + doubts)
 
 
-def _every_row(items: Iterable[_Row]) -> list[_Row]:
+def _rows_of(evidence: Evidence, parser: Parser) -> Iterator[_Row]:
+    return (tuple(parts) for _, parts in groupby(outcomes_of(evidence, parser=parser), key=_row_key))
+
+
+def _whole_items(evidence: Evidence) -> Iterator[Item]:
+    return (next(parts) for _, parts in groupby(evidence.items, key=lambda item: item.part_of or item.key))
+
+
+def _every_row(items: Iterable[_Row]) -> Iterator[_Row]:
     """An item that stands for several of the user's rows gives each of them, in its own place."""
-    placed: list[tuple[float, _Row]] = []
+    later: list[tuple[int, int, _Row]] = []
+    written = 0
     for parts in items:
-        for place, fields in parts[0].item.rows or ():
-            placed.append((place, [replace(parts[0], item=replace(parts[0].item, fields=fields)), *parts[1:]]))
-        if not parts[0].item.rows:
-            placed.append((math.inf, parts))
-    return [row for _, row in sorted(placed, key=itemgetter(0))]
+        rows = parts[0].item.rows or ()
+        while later and later[0][0] <= (rows[0][0] if rows else written):
+            yield heappop(later)[2]
+            written += 1
+        own = [[replace(parts[0], item=replace(parts[0].item, fields=fields)), *parts[1:]] for _, fields in rows]
+        for (place, _), row in list(zip(rows, own, strict=True))[1:]:
+            heappush(later, (place, id(row), row))
+        yield own[0] if own else parts
+        written += 1
+    yield from (row for _, _, row in sorted(later))
 
 
 def _row_key(outcome: Outcome) -> str:
@@ -111,14 +133,14 @@ def _row_key(outcome: Outcome) -> str:
 
 def _is_in_the_table(evidence: Evidence, first: Evidence) -> bool:
     """Whether its predictions are among the user's own columns already."""
-    given = any(answers[0].value is not None for answers in evidence.answers.values())
-    return given and evidence.name in first.benchmark.columns and evidence.items[0].fields is first.items[0].fields
+    is_column = evidence.name in first.benchmark.columns and evidence.items[0].fields is first.items[0].fields
+    return is_column and any(answers[0].value is not None for answers in evidence.answers.values())
 
 
-def _results(evidence: Evidence, outcomes: list[Outcome]) -> tuple[_Columns, _Columns]:
+def _results(evidence: Evidence) -> tuple[_Columns, _Columns]:
     """The columns that every run has, and those that only some have."""
     script = Script(evidence.benchmark, evidence.asking)
-    replies = list(_reply_columns(script, outcomes).items())
+    replies = list(_reply_columns(script, evidence).items())
     # By text, the parts of a row share one reply.
     spread = partial(_each_part, evidence) if evidence.asking.levels else _first_part
     main = _each_part(evidence, {"prediction": lambda each: each.prediction, "status": lambda each: each.status})
@@ -164,8 +186,9 @@ def _own_columns(evidence: Evidence) -> dict[str, _Read]:
 
 
 def _cost_usd(row: _Row) -> float | None:
-    costs = [answer.cost_usd for outcome in row for answer in outcome.answers]
-    return None if not costs or None in costs else round(sum(filter(None, costs), 0.0), 12)
+    """The rows of one item share its cost."""
+    costs, sharing = [answer.cost_usd for outcome in row for answer in outcome.answers], row[0].item.rows or [row]
+    return None if not costs or None in costs else round(sum(filter(None, costs), 0.0) / len(sharing), 12)
 
 
 def _error(evidence: Evidence, outcome: Outcome) -> str | None:
@@ -173,14 +196,14 @@ def _error(evidence: Evidence, outcome: Outcome) -> str | None:
     return f"{failure.cause}: {failure.message}" if failure else None
 
 
-def _reply_columns(script: Script, outcomes: list[Outcome]) -> dict[str, _Read]:
+def _reply_columns(script: Script, evidence: Evidence) -> dict[str, _Read]:
     def reply(repeat: int, variant: int, outcome: Outcome) -> str | None:
         for answer in outcome.answers:
             if answer.repeat == repeat and answer.variant == variant:
                 return answer.text
         return None
 
-    asked = {(answer.repeat, answer.variant): each.item for each in outcomes for answer in each.answers}
+    asked = {(answer.repeat, answer.variant): item for item, answers in evidence.answered() for answer in answers}
     columns: dict[str, _Read] = {"reply": partial(reply, 0, 0)}
     for (repeat, variant), item in sorted(asked.items(), key=lambda pair: pair[0]):
         words = ("reply", f"repeat{repeat + 1}" * bool(repeat), script.task(item).variant_name(item, variant))

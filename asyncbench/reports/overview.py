@@ -13,7 +13,7 @@ from asyncbench.reports.formatting import counted, dollars, interval, metric_nam
 from asyncbench.reports.scores import state_lines, unreadable_answers
 from asyncbench.scoring.caveats import listed
 from asyncbench.store.folder import RunFolder
-from asyncbench.store.stored import StoredRun, resume_command
+from asyncbench.store.run import Run, resume_command
 
 _UNBROKEN_SPACE = "\N{NO-BREAK SPACE}"
 
@@ -57,7 +57,7 @@ def unfinished(report: Report) -> list[Line]:
     for entry in report.entries:
         result, folder = entry.result, RunFolder(Path(entry.evidence.source))
         if not (result.complete or result.running or result.resume_command) and folder.exists():
-            run, running = StoredRun.read(folder), folder.is_running()
+            run, running = Run.read(folder), folder.is_running()
             state = {"running": running, "stopped": run.stopped(running=running)}
             result = result.model_copy(update=state | {"resume_command": resume_command(folder.path, [run])})
         if own := state_lines(result):

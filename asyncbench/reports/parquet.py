@@ -1,6 +1,7 @@
 """An export as Parquet. Images that a table held are written back, as the `datasets` library stores them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import orjson
 import pyarrow
 import pyarrow.parquet
 
+from asyncbench.core.columns import batched
 from asyncbench.core.errors import ImageError
 from asyncbench.core.evidence import Outcome
 from asyncbench.core.images import ImageRef
@@ -23,12 +25,17 @@ _Row = Sequence[Outcome]
 _Columns = Mapping[str, Callable[[_Row], Any]]
 
 
-def write_parquet(path: Path, columns: _Columns, rows: Sequence[_Row], images: ImageStore) -> list[Notice]:
+def write_parquet(
+    path: Path, columns: _Columns, rows: Callable[[], Iterable[_Row]], images: ImageStore
+) -> list[Notice]:
     """Each column is a way to read a row's cell. The cell of an image holds its name."""
-    held = _image_columns(columns, rows)
-    types = {
-        name: held.get(name) or _parquet_type({_kind(read(row)) for row in rows}) for name, read in columns.items()
-    }
+    held: dict[str, Any] = {}
+    kinds = {name: set[type]() for name in columns}
+    for batch in batched(rows()):
+        held |= _image_columns(columns, batch)
+        for name, read in columns.items():
+            kinds[name].update(_kind(read(row)) for row in batch)
+    types = {name: held.get(name) or _parquet_type(kinds[name]) for name in columns}
     features = {name: {"_type": "Image"} if kind == _IMAGE else [{"_type": "Image"}] for name, kind in held.items()}
     metadata = {"huggingface": orjson.dumps({"info": {"features": features}})} if held else None
     schema = pyarrow.schema(types, metadata=metadata)
@@ -54,8 +61,9 @@ def write_parquet(path: Path, columns: _Columns, rows: Sequence[_Row], images: I
 
     size = _ROWS_WITH_IMAGES_IN_GROUP if held else _ROWS_IN_GROUP
     with pyarrow.parquet.ParquetWriter(path, schema) as writer:
-        for start in range(0, len(rows), size):
-            arrays = [column(name, rows[start : start + size]) for name in columns]
+        remaining = iter(rows())
+        while group := list(islice(remaining, size)):
+            arrays = [column(name, group) for name in columns]
             writer.write_table(pyarrow.table(arrays, schema=schema))
     message = (
         f"{len(lost):,} images could not be read, so only their names were written. The first is {''.join(lost[:1])}."

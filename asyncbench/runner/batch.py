@@ -6,9 +6,10 @@ import secrets
 import tempfile
 import time
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import aclosing
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,14 +17,14 @@ import aiofiles
 import orjson
 
 from asyncbench.adapters.batches.api import BatchApi, BatchError, BatchJob
-from asyncbench.core.items import Notice
+from asyncbench.core.items import Item, Notice
 from asyncbench.core.messages import PERMANENT, TRANSIENT, Failure, Reply
 from asyncbench.runner.context import stop_for
 from asyncbench.runner.requests import Prepared, RequestMaker
-from asyncbench.runner.sitting import Sitting
+from asyncbench.runner.supervisor import Supervisor
 from asyncbench.runner.trial import LARGEST_BATCH_WITHOUT_TRIAL
-from asyncbench.store.records import Attempt, BatchLine, BatchStep
-from asyncbench.store.stored import Job
+from asyncbench.store.records import Attempt, BatchLine, BatchStep, Slot
+from asyncbench.store.run import Job
 
 _T = TypeVar("_T")
 _NOT_SENT = Failure(kind=TRANSIENT, cause="not_sent", message="the batch job was never created")
@@ -38,14 +39,16 @@ _MOST_IMAGE_WAITS = 5
 
 
 class BatchAsker:
-    def __init__(self, sitting: Sitting, api: BatchApi, maker: RequestMaker) -> None:
-        self._sitting = sitting
+    def __init__(self, supervisor: Supervisor, api: BatchApi, maker: RequestMaker) -> None:
+        self._supervisor = supervisor
         self._api = api
         self._maker = maker
-        self._run = sitting.setup.run
-        self._clock = sitting.clock
-        self._options = sitting.setup.options
+        self._run = supervisor.run
+        self._clock = supervisor.clock
+        self._options = supervisor.command.options
         self._queue: deque[Job] = deque()
+        self._later: Iterator[Job] = iter(())
+        self._to_ask_again: list[Slot] = []
         self._max_requests = api.max_requests
         self._one_at_a_time = False
         self._needed_usd = 0.0
@@ -57,75 +60,88 @@ class BatchAsker:
     async def ask(self, jobs: Iterable[Job]) -> None:
         """Collect the jobs that are out, and submit these. Any step may be cut short, so a halt just cancels."""
         task = asyncio.create_task(self._work(jobs))
-        with self._sitting.halt.calling(lambda _: task.cancel()):
+        with self._supervisor.halt.calling(lambda _: task.cancel()):
             try:
                 await task
             except asyncio.CancelledError:
-                if not self._sitting.halt.reason:
+                if not self._supervisor.halt.reason:
                     raise
             except BatchError as error:
-                self._sitting.halt.set(self._stop_for(error.failure))
+                self._supervisor.halt.set(self._stop_for(error.failure))
             except OSError as error:
                 message = f"A batch's temporary file can't be written ({error.strerror}). Make room, then resume."
-                self._sitting.halt.set(Notice(code="disk_full", message=message))
-        self._sitting.progress.waiting = ""
+                self._supervisor.halt.set(Notice(code="disk_full", message=message))
+        self._supervisor.progress.waiting = ""
 
     async def _work(self, jobs: Iterable[Job]) -> None:
-        sitting, ledger = self._sitting, self._sitting.ledger
+        supervisor, ledger = self._supervisor, self._supervisor.ledger
         for name in {a.line.batch for a in ledger.open.values() if a.line} - ledger.batches.keys():
             # With a damaged journal, the record of its creation may be what was lost.
             if ledger.damaged_lines or ledger.missing_lines:
-                sitting.recorder.write(BatchStep(name=name, step="creating", requests=len(self._lines(name))))
+                supervisor.recorder.write(BatchStep(name=name, step="creating", requests=len(self._lines(name))))
             else:
                 self._abandon(name)
         out = {slot for slot, attempt in ledger.open.items() if attempt.line}
-        self._queue = deque(job for job in jobs if job.slot not in out)
+        self._to_ask_again.clear()  # They are among `jobs`.
+        self._later = (job for job in jobs if job.slot not in out)
         while True:
             while self._may_submit() and await self._submit():
                 pass
             if ledger.batches:
                 await self._await_a_job()
-            elif sitting.doubt:
-                sitting.halt.set(sitting.doubt)
+            elif supervisor.doubt:
+                supervisor.halt.set(supervisor.doubt)
                 return
-            elif not self._queue or not self._options.batch:
+            elif not self._has_jobs() or not self._options.batch:
                 return
-            elif self._needed_usd > sitting.budget.room_usd:
-                if not sitting.budget.in_flight:
-                    sitting.halt.set(sitting.budget.reached(self._needed_usd))
-                await self._clock.wait(sitting.budget.landed)
+            elif self._needed_usd > supervisor.budget.room_usd:
+                if not supervisor.budget.in_flight:
+                    supervisor.halt.set(supervisor.budget.reached(self._needed_usd))
+                await self._clock.wait(supervisor.budget.landed)
 
     def _may_submit(self) -> bool:
-        must_wait = self._sitting.ledger.batches and (self._one_at_a_time or self._trial_room < math.inf)
-        return bool(self._queue) and not must_wait and not self._sitting.doubt
+        must_wait = self._supervisor.ledger.batches and (self._one_at_a_time or self._trial_room < math.inf)
+        return self._has_jobs() and not must_wait and not self._supervisor.doubt
+
+    def _has_jobs(self) -> bool:
+        """Whether the queue has any, once it is filled. A job that is to be asked again goes first."""
+        if slots := set(self._to_ask_again):
+            items = self._run.items.with_keys({key for key, _, _ in slots})
+            self._queue.extendleft(job for job in self._run.jobs(items) if job.slot in slots)
+            self._to_ask_again.clear()
+        if not self._queue:
+            self._queue.extend(islice(self._later, 1))
+        return bool(self._queue)
 
     @property
     def _trial_room(self) -> float:
         """A small run is sent whole, as a trial job would save little and could double the wait."""
-        sitting = self._sitting
-        return sitting.trial.room if sitting.progress.total > LARGEST_BATCH_WITHOUT_TRIAL else math.inf
+        supervisor = self._supervisor
+        return supervisor.trial.room if supervisor.progress.total > LARGEST_BATCH_WITHOUT_TRIAL else math.inf
 
     async def _await_a_job(self) -> None:
-        sitting, jobs_out = self._sitting, len(self._sitting.ledger.batches)
-        sitting.budget.depart()
+        supervisor, jobs_out = self._supervisor, len(self._supervisor.ledger.batches)
+        supervisor.budget.depart()
         try:
             while True:
-                for step in list(sitting.ledger.batches.values()):
+                for step in list(supervisor.ledger.batches.values()):
                     await self._patiently(self._advance, step)
-                if len(sitting.ledger.batches) < jobs_out:
+                if len(supervisor.ledger.batches) < jobs_out:
                     break
-                sitting.progress.waiting = f"Waiting for batch jobs ({jobs_out}). You can stop now, and resume later."
+                supervisor.progress.waiting = (
+                    f"Waiting for batch jobs ({jobs_out}). You can stop now, and resume later."
+                )
                 await self._clock.sleep(self._options.poll)
         finally:
-            sitting.budget.land()
-        if self._failed_submissions > self._options.retries and not sitting.ledger.batches:
+            supervisor.budget.land()
+        if self._failed_submissions > self._options.retries and not supervisor.ledger.batches:
             raise BatchError(_NOT_SENT)
 
     async def _submit(self) -> bool:
         """Whether anything more could be submitted now."""
-        if not self._options.batch or self._needed_usd > self._sitting.budget.room_usd:
+        if not self._options.batch or self._needed_usd > self._supervisor.budget.room_usd:
             return False
-        sitting, name = self._sitting, f"ab{secrets.token_hex(6)}"
+        supervisor, name = self._supervisor, f"ab{secrets.token_hex(6)}"
         with tempfile.TemporaryDirectory() as scratch:
             spool = Path(scratch) / f"{name}.jsonl"
             try:
@@ -136,26 +152,26 @@ class BatchAsker:
                 self._abandon(name)
                 raise
             step = BatchStep(name=name, step="creating", requests=requests)
-            sitting.recorder.write(step)
-            await sitting.recorder.sync()
+            supervisor.recorder.write(step)
+            await supervisor.recorder.sync()
             await asyncio.sleep(0)  # A full disk has cancelled us by now.
             return await self._create(step, spool, upload)
 
     async def _spool(self, name: str, spool: Path) -> int:
         """Reserve and write requests until the budget or one of the service's limits is reached."""
-        sitting, requests, size_bytes = self._sitting, 0, 0
+        supervisor, requests, size_bytes = self._supervisor, 0, 0
         async with aiofiles.open(spool, "wb") as file:
-            while self._queue and requests < min(self._max_requests, self._trial_room):
+            while self._has_jobs() and requests < min(self._max_requests, self._trial_room):
                 job = self._queue[0]
                 prepared = await self._prepare(job)
                 if isinstance(prepared, Failure):
-                    sitting.give_up(self._queue.popleft(), prepared)
+                    supervisor.give_up(self._queue.popleft(), prepared)
                     continue
                 line = BatchLine(batch=name, request_id=f"{name}-{requests}", seen=prepared.seen)
                 text = (b"\n" if requests else b"") + orjson.dumps(self._api.line(line.request_id, prepared.request))
-                self._needed_usd = sitting.recorder.needed_usd(prepared, batch=True)
+                self._needed_usd = supervisor.recorder.needed_usd(prepared, batch=True)
                 is_full = requests and size_bytes + len(text) > self._api.max_bytes
-                if is_full or not sitting.recorder.reserve(job, prepared, line, room_usd=sitting.budget.room_usd):
+                if is_full or not supervisor.recorder.reserve(job, prepared, line, room_usd=supervisor.budget.room_usd):
                     break
                 self._queue.popleft()
                 requests, size_bytes, self._needed_usd = requests + 1, size_bytes + len(text), 0
@@ -183,23 +199,23 @@ class BatchAsker:
             failure = error.failure
             if failure.kind == TRANSIENT and failure.cause not in ("unreachable", "rate_limit"):
                 self._failed_submissions += 1
-                self._sitting.say(f"Creating a batch job gave no clear answer ({failure.message}). Looking for it.")
+                self._supervisor.say(f"Creating a batch job gave no clear answer ({failure.message}). Looking for it.")
                 return False
             self._abandon(step.name)
             if failure.kind != TRANSIENT:
                 raise
             self._failed_submissions += 1
-            if self._failed_submissions > self._options.retries and not self._sitting.ledger.batches:
+            if self._failed_submissions > self._options.retries and not self._supervisor.ledger.batches:
                 raise
             await self._clock.sleep(max(self._options.poll, failure.retry_after_s or 0))
-            return not self._sitting.ledger.batches
+            return not self._supervisor.ledger.batches
         self._created(step, job_id)
         return True
 
     def _created(self, step: BatchStep, job_id: str) -> None:
-        self._sitting.recorder.write(BatchStep(name=step.name, step="created", requests=step.requests, job=job_id))
+        self._supervisor.recorder.write(BatchStep(name=step.name, step="created", requests=step.requests, job=job_id))
         self._failed_submissions = 0
-        self._sitting.say(f"Submitted {step.requests:,} requests as batch job {job_id}.")
+        self._supervisor.say(f"Submitted {step.requests:,} requests as batch job {job_id}.")
 
     async def _advance(self, step: BatchStep) -> None:
         if step.job is None:
@@ -209,7 +225,7 @@ class BatchAsker:
 
     async def _find(self, step: BatchStep) -> None:
         """Adopt the job that a crash or an error left unrecorded, or else be sure that there is none."""
-        known = self._strangers | {other.job for other in self._sitting.ledger.batches.values()}
+        known = self._strangers | {other.job for other in self._supervisor.ledger.batches.values()}
         undecided = False
         for job_id in [found async for found in self._api.candidates(step.name, step.requests, step.at)]:
             is_ours = False if job_id in known else self._api.names_its_jobs or await self._owns(step, job_id)
@@ -237,11 +253,12 @@ class BatchAsker:
 
     async def _collect(self, step: BatchStep, job: BatchJob) -> None:
         lines = self._lines(step.name)  # Those that an earlier download settled are no longer among them.
+        items = {item.key: item for item in self._run.items.with_keys({attempt.item for attempt in lines.values()})}
         async for request_id, outcome in self._api.results(job):
             if attempt := lines.pop(request_id, None):
-                self._settle(attempt, outcome)
+                self._settle(attempt, items, outcome)
         if job.failure and job.failure.cause == "queue_full" and step.requests > 1:
-            alone = len(self._sitting.ledger.batches) == 1
+            alone = len(self._supervisor.ledger.batches) == 1
             self._max_requests = step.requests // 2 if alone else self._max_requests
             self._one_at_a_time = True
             self._abandon(step.name)
@@ -250,29 +267,27 @@ class BatchAsker:
             self._abandon(step.name)
             raise BatchError(job.failure)
         for attempt in lines.values():
-            self._settle(attempt, job.failure or _NO_LINE)
-        self._sitting.recorder.write(BatchStep(name=step.name, step="closed", job=job.id))
+            self._settle(attempt, items, job.failure or _NO_LINE)
+        self._supervisor.recorder.write(BatchStep(name=step.name, step="closed", job=job.id))
 
-    def _settle(self, attempt: Attempt, outcome: Reply | Failure) -> None:
+    def _settle(self, attempt: Attempt, items: dict[str, Item], outcome: Reply | Failure) -> None:
+        """The row may have left the data since it was asked. Its reply is kept all the same."""
         assert attempt.line
-        for job in self._sitting.settle(self._run.job_at(attempt.slot), attempt.line.seen, outcome, sent_at=None):
-            self._sitting.progress.retries += 1
-            self._requeue(job)
+        job = Job(items.get(attempt.item) or Item(key=attempt.item), attempt.repeat, attempt.rotation)
+        for again in self._supervisor.settle(job, attempt.line.seen, outcome, sent_at=None):
+            self._supervisor.progress.retries += 1
+            self._to_ask_again.append(again.slot)
 
     def _abandon(self, name: str) -> None:
         """Give back the reservations of a job that the service doesn't have, or never ran."""
-        for attempt in reversed(self._lines(name).values()):
-            self._sitting.recorder.fail(attempt.slot, _NOT_SENT)
-            self._requeue(self._run.job_at(attempt.slot))
-        if name in self._sitting.ledger.batches:
-            self._sitting.recorder.write(BatchStep(name=name, step="closed"))
-
-    def _requeue(self, job: Job) -> None:
-        if self._run.is_wanted(job):
-            self._queue.appendleft(job)
+        for attempt in self._lines(name).values():
+            self._supervisor.recorder.fail(attempt.slot, _NOT_SENT)
+            self._to_ask_again.append(attempt.slot)
+        if name in self._supervisor.ledger.batches:
+            self._supervisor.recorder.write(BatchStep(name=name, step="closed"))
 
     def _lines(self, name: str) -> dict[str, Attempt]:
-        attempts = self._sitting.ledger.open.values()
+        attempts = self._supervisor.ledger.open.values()
         return {a.line.request_id: a for a in attempts if a.line and a.line.batch == name}
 
     async def _patiently(self, call: Callable[..., Awaitable[_T]], argument: object) -> _T:
@@ -286,7 +301,7 @@ class BatchAsker:
                 patience_s = _PATIENCE_S if self._ever_answered else _FIRST_PATIENCE_S
                 if error.failure.kind != TRANSIENT or self._clock.now() - began > patience_s:
                     raise
-                self._sitting.progress.waiting = f"Waiting after {error.failure.message}"
+                self._supervisor.progress.waiting = f"Waiting after {error.failure.message}"
                 await self._clock.sleep(max(min(self._options.poll, 10), error.failure.retry_after_s or 0))
             else:
                 self._ever_answered = True
@@ -295,4 +310,4 @@ class BatchAsker:
     def _stop_for(self, failure: Failure) -> Notice:
         kind = "setup" if failure.kind == PERMANENT else failure.kind
         outage = Notice(code="outage", message=f"Batch jobs are not working ({failure.message}). Resume later.")
-        return stop_for(replace(failure, kind=kind), self._sitting.setup.provider.key_variables) or outage
+        return stop_for(replace(failure, kind=kind), self._supervisor.command.provider.key_variables) or outage

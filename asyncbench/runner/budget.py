@@ -6,9 +6,10 @@ import decimal
 from asyncbench.core.errors import SetupError
 from asyncbench.core.items import Notice
 from asyncbench.core.progress import Progress
+from asyncbench.runner.command import Command
 from asyncbench.store.folder import StudyFolder, runs_in
 from asyncbench.store.ledger import Ledger
-from asyncbench.store.stored import StoredRun, resume_command
+from asyncbench.store.run import Run, resume_command
 
 # The requests to come may be larger than those so far.
 _MARGIN = 1.5
@@ -29,7 +30,7 @@ class Budget:
         self._refused_usd: float | None = None
 
     @classmethod
-    def of_study(cls, study: StudyFolder, limit_usd: float | None, runs: list[StoredRun]) -> "Budget":
+    def of_study(cls, study: StudyFolder, limit_usd: float | None, runs: list[Run]) -> "Budget":
         """Every run in the study's folder counts, also one whose model has left the study's file."""
         open_paths = {run.folder.path.resolve() for run in runs}
         others = [folder for folder in runs_in(study.path) if folder.path.resolve() not in open_paths]
@@ -70,7 +71,7 @@ class Budget:
         return float(_TWO_DIGITS_UP.create_decimal(f"{total_usd:.9f}"))
 
 
-def budget_for(run: StoredRun) -> Budget:
+def budget_for(run: Run) -> Budget:
     """A study's run draws on the study's budget, even when it is resumed alone."""
     study = run.folder.study
     if study is None:
@@ -80,3 +81,12 @@ def budget_for(run: StoredRun) -> Budget:
             f"This run draws on its study's budget. To change that: {resume_command(study.path)} --budget USD"
         )
     return Budget.of_study(study, run.budget_usd, [run])
+
+
+def check_price(command: Command, run: Run) -> None:
+    if not run.ledger.is_priced or (command.options.gpu_price is None and command.rates(1) is None):
+        other = "" if command.provider.prices else ", or --gpu-price"
+        raise SetupError(
+            f"A budget needs a price, and none is known for {command.spec.model}. "
+            f"Pass --price INPUT OUTPUT (USD a million tokens){other}."
+        )

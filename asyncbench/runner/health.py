@@ -16,7 +16,7 @@ from asyncbench.core.items import Notice
 from asyncbench.core.messages import PERMANENT, TRANSIENT, Failure, Reply
 from asyncbench.runner.context import SETUP
 from asyncbench.store.records import Slot
-from asyncbench.store.stored import Job
+from asyncbench.store.run import Job
 
 _FAILURES_IN_A_ROW = 5
 _REJECTIONS_IN_A_ROW = 25

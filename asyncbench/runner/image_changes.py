@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from asyncbench.core.errors import ImageError
+from asyncbench.core.errors import ImageError, SetupError
 from asyncbench.core.images import ImageRef
+from asyncbench.core.item_columns import Items
 from asyncbench.core.items import Item
+from asyncbench.core.progress import tracked
 from asyncbench.images.store import ImageStore
-from asyncbench.store.ledger import Ledger
+from asyncbench.store.run import Run
 
 
 def joint_hash(hashes: Sequence[str]) -> str:
@@ -32,16 +34,27 @@ def current_hash(item: Item, images: ImageStore) -> str | None:
         return item.image_hash
 
 
-def mark_changed_images(items: list[Item], ledger: Ledger, images: ImageStore) -> bool:
-    """Note the hash of each item's images that have changed. Returns whether any item was marked anew."""
-    any_marked = False
-    for place, item in enumerate(items):
-        answers = ledger.answers.get(item.key)
-        if not answers or (stamp := joint_stamp(item.images, images)) is None:
+def mark_changed_images(run: Run, images: ImageStore) -> None:
+    """Note the hash of each item's images that have changed."""
+    marked = {}
+    answered = run.with_replies(run.items) if run.ledger.answers else ()
+    for place, (item, replies) in enumerate(tracked(answered, "Looking for changed images", len(run.items))):
+        if not replies or (stamp := joint_stamp(item.images, images)) is None:
             continue
-        if len(answers) == 1 and answers[0].image_stamp == stamp and item.image_hash is None:
+        if len(replies) == 1 and replies[0].image_stamp == stamp and item.image_hash is None:
             continue  # The usual case.
-        current = next((a.image_hash for a in answers if a.image_stamp == stamp), None) or current_hash(item, images)
-        if (marked := None if all(a.image_hash == current for a in answers) else current) != item.image_hash:
-            items[place], any_marked = replace(item, image_hash=marked), True
-    return any_marked
+        current = next((a.image_hash for a in replies if a.image_stamp == stamp), None) or current_hash(item, images)
+        if (mark := None if all(a.image_hash == current for a in replies) else current) != item.image_hash:
+            marked[place] = replace(item, image_hash=mark)
+    run.replace_items(marked)
+
+
+def check_images_are_there(run: Run, items: Items) -> None:
+    images = ImageStore(run.manifest.image_root)
+    if missing := next((ref for item in items for ref in item.images if images.stamp(ref) is None), None):
+        raise SetupError(
+            "This run's images were in memory. To carry it on, call `run` with the same table."
+            if missing.table == ""
+            else f"The image {images.path(missing)} is missing. If the images have moved, name their folder "
+            "with --images."
+        )

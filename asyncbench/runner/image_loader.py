@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from asyncbench.core.messages import Failure
 from asyncbench.runner.requests import Prepared, RequestMaker
-from asyncbench.store.stored import Job
+from asyncbench.store.run import Job
 
 # An image in flight is in memory about four times over: as read, as base64, and in the socket's buffer.
 MAX_IMAGE_BYTES_IN_FLIGHT = 120_000_000

@@ -11,19 +11,19 @@ from asyncbench.core.messages import TRANSIENT, Adapter, Failure, Reply
 from asyncbench.runner.admission import Admission
 from asyncbench.runner.image_loader import Loader
 from asyncbench.runner.requests import Prepared, RequestMaker
-from asyncbench.runner.sitting import Sitting
+from asyncbench.runner.supervisor import Supervisor
 from asyncbench.runner.timeouts import Timeouts
-from asyncbench.store.stored import Job
+from asyncbench.store.run import Job
 
 
 class LiveAsker:
-    def __init__(self, sitting: Sitting, adapter: Adapter, maker: RequestMaker) -> None:
-        concurrency = sitting.setup.options.concurrency or adapter.concurrency
-        self._sitting = sitting
+    def __init__(self, supervisor: Supervisor, adapter: Adapter, maker: RequestMaker) -> None:
+        concurrency = supervisor.command.options.concurrency or adapter.concurrency
+        self._supervisor = supervisor
         self._adapter = adapter
         self._maker = maker
-        self.admission = Admission(sitting, concurrency)
-        self._timeouts = Timeouts(sitting.setup.timeout_s)
+        self.admission = Admission(supervisor, concurrency)
+        self._timeouts = Timeouts(supervisor.command.timeout_s)
         self._places = asyncio.Semaphore(concurrency)
         self._tasks: set[asyncio.Task[None]] = set()
         self._sending: set[asyncio.Task[Any] | None] = set()
@@ -35,7 +35,7 @@ class LiveAsker:
         timing = asyncio.create_task(self._timeouts.run())
         self._start(self._feed(jobs))
         try:
-            with self._sitting.halt.calling(self._cancel_the_waiting):
+            with self._supervisor.halt.calling(self._cancel_the_waiting):
                 while self._tasks:
                     await asyncio.wait(self._tasks)
         finally:
@@ -55,26 +55,26 @@ class LiveAsker:
             await self._retry(job)
 
     async def _retry(self, job: Job) -> None:
-        sitting = self._sitting
+        supervisor = self._supervisor
 
         def backoff_s(_: object = None) -> float:
-            return 0 if sitting.halt.reason else sitting.health.backoff_s(job) * sitting.rng.uniform(0.25, 1)
+            return 0 if supervisor.halt.reason else supervisor.health.backoff_s(job) * supervisor.rng.uniform(0.25, 1)
 
         async def attempt() -> bool:
-            if sitting.halt.reason:
+            if supervisor.halt.reason:
                 return False
             await self._places.acquire()
-            sitting.progress.retries += 1
+            supervisor.progress.retries += 1
             return await self._attempt(job)
 
-        await sitting.clock.sleep(backoff_s())
-        await AsyncRetrying(retry=retry_if_result(bool), wait=backoff_s, sleep=sitting.clock.sleep)(attempt)
+        await supervisor.clock.sleep(backoff_s())
+        await AsyncRetrying(retry=retry_if_result(bool), wait=backoff_s, sleep=supervisor.clock.sleep)(attempt)
 
     async def _attempt(self, job: Job) -> bool:
         """Whether to try again. It frees the caller's place, so a job holds no place and no image between attempts."""
         try:
             again = await self._ask(job)
-            if control := self._sitting.control():
+            if control := self._supervisor.control():
                 await self._ask(control, is_control=True)
         finally:
             self._places.release()
@@ -85,18 +85,20 @@ class LiveAsker:
 
     async def _ask(self, job: Job, *, is_control: bool = False) -> list[Job]:
         """Returns the jobs to ask again."""
-        sitting = self._sitting
-        if sitting.health.outage and not is_control:  # It may be the images that are away, so reading them waits too.
+        supervisor = self._supervisor
+        if (
+            supervisor.health.outage and not is_control
+        ):  # It may be the images that are away, so reading them waits too.
             await self.admission.wait()
-        began = sitting.clock.now()
+        began = supervisor.clock.now()
         prepared = await self._loader.load(job)
         if isinstance(prepared, Failure):
             if is_control:
-                sitting.health.control_ended(prepared, began)
+                supervisor.health.control_ended(prepared, began)
             elif prepared.kind == TRANSIENT:
-                return sitting.failed(job, prepared, sent_at=began)
+                return supervisor.failed(job, prepared, sent_at=began)
             else:
-                sitting.give_up(job, prepared)
+                supervisor.give_up(job, prepared)
             return []
         try:
             if not is_control:
@@ -106,7 +108,7 @@ class LiveAsker:
             outcome = await self._send(prepared)
         finally:
             self._loader.release(prepared)
-        settle = sitting.settle_control if is_control else sitting.settle
+        settle = supervisor.settle_control if is_control else supervisor.settle
         again = settle(job, prepared.seen, outcome, sent_at=sent_at)
         self.admission.learn(prepared, outcome, sent_at)
         return again or []
@@ -119,7 +121,7 @@ class LiveAsker:
                 self._timeouts.start(timeout)
                 return await self._adapter.ask(prepared.request)
         except TimeoutError:
-            message = f"no reply in {self._sitting.setup.timeout_s:g} s"
+            message = f"no reply in {self._supervisor.command.timeout_s:g} s"
             return Failure(kind=TRANSIENT, cause="timeout", message=message, maybe_billed=True)
         finally:
             self._timeouts.stop(timeout)
@@ -136,7 +138,7 @@ class LiveAsker:
         # A TaskGroup would cancel the other tasks here, and lose the replies that they have paid for.
         if not task.cancelled() and (error := task.exception()):
             self._crash = self._crash or error
-            self._sitting.halt.set(Notice(code="crash", message=f"An internal error: {type(error).__name__}."))
+            self._supervisor.halt.set(Notice(code="crash", message=f"An internal error: {type(error).__name__}."))
 
     def _cancel_the_waiting(self, _: Notice) -> None:
         for task in self._tasks - self._sending - {asyncio.current_task()}:

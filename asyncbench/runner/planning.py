@@ -10,16 +10,17 @@ from asyncbench.core.errors import ImageError
 from asyncbench.core.items import Notice
 from asyncbench.core.messages import Limits, Tier, Usage
 from asyncbench.core.ordering import spread_order
+from asyncbench.core.progress import tracked
 from asyncbench.core.results import BatchPlan, CostRange, Plan, TierPlan
 from asyncbench.core.text import printable
+from asyncbench.runner.command import Command
 from asyncbench.runner.pacing import token_draw
 from asyncbench.runner.requests import RequestMaker
-from asyncbench.runner.setup import Setup
 from asyncbench.runner.tokens import InputTokens
 from asyncbench.runner.trial import LARGEST_BATCH_WITHOUT_TRIAL, TRIAL_REPLIES
 from asyncbench.store.notices import altered_image_notices
 from asyncbench.store.records import Stopped
-from asyncbench.store.stored import Job
+from asyncbench.store.run import Job, Run
 
 # Guesses, until the run has replies of its own to go by.
 _ANSWER_TOKENS = 8
@@ -34,25 +35,27 @@ class _Cost(NamedTuple):
 class _Left(NamedTuple):
     """What is left to ask, measured once however often it is priced."""
 
+    command: Command
+    run: Run
     requests: list[InputTokens]
     first: Job | None
     notices: list[Notice]
 
 
-def plan_run(setup: Setup, *, room_usd: float | None) -> Plan:
-    return _priced(setup, _measured(setup), room_usd)
+def plan_run(command: Command, run: Run, *, room_usd: float | None) -> Plan:
+    return _priced(_measured(command, run), room_usd)
 
 
-def _measured(setup: Setup) -> _Left:
-    run = setup.run
-    maker = RequestMaker(run, setup.abilities)
+def _measured(command: Command, run: Run) -> _Left:
+    maker = RequestMaker(run, command.abilities)
     requests: list[InputTokens] = []
     unusable: dict[str, str] = {}
     shrunk: set[str] = set()
     animated: set[str] = set()
     first = None
     out = {slot for slot, attempt in run.ledger.open.items() if attempt.line}
-    for job in run.jobs(spread_order(run.items, setup.options.seed), retry_failed=setup.options.retry_failed):
+    jobs = run.jobs(spread_order(run.items, command.options.seed), retry_failed=command.options.retry_failed)
+    for job in tracked(jobs, "Measuring the images"):
         if job.slot in out or job.item.key in unusable:
             continue
         try:
@@ -66,40 +69,43 @@ def _measured(setup: Setup) -> _Left:
             shrunk.add(job.item.key)
         if estimate.animated:
             animated.add(job.item.key)
-    documented = maker.counter.is_documented or setup.spec.code is not None
+    documented = maker.counter.is_documented or command.spec.code is not None
     notices = _image_notices(list(unusable.values()), documented=documented)
-    return _Left(requests, first, [*notices, *altered_image_notices(shrunk=len(shrunk), animated=len(animated))])
+    altered = altered_image_notices(shrunk=len(shrunk), animated=len(animated))
+    return _Left(command, run, requests, first, [*notices, *altered])
 
 
-def _priced(setup: Setup, left: _Left, room_usd: float | None, others_usd: float = 0) -> Plan:
+def _priced(left: _Left, room_usd: float | None, others_usd: float = 0) -> Plan:
     """`others_usd` is the most that the other runs of a study take from the same budget."""
-    run, spec, requests = setup.run, setup.spec, left.requests
-    example = left.first or Job(setup.selected[0], 0, 0)
-    output_tokens = _expected_output_tokens(setup)
-    costs = partial(_costs, setup, requests, output_tokens)
-    live = TierPlan(cost_usd=_total(costs(setup.live_tier)))
-    flex = TierPlan(cost_usd=_total(costs("flex"))) if setup.provider.tier("flex", spec.model) else None
-    batch = _batch_plan(setup, costs("batch"), room_usd, others_usd) if setup.provider.batch else None
-    cost_usd = ((setup.options.batch and batch) or (setup.options.flex and flex) or live).cost_usd
+    command, run, spec, requests = left.command, left.run, left.command.spec, left.requests
+    example = left.first or Job((run.selected or run.items)[0], 0, 0)
+    output_tokens = _expected_output_tokens(command, run)
+    costs = partial(_costs, command, requests, output_tokens)
+    live = TierPlan(cost_usd=_total(costs(command.live_tier)))
+    flex = TierPlan(cost_usd=_total(costs("flex"))) if command.provider.tier("flex", spec.model) else None
+    batch = _batch_plan(run, costs("batch"), room_usd, others_usd) if command.provider.batch else None
+    cost_usd = ((command.options.batch and batch) or (command.options.flex and flex) or live).cost_usd
     return Plan(
         name=run.manifest.name,
         run=str(run.folder.path),
         requests=len(requests),
-        answered=sum(len(run.answers_for(item)) for item in run.items),
+        answered=sum(1 for _ in run.answered_jobs(run.items)),
         input_tokens=sum(tokens.expected for tokens in requests),
         output_tokens_at_most=len(requests) * spec.max_tokens,
         cost_usd=cost_usd,
         live=live,
         flex=flex,
         batch=batch,
-        time_s=_time_s(setup, requests, output_tokens),
+        time_s=_time_s(left, output_tokens),
         request=run.script.transcript(example.item, example.variant),
         warnings=[*run.manifest.benchmark.notices, *left.notices, *money_notices(cost_usd, room_usd)],
     )
 
 
-def plan_study(name: str, folder: str, setups: list[Setup], *, room_usd: float | None, until_decided: bool) -> Plan:
-    plans = _plans_sharing(setups, room_usd)
+def plan_study(
+    name: str, folder: str, opened: list[tuple[Command, Run]], *, room_usd: float | None, until_decided: bool
+) -> Plan:
+    plans = _plans_sharing([_measured(command, run) for command, run in opened], room_usd)
     priced = all(plan.cost_usd.expected is not None for plan in plans)
     cost_usd = _total([_Cost(p.cost_usd.expected or 0, p.cost_usd.at_most or 0) for p in plans] if priced else None)
     times_s = [plan.time_s for plan in plans if plan.time_s is not None]
@@ -121,15 +127,14 @@ def plan_study(name: str, folder: str, setups: list[Setup], *, room_usd: float |
     )
 
 
-def _plans_sharing(setups: list[Setup], room_usd: float | None) -> list[Plan]:
+def _plans_sharing(lefts: list[_Left], room_usd: float | None) -> list[Plan]:
     """The models go in step, so each has a share of the budget in proportion to what it reserves."""
-    lefts = list(map(_measured, setups))
-    needs_usd = [_priced(setup, left, None).cost_usd.at_most or 0 for setup, left in zip(setups, lefts, strict=True)]
-    whole_usd = sum(needs_usd) + sum(setup.run.ledger.committed_usd for setup in setups)
+    needs_usd = [_priced(left, None).cost_usd.at_most or 0 for left in lefts]
+    whole_usd = sum(needs_usd) + sum(left.run.ledger.committed_usd for left in lefts)
     plans = []
-    for setup, left, need_usd in zip(setups, lefts, needs_usd, strict=True):
+    for left, need_usd in zip(lefts, needs_usd, strict=True):
         share_usd = room_usd * need_usd / sum(needs_usd) if room_usd and need_usd else room_usd
-        plan = _priced(setup, left, share_usd, whole_usd - need_usd - setup.run.ledger.committed_usd)
+        plan = _priced(left, share_usd, whole_usd - need_usd - left.run.ledger.committed_usd)
         own_warnings = [warning for warning in plan.warnings if warning.code != "over_budget"]
         plans.append(plan.model_copy(update={"warnings": own_warnings}))
     return plans
@@ -143,22 +148,22 @@ def money_notices(cost_usd: CostRange, room_usd: float | None) -> Iterator[Notic
         yield Notice(code="over_budget", message=f"What is left of the budget covers about {share:.0%} of this.")
 
 
-def _expected_output_tokens(setup: Setup) -> int:
-    ledger, spec = setup.run.ledger, setup.spec
+def _expected_output_tokens(command: Command, run: Run) -> int:
+    ledger, spec = run.ledger, command.spec
     if ledger.output_tokens:
         return round(ledger.output_tokens / ledger.replies)
     reasoning = 0 if spec.reasoning_effort in (None, "none") else round(spec.max_tokens * _REASONING_SHARE_OF_CAP)
     return min(spec.max_tokens, _ANSWER_TOKENS + reasoning)
 
 
-def _costs(setup: Setup, requests: list[InputTokens], output_tokens: int, tier: Tier) -> list[_Cost] | None:
-    costs, share = [], tier_share(tier, setup.spec.model)
+def _costs(command: Command, requests: list[InputTokens], output_tokens: int, tier: Tier) -> list[_Cost] | None:
+    costs, share = [], tier_share(tier, command.spec.model)
     for tokens in requests:
-        usual, dearest = setup.rates(tokens.expected, tier), setup.rates(tokens.at_most, tier)
+        usual, dearest = command.rates(tokens.expected, tier), command.rates(tokens.at_most, tier)
         if usual is None or dearest is None:
             return None
         expected = usual.cost_usd(Usage(input_tokens=tokens.expected, output_tokens=output_tokens))
-        costs.append(_Cost(share * expected, share * dearest.at_most_usd(tokens.at_most, setup.spec.max_tokens)))
+        costs.append(_Cost(share * expected, share * dearest.at_most_usd(tokens.at_most, command.spec.max_tokens)))
     return costs
 
 
@@ -168,13 +173,13 @@ def _total(costs: Sequence[_Cost] | None) -> CostRange:
     return CostRange(expected=sum(cost.expected for cost in costs), at_most=sum(cost.at_most for cost in costs))
 
 
-def _batch_plan(setup: Setup, costs: list[_Cost] | None, room_usd: float | None, others_usd: float) -> BatchPlan:
+def _batch_plan(run: Run, costs: list[_Cost] | None, room_usd: float | None, others_usd: float) -> BatchPlan:
     total = _total(costs)
     if costs is None or total.at_most is None:
         return BatchPlan(cost_usd=total, waves=1, one_wave_budget_usd=None)
     # Rounded up, so that typing it in is enough.
-    one_wave_usd = round(others_usd + setup.run.ledger.committed_usd + total.at_most + 5.1e-7, 6)
-    has_trial = not setup.run.ledger.replies and len(costs) > LARGEST_BATCH_WITHOUT_TRIAL
+    one_wave_usd = round(others_usd + run.ledger.committed_usd + total.at_most + 5.1e-7, 6)
+    has_trial = not run.ledger.replies and len(costs) > LARGEST_BATCH_WITHOUT_TRIAL
     waves = _waves(costs, room_usd, first_wave=TRIAL_REPLIES if has_trial else 0)
     return BatchPlan(cost_usd=total, waves=waves, one_wave_budget_usd=one_wave_usd)
 
@@ -193,15 +198,15 @@ def _waves(costs: list[_Cost], room_usd: float | None, *, first_wave: int) -> in
     return waves
 
 
-def _time_s(setup: Setup, requests: list[InputTokens], output_tokens: int) -> float | None:
+def _time_s(left: _Left, output_tokens: int) -> float | None:
     """At the limits that the user gives, or that the service stated when the run last stopped."""
-    event = setup.run.ledger.last_event
+    command, requests, event = left.command, left.requests, left.run.ledger.last_event
     stated = event.limits if isinstance(event, Stopped) and event.limits else Limits()
-    rpm, tpm = setup.options.rpm or stated.requests, setup.options.tpm or stated.tokens
-    counts, cap = setup.provider.token_limit_counts, setup.spec.max_tokens
+    rpm, tpm = command.options.rpm or stated.requests, command.options.tpm or stated.tokens
+    counts, cap = command.provider.token_limit_counts, command.spec.max_tokens
     drawn = sum(token_draw(counts, tokens.expected, output_tokens, cap) for tokens in requests)
     minutes = [amount / limit for amount, limit in ((len(requests), rpm), (drawn, tpm)) if limit]
-    return 60 * max(minutes) if minutes and not setup.options.batch else None
+    return 60 * max(minutes) if minutes and not command.options.batch else None
 
 
 def _image_notices(unusable: list[str], *, documented: bool) -> Iterator[Notice]:

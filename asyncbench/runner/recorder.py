@@ -7,12 +7,12 @@ from dataclasses import replace
 from asyncbench.config.prices import list_rates, tier_share
 from asyncbench.core.items import Notice
 from asyncbench.core.messages import TRANSIENT, Failure, Reply, Tier
+from asyncbench.runner.command import Command
 from asyncbench.runner.context import SETUP, Halt
 from asyncbench.runner.requests import Prepared
-from asyncbench.runner.setup import Setup
 from asyncbench.store.journal import Journal
 from asyncbench.store.records import Attempt, BatchLine, Failed, Record, Replied, Seen, Slot
-from asyncbench.store.stored import Job
+from asyncbench.store.run import Job, Run
 
 _DISPLACED = Notice(
     code="journal_replaced",
@@ -29,13 +29,13 @@ _NOT_FLEX = Notice(
 class Recorder:
     """It halts the run when the journal can't take a record, or the service passes over --flex."""
 
-    def __init__(self, setup: Setup, journal: Journal, halt: Halt) -> None:
-        self._setup = setup
-        self._ledger = setup.run.ledger
+    def __init__(self, command: Command, run: Run, journal: Journal, halt: Halt) -> None:
+        self._command = command
+        self._run, self._ledger = run, run.ledger
         self._journal = journal
         self._halt = halt
         self._last_reply_at = -math.inf
-        self._least_share = max(1, tier_share(setup.live_tier, setup.spec.model))
+        self._least_share = max(1, tier_share(command.live_tier, command.spec.model))
 
     def write(self, record: Record) -> None:
         record.number = self._ledger.next_number
@@ -51,13 +51,13 @@ class Recorder:
 
     def needed_usd(self, prepared: Prepared, *, batch: bool = False) -> float:
         """The room that the budget must have for this request."""
-        worst_usd = self._setup.at_most_usd(prepared.tokens.at_most, batch=batch) or 0
-        return self._reservation_usd(worst_usd, batch=batch) + self._setup.overrun_usd
+        worst_usd = self._command.at_most_usd(prepared.tokens.at_most, batch=batch) or 0
+        return self._reservation_usd(worst_usd, batch=batch) + self._command.overrun_usd
 
     def reserve(self, job: Job, prepared: Prepared, line: BatchLine | None = None, *, room_usd: float) -> bool:
         """Whether the request may be sent: the run has not stopped, the reservation fits, and the journal has it."""
         batch = line is not None
-        worst_usd = self._setup.at_most_usd(prepared.tokens.at_most, batch=batch)
+        worst_usd = self._command.at_most_usd(prepared.tokens.at_most, batch=batch)
         reservation_usd = self._reservation_usd(worst_usd or 0, batch=batch)
         if self._halt.reason or reservation_usd > room_usd:
             return False
@@ -67,7 +67,7 @@ class Recorder:
                 repeat=job.repeat,
                 rotation=job.variant,
                 input_tokens=prepared.tokens.at_most,
-                output_tokens=self._setup.spec.max_tokens,
+                output_tokens=self._command.spec.max_tokens,
                 reserved_usd=worst_usd,
                 extra_usd=0 if worst_usd is None else reservation_usd - worst_usd,
                 line=line,
@@ -83,9 +83,9 @@ class Recorder:
         """A reply with no `sent_at` is a batch's."""
         batch = sent_at is None
         tier: Tier = "batch" if batch else reply.tier or "standard"
-        if tier == "flex" and "flex" not in self._setup.provider.tiers:  # Groq's, for one, is no cheaper.
+        if tier == "flex" and "flex" not in self._command.provider.tiers:  # Groq's, for one, is no cheaper.
             tier = "standard"
-        share = tier_share(tier, reply.model or self._setup.spec.model)
+        share = tier_share(tier, reply.model or self._command.spec.model)
         lacks_probs = reply.token_probs is None and reply.finish != "refusal" and reply.text.strip()
         record = Replied(
             item=job.item.key,
@@ -93,7 +93,7 @@ class Recorder:
             rotation=job.variant,
             text=reply.text,
             reasoning=reply.reasoning,
-            value=reply.value if self._setup.run.script.task(job.item).answers_are_numbers else None,
+            value=reply.value if self._run.script.task(job.item).answers_are_numbers else None,
             finish=reply.finish,
             model=reply.model,
             seen=seen,
@@ -101,7 +101,7 @@ class Recorder:
             cost_usd=self._cost_usd(reply, tier, share),
             cost_reported=bool(reply.reported_cost_usd),
             token_probs=reply.token_probs,
-            usable=not is_control and not (lacks_probs and self._setup.run.wants_probabilities(job)),
+            usable=not is_control and not (lacks_probs and self._run.wants_probabilities(job)),
             batch=batch,
             tier_share=1 if batch else share,
             latency_s=None if sent_at is None else round(now - sent_at, 4),
@@ -109,7 +109,7 @@ class Recorder:
         )
         self._last_reply_at = now
         self.write(record)
-        if self._setup.options.flex and reply.tier and share >= 1:
+        if self._command.options.flex and reply.tier and share >= 1:
             self._halt.set(_NOT_FLEX)
         return record
 
@@ -132,7 +132,7 @@ class Recorder:
     def give_up(self, job: Job, failure: Failure) -> None:
         # An attempt that a kill left open stays held, whatever became of the item since.
         failure = replace(failure, maybe_billed=job.slot in self._ledger.open)
-        self.fail(job.slot, failure, gave_up_on=self._setup.run.fingerprint(job))
+        self.fail(job.slot, failure, gave_up_on=self._run.fingerprint(job))
 
     def _check_journal(self) -> None:
         if error := self._journal.error:
@@ -148,8 +148,8 @@ class Recorder:
             return reply.reported_cost_usd
         tokens = reply.usage.input_tokens
         # A gateway or a deployment may answer with another model than was named, and bills for that one.
-        prices = None if self._setup.options.price else self._setup.provider.prices
-        rates = (reply.model and list_rates(prices, reply.model, tokens, tier)) or self._setup.rates(tokens, tier)
+        prices = None if self._command.options.price else self._command.provider.prices
+        rates = (reply.model and list_rates(prices, reply.model, tokens, tier)) or self._command.rates(tokens, tier)
         if rates is None:
             return reply.reported_cost_usd if tokens else 0.0
         return share * rates.cost_usd(reply.usage)

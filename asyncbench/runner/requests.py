@@ -13,7 +13,7 @@ from asyncbench.images.store import ImageStore
 from asyncbench.runner.image_changes import joint_hash, joint_stamp
 from asyncbench.runner.tokens import InputTokens, Size, TokenCounter
 from asyncbench.store.records import Seen
-from asyncbench.store.stored import Job, StoredRun
+from asyncbench.store.run import Job, Run
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -33,7 +33,7 @@ class Estimate:
 
 
 class RequestMaker:
-    def __init__(self, run: StoredRun, abilities: Abilities) -> None:
+    def __init__(self, run: Run, abilities: Abilities) -> None:
         spec = run.manifest.spec
         self.counter = TokenCounter(spec, abilities)
         self._policy = ImagePolicy(

@@ -1,17 +1,22 @@
 """Several runs, asked about the same items in the same order, under one budget."""
 
 import asyncio
+from itertools import zip_longest
+
+import numpy as np
 
 from asyncbench.config.options import Parser
+from asyncbench.core.columns import Places
 from asyncbench.core.errors import SetupError
 from asyncbench.core.items import Item
-from asyncbench.core.ordering import spread_order
 from asyncbench.runner.budget import Budget
+from asyncbench.runner.command import Command
 from asyncbench.runner.context import INTERRUPTED, TERMINATED
-from asyncbench.runner.session import Session
-from asyncbench.runner.setup import Setup, set_up
+from asyncbench.runner.opening import open_run
+from asyncbench.runner.runner import Runner
 from asyncbench.runner.study_file import Study
 from asyncbench.store.manifest import StudyManifest
+from asyncbench.store.run import Run
 from asyncbench.studies.comparison import compare
 from asyncbench.studies.racing import Round, next_round
 
@@ -20,24 +25,26 @@ _ENDS_THE_STUDY = ("budget", INTERRUPTED.code, TERMINATED.code)
 _PATIENCE_S = 10
 
 
-def set_up_study(study: Study) -> list[Setup]:
-    setups = [set_up(proposal) for proposal in study.proposals]
+def open_study(study: Study) -> list[tuple[Command, Run]]:
+    opened = [open_run(command) for command in study.commands]
+    runs = [run for _, run in opened]
     # Rows that one model is shown as shots are asked of none.
-    common = set.intersection(*({item.key for item in setup.run.items} for setup in setups))
+    common = set.intersection(*(set(run.items.column("key")) for run in runs))
     if not common:
         raise SetupError(
             "The models have no item in common. A row is known by the cells that are sent with it, so their prompts "
             "must use the same {columns}; and --shots must leave some rows to ask."
         )
     racing, metric = study.manifest.until_decided, study.manifest.metric
-    for run in (setup.run for setup in setups):
-        run.items = [item for item in run.items if item.key in common]
+    for run in runs:
+        items = run.items.with_keys(common)
         if racing:
-            run.items = list(filter(_has_a_truth, run.items))  # The others can't decide anything.
-            run.manifest = run.manifest.model_copy(update={"sequential": True})
+            items = items.where(map(_has_a_truth, items))  # The others can't decide anything.
+            run.update(sequential=True)
+        run.items = items
     # Data that can't be ranked as asked is better found now than in the morning.
-    (next_round if racing else compare)([setup.run.evidence() for setup in setups], metric=metric)
-    return setups
+    (next_round if racing else compare)([run.evidence().in_memory() for run in runs], metric=metric)
+    return opened
 
 
 def _has_a_truth(item: Item) -> bool:
@@ -47,28 +54,27 @@ def _has_a_truth(item: Item) -> bool:
 class Conductor:
     """Each model goes at its own pace, in steps that go only as far as the budget can take them all."""
 
-    def __init__(self, sessions: list[Session], budget: Budget, manifest: StudyManifest, parser: Parser) -> None:
-        self._sessions = sessions
+    def __init__(self, runners: list[Runner], budget: Budget, manifest: StudyManifest, parser: Parser) -> None:
+        self._runners = runners
         self._budget = budget
         self._manifest = manifest
         self._parser = parser
-        self._orders = {s: spread_order(s.run.items, s.setup.options.seed) for s in sessions}
         # The items that each model is to be asked about, and how many of them its finished steps have covered.
-        self._wanted: dict[Session, list[Item]] = {}
-        self._covered: dict[Session, int] = {}
-        self._steps: dict[Session, asyncio.Task[None]] = {}
+        self._wanted: dict[Runner, Places] = {}
+        self._covered: dict[Runner, int] = {}
+        self._steps: dict[Runner, asyncio.Task[None]] = {}
 
     def is_decided(self) -> bool:
         return self._manifest.until_decided and self._next_round().decided
 
     async def conduct(self) -> None:
         racing = self._manifest.until_decided
-        for session in self._sessions:
-            self._want(session, self._to_ask_again(session) if racing else self._orders[session])
+        for runner in self._runners:
+            self._want(runner, self._to_ask_again(runner) if racing else runner.order)
         try:
             while True:
                 if not self._is_over():
-                    if racing and all(self._may_sit_out(session) for session in self._with_work_left()):
+                    if racing and all(self._may_sit_out(runner) for runner in self._with_work_left()):
                         self._plan_round()
                     self._start_steps()
                 if not self._steps:
@@ -81,63 +87,66 @@ class Conductor:
         finally:  # No model's error may cut off another's replies in flight.
             await asyncio.gather(*self._steps.values(), return_exceptions=True)
 
-    def _want(self, session: Session, items: list[Item]) -> None:
-        self._wanted[session], self._covered[session] = items, 0
+    def _want(self, runner: Runner, places: Places) -> None:
+        self._wanted[runner], self._covered[runner] = places, 0
 
-    def _to_ask_again(self, session: Session) -> list[Item]:
-        failed = {key for key, _, _ in session.run.ledger.failures}
-        return [item for item in self._orders[session] if item.key in failed]
+    def _to_ask_again(self, runner: Runner) -> Places:
+        failed = {key for key, _, _ in runner.run.ledger.failures}
+        has_failed = np.array([key in failed for key in runner.run.items.column("key")], bool)
+        return runner.order.compress(has_failed[runner.order])
 
-    def _with_work_left(self) -> list[Session]:
-        return [s for s in self._sessions if not s.stopped and self._covered[s] < len(self._wanted[s])]
+    def _with_work_left(self) -> list[Runner]:
+        return [each for each in self._runners if not each.stopped and self._covered[each] < len(self._wanted[each])]
 
-    def _may_sit_out(self, session: Session) -> bool:
-        return session in self._steps and session.silent_s >= _PATIENCE_S
+    def _may_sit_out(self, runner: Runner) -> bool:
+        return runner in self._steps and runner.silent_s >= _PATIENCE_S
 
     def _plan_round(self) -> None:
         round_ = self._next_round()
-        for session in self._sessions:
-            if session.run.manifest.name in round_.names:
-                self._want(session, self._orders[session][: round_.size])
+        for runner in self._runners:
+            if runner.run.manifest.name in round_.names:
+                self._want(runner, runner.order[: round_.size])
 
     def _next_round(self) -> Round:
         """A model that has stopped, or is still at an earlier round, sits out so that the others can go on."""
-        evidences = [s.run.evidence() for s in self._sessions if not s.stopped and s not in self._steps]
+        evidences = [
+            each.run.evidence().in_memory() for each in self._runners if not each.stopped and each not in self._steps
+        ]
         manifest = self._manifest
         return next_round(evidences, metric=manifest.metric, tolerance=manifest.tolerance, parser=self._parser)
 
     def _is_over(self) -> bool:
-        return any(session.stopped and session.stopped.code in _ENDS_THE_STUDY for session in self._sessions)
+        return any(runner.stopped and runner.stopped.code in _ENDS_THE_STUDY for runner in self._runners)
 
     def _start_steps(self) -> None:
         active = self._with_work_left()
-        if idle := [session for session in active if session not in self._steps]:
+        if idle := [runner for runner in active if runner not in self._steps]:
             end = self._affordable_end(active)
-            for session in idle:
-                if end > self._covered[session]:
-                    self._steps[session] = asyncio.create_task(self._step(session, end))
+            for runner in idle:
+                if end > self._covered[runner]:
+                    self._steps[runner] = asyncio.create_task(self._step(runner, end))
 
-    async def _step(self, session: Session, end: int) -> None:
-        await session.ask(self._wanted[session][self._covered[session] : end])
-        self._covered[session] = end
+    async def _step(self, runner: Runner, end: int) -> None:
+        await runner.ask(self._wanted[runner][self._covered[runner] : end])
+        self._covered[runner] = end
 
     async def _await_a_step(self) -> None:
         """Or until every model that is still at work has been silent for long enough to sit out."""
-        patience_s = _PATIENCE_S - min(session.silent_s for session in self._steps)
+        patience_s = _PATIENCE_S - min(runner.silent_s for runner in self._steps)
         timeout_s = patience_s if self._manifest.until_decided and patience_s > 0 else None
         await asyncio.wait(self._steps.values(), timeout=timeout_s, return_when=asyncio.FIRST_COMPLETED)
-        for session in [session for session, step in self._steps.items() if step.done()]:
-            self._steps.pop(session).result()
+        for runner in [runner for runner, step in self._steps.items() if step.done()]:
+            self._steps.pop(runner).result()
 
-    def _affordable_end(self, active: list[Session]) -> int:
+    def _affordable_end(self, active: list[Runner]) -> int:
         """With no step under way it is at least one item further, so that a run finds the budget's end and stops."""
-        start, length = min(self._covered[s] for s in active), max(len(self._wanted[s]) for s in active)
+        start, length = min(self._covered[each] for each in active), max(len(self._wanted[each]) for each in active)
         if self._budget.limit_usd is None:
             return length
         room_usd = self._budget.room_usd
-        for place in range(start, length):
-            for session in active:
-                room_usd -= sum(map(session.guess_usd, session.jobs(self._wanted[session][place : place + 1])))
+        guesses = (runner.guesses_usd(self._wanted[runner][start:]) for runner in active)
+        for place, costs_usd in enumerate(zip_longest(*guesses, fillvalue=0.0), start):
+            room_usd -= sum(costs_usd)
             if room_usd < 0:
                 return place if self._steps else max(place, start + 1)
         return length

@@ -1,4 +1,4 @@
-"""A study's TOML file, as one proposed run for each model and prompt."""
+"""A study's TOML file, as one command for each model and prompt."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,7 +14,8 @@ from asyncbench.config.providers import find_provider, read_toml
 from asyncbench.config.settings import model_name
 from asyncbench.config.validation import validated
 from asyncbench.core.errors import SetupError
-from asyncbench.runner.proposal import Proposal, propose, slug, source_slug
+from asyncbench.runner.command import Command, command_to_run
+from asyncbench.runner.identity import slug, source_slug
 from asyncbench.store.folder import RUNS, DamagedError, StudyFolder
 from asyncbench.store.manifest import StudyManifest
 
@@ -34,7 +35,7 @@ class _WholeStudy(StudyOptions):
 class Study:
     folder: StudyFolder
     manifest: StudyManifest
-    proposals: list[Proposal]
+    commands: list[Command]
     reports: ReportOptions
 
 
@@ -45,7 +46,7 @@ def read_study(file: Path, flags: StudyOptions) -> Study:
     if not whole.models:
         raise SetupError(f'{file} names no model. Add a [[models]] table with a provider, such as provider = "openai".')
     folder = StudyFolder(whole.out or RUNS / f"{slug(file.stem)}-{source_slug(whole.benchmark)}")
-    proposals: dict[str, Proposal] = {}
+    commands: dict[str, Command] = {}
     wordings = {name: _wording(name, given, file) for name, given in whole.prompts.items()}
     for table, (prompt, wording) in product(whole.models, wordings.items() or [("", {})]):
         own = _with_paths_from(file.parent, table)
@@ -59,21 +60,23 @@ def read_study(file: Path, flags: StudyOptions) -> Study:
         options = validated(RunOptions, shared | own | wording, file=file)
         name = str(name or Path(model_name(find_provider(options.provider), options)).name)
         name, place = (f"{name}/{prompt}", f"{slug(name)}--{slug(prompt)}") if prompt else (name, slug(name))
-        if place in proposals:
+        if place in commands:
             raise SetupError(f"{file}: two models are called '{name}'. Give each a name of its own.")
-        proposals[place] = propose(whole.benchmark, options.model_copy(update={"out": folder.path / place}), name=name)
+        commands[place] = command_to_run(
+            whole.benchmark, options.model_copy(update={"out": folder.path / place}), name=name
+        )
     earlier_budget = None
     with suppress(DamagedError):  # It is about to be written again.
         earlier_budget = folder.read_manifest().budget if folder.exists() else None
     manifest = StudyManifest(
-        runs=list(proposals),
+        runs=list(commands),
         budget=earlier_budget if whole.budget is None else whole.budget,
         until_decided=whole.until_decided,
         tolerance=whole.tolerance,
         metric=whole.metric,
         prompts=list(wordings),
     )
-    return Study(folder=folder, manifest=manifest, proposals=list(proposals.values()), reports=whole)
+    return Study(folder=folder, manifest=manifest, commands=list(commands.values()), reports=whole)
 
 
 def _wording(name: str, given: str | dict[str, Any], file: Path) -> dict[str, Any]:

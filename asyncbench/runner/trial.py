@@ -19,25 +19,25 @@ class Trial:
     def __init__(self, script: Script, folder: str, *, waived: bool) -> None:
         self._script = script
         self._folder = folder
-        self._is_over = waived
+        self.is_over = waived
         self._readable = 0
         self._unread: list[Answer] = []
 
     @property
     def room(self) -> float:
         """How many requests may be out at once, until more is known."""
-        return math.inf if self._is_over else max(1, TRIAL_REPLIES - self._readable - len(self._unread))
+        return math.inf if self.is_over else max(1, TRIAL_REPLIES - self._readable - len(self._unread))
 
     def hear(self, item: Item, answer: Answer) -> Notice | None:
         """Returns the reason to stop, if this reply fails the trial. Refusals are left to the health monitor."""
-        if self._is_over or answer.finish == "refusal":
+        if self.is_over or answer.finish == "refusal":
             return None
         if self._can_be_read(item, answer):
             self._readable += 1
         else:
             self._unread.append(answer)
-        self._is_over = self._readable >= _READABLE_TO_PASS
-        return self._failure() if not self._is_over and self._readable + len(self._unread) >= TRIAL_REPLIES else None
+        self.is_over = self._readable >= _READABLE_TO_PASS
+        return self._failure() if not self.is_over and self._readable + len(self._unread) >= TRIAL_REPLIES else None
 
     def _can_be_read(self, item: Item, answer: Answer) -> bool:
         parts = self._script.task(item).parts(item, [answer]) or [(item, [answer])]

@@ -1,13 +1,12 @@
 """Splitting the items by the values of a field."""
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from difflib import get_close_matches
 
 import numpy as np
 
+from asyncbench.core.columns import codes_of
 from asyncbench.core.errors import SetupError
-from asyncbench.core.evidence import Outcome
 from asyncbench.core.items import Benchmark, Item
 from asyncbench.tasks.item_scores import ItemScores
 
@@ -15,7 +14,7 @@ MOST_VALUES = 200
 _BLANK = "(blank)"
 
 
-def breakdown_fields(benchmark: Benchmark, items: list[Item], by: Sequence[str]) -> list[str]:
+def breakdown_fields(benchmark: Benchmark, items: Sequence[Item], by: Sequence[str]) -> list[str]:
     """The benchmark's own fields and those asked for, as the data spells them. Worth calling before a run."""
     if not by and not benchmark.breakdowns:
         return []
@@ -33,27 +32,25 @@ def breakdown_fields(benchmark: Benchmark, items: list[Item], by: Sequence[str])
     return list(dict.fromkeys(fields))
 
 
-def split(tables: list[ItemScores], outcomes: list[Outcome], field: str) -> tuple[dict[str, list[ItemScores]], int]:
+def split(tables: list[ItemScores], items: Sequence[Item], field: str) -> tuple[dict[str, list[ItemScores]], int]:
     """The parts of the tables for each of a field's commonest values, and how many values it has."""
-    labels = [[_label(outcomes[row].item, table, field) for row in table.rows.tolist()] for table in tables]
-    counts = Counter(label for own in labels for label in own)
-    commonest = sorted(counts, key=lambda label: (-counts[label], label))[:MOST_VALUES]
-    parts: dict[str, list[ItemScores]] = {label: [] for label in sorted(commonest, key=_numbers_first)}
-    for table, own in zip(tables, labels, strict=True):
-        places = defaultdict(list)
-        for place, label in enumerate(own):
-            if label in parts:
-                places[label].append(place)
-        for label, chosen in places.items():
-            parts[label].append(table.take(np.array(chosen)))
-    return parts, len(counts)
+    domains = {table.name: table.subset.domain for table in tables}
+    codes, labels = codes_of(_label(item, domains[item.subset], field) for item in items)
+    sizes = np.bincount(codes)
+    commonest = sorted(range(len(labels)), key=lambda code: (-sizes[code], labels[code]))[:MOST_VALUES]
+    owns = [(table, codes[table.rows]) for table in tables]
+    parts = {
+        labels[code]: [table.take(places) for table, own in owns if len(places := np.flatnonzero(own == code))]
+        for code in sorted(commonest, key=lambda code: _numbers_first(labels[code]))
+    }
+    return parts, len(labels)
 
 
-def _label(item: Item, table: ItemScores, field: str) -> str:
+def _label(item: Item, domain: str | None, field: str) -> str:
     if field in item.fields:
         value = item.fields[field]
     else:
-        value = {"subset": item.subset, "domain": table.subset.domain, "cluster": item.cluster}.get(field)
+        value = {"subset": item.subset, "domain": domain, "cluster": item.cluster}.get(field)
     return _BLANK if value is None else str(value).strip() or _BLANK
 
 

@@ -3,10 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+
 from asyncbench.core.evidence import Evidence, Outcome
 from asyncbench.core.items import Notice
 from asyncbench.core.messages import PERMANENT
 from asyncbench.core.results import Scores
+from asyncbench.scoring.metrics import counted, metrics_of
+from asyncbench.tasks.item_scores import ItemScores
 
 ENOUGH = 30
 """Items or clusters, for an interval to be trusted."""
@@ -17,21 +21,13 @@ def listed(names: Iterable[str], most: int = 8) -> str:
     return ", ".join(every[:most]) + (f" and {len(every) - most:,} more" if len(every) > most else "")
 
 
-def sample_warnings(outcomes: Iterable[Outcome]) -> Iterator[Notice]:
-    items: Counter[str] = Counter()
-    alone: Counter[str] = Counter()
-    clusters: set[tuple[str, str]] = set()
-    for outcome in outcomes:
-        item = outcome.item
-        if item.truth is None:
-            continue
-        used = outcome.status == "scored" or outcome.correct is not None
-        items[item.subset] += used
-        if item.cluster is None:
-            alone[item.subset] += used
-        elif used:
-            clusters.add((item.subset, item.cluster))
-    units = alone + Counter(subset for subset, _ in clusters)
+def sample_warnings(tables: Iterable[ItemScores]) -> Iterator[Notice]:
+    items, units = {}, {}
+    for table in tables:
+        used = counted(table, metrics_of(table)[0])
+        if used.any() or np.isfinite(table.columns.get("truth", [])).any():
+            items[table.name] = int(used.sum())
+            units[table.name] = len(np.unique(table.clusters[used])) if table.clusters.ndim == 1 else items[table.name]
     if few := [f"{name} ({count})" for name, count in items.items() if count < ENOUGH]:
         yield Notice(
             code="few_items",

@@ -138,18 +138,6 @@ def _extreme_ratings(x: Floats, y: Floats, truths: Floats, low: Floats, high: Fl
         yield np.clip(x.mean() + (truths - y.mean()) / slope, low, high)
 
 
-def pooled(tables: Sequence[ItemScores], metric: str) -> ItemScores:
-    """One table with all the rows of several, for a metric that is a mean over rows."""
-    limits = [table.limits.get(metric, np.array([table.columns[metric]] * 2)) for table in tables]
-    return replace(
-        tables[0],
-        rows=np.concatenate([table.rows for table in tables]),
-        clusters=np.concatenate([table.clusters for table in tables]),
-        columns={metric: np.concatenate([table.columns[metric] for table in tables])},
-        limits={metric: np.concatenate(limits, axis=1)},
-    )
-
-
 def over_domains(
     parts: Iterable[tuple[ItemScores, _Part | None]], mean_of: Callable[[list[_Part]], _Part]
 ) -> _Part | None:

@@ -20,9 +20,9 @@ def published_for(evidences: Sequence[Evidence], metrics: Sequence[str]) -> list
 def _whole_subsets(evidence: Evidence) -> set[str]:
     """Those whose every row has been asked about."""
     asked, present = Counter[str](), Counter[str]()
-    for item in evidence.items:
+    for item, answers in evidence.answered():
         present[item.subset] += 1
-        asked[item.subset] += item.key in evidence.answers or item.key in evidence.failures
+        asked[item.subset] += bool(answers) or item.key in evidence.failures
     unlimited = Counter[str]() if evidence.options.get("limit") else present
     subsets = evidence.benchmark.subsets.items()
     return {name for name, about in subsets if 0 < asked[name] == (about.rows or unlimited[name])}

@@ -33,10 +33,14 @@ _Check = Callable[[list[Outcome], bool], str | None]
 """Given some answered items, and whether they are all that there are, says what is wrong with them."""
 
 
-def reply_warnings(evidence: Evidence, outcomes: list[Outcome]) -> list[Notice]:
+def reply_warnings(evidence: Evidence, outcomes: list[Outcome], verdicts: Counter[str] | None = None) -> list[Notice]:
+    """Where `outcomes` are a sample, `verdicts` counts the rules and the reasons of all the replies."""
     answered = [outcome for outcome in outcomes if outcome.verdicts]
     if not answered:
         return []
+    own = Counter(verdict.rule or verdict.reason or "" for outcome in answered for verdict in outcome.verdicts)
+    verdicts = verdicts or own
+    where = "in a sample, " if own.total() < verdicts.total() else ""
     script, asking = Script(evidence.benchmark, evidence.asking), evidence.asking
     varied = any(answer.variant for answer in answered[0].answers)
     subsets: dict[str, list[Outcome]] = defaultdict(list)
@@ -45,11 +49,11 @@ def reply_warnings(evidence: Evidence, outcomes: list[Outcome]) -> list[Notice]:
 
     def anywhere(check: _Check) -> str | None:
         if (finding := check(answered, True)) or len(subsets) == 1:
-            return finding
+            return finding and where + finding
         # The !r keeps a name's control characters off the terminal.
         found = [f"in {name!r}, {finding}" for name, part in subsets.items() if (finding := check(part, False))]
         more = [f"likewise in {len(found) - _SUBSETS_NAMED} more"] if len(found) > _SUBSETS_NAMED else []
-        return "; ".join(found[:_SUBSETS_NAMED] + more)
+        return where + "; ".join(found[:_SUBSETS_NAMED] + more) if found else None
 
     findings = {
         "high_parse_failure": (
@@ -58,7 +62,7 @@ def reply_warnings(evidence: Evidence, outcomes: list[Outcome]) -> list[Notice]:
             + _better_way(evidence, answered),
         ),
         "answer_in_reasoning": (
-            _in_reasoning(answered),
+            _in_reasoning(verdicts),
             "The server takes the whole reply for reasoning. Start it without a reasoning parser (vLLM and SGLang: "
             "--reasoning-parser; llama.cpp: --reasoning-format none), or switch the model's thinking off.",
         ),
@@ -66,7 +70,7 @@ def reply_warnings(evidence: Evidence, outcomes: list[Outcome]) -> list[Notice]:
             _halo(answered),
             "It is giving one overall impression. Ask for one --attribute a run, add --reasons, or try another model.",
         ),
-        "truncated": (_truncated(answered), "Raise --max-tokens, or lower --reasoning-effort."),
+        "truncated": (_truncated(verdicts), "Raise --max-tokens, or lower --reasoning-effort."),
         "constant_answer": (
             anywhere(_constant),
             "Check that the model gets the images. Try another prompt or model, or --rating tokens.",
@@ -119,9 +123,8 @@ def _better_way(evidence: Evidence, outcomes: list[Outcome]) -> str:
     )
 
 
-def _in_reasoning(outcomes: list[Outcome]) -> str | None:
-    read = sum(verdict.rule == "in_reasoning" for outcome in outcomes for verdict in outcome.verdicts)
-    unread = sum(verdict.reason == "only_reasoning" for outcome in outcomes for verdict in outcome.verdicts)
+def _in_reasoning(verdicts: Counter[str]) -> str | None:
+    read, unread = verdicts["in_reasoning"], verdicts["only_reasoning"]
     if not read + unread:
         return None
     return f"{read + unread:,} replies have reasoning and no text; {read:,} of them are a bare answer, and were read"
@@ -140,12 +143,10 @@ def _halo(outcomes: list[Outcome]) -> str | None:
     return f"for {alike:,} of {len(apart):,} images, the model gave all the attributes the same score"
 
 
-def _truncated(outcomes: list[Outcome]) -> str | None:
-    count = sum(verdict.reason == "truncated" for outcome in outcomes for verdict in outcome.verdicts)
-    if not count:
+def _truncated(verdicts: Counter[str]) -> str | None:
+    if not (count := verdicts["truncated"]):
         return None
-    replies = sum(len(outcome.verdicts) for outcome in outcomes)
-    return f"the token cap cut {count:,} of {replies:,} replies before their answer was whole"
+    return f"the token cap cut {count:,} of {verdicts.total():,} replies before their answer was whole"
 
 
 def _constant(outcomes: list[Outcome], is_whole: bool) -> str | None:

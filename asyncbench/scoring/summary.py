@@ -8,8 +8,10 @@ import numpy as np
 
 from asyncbench.config.options import Parser
 from asyncbench.core.evidence import Evidence, Outcome
+from asyncbench.core.item_columns import Items
 from asyncbench.core.items import Notice, Scale
 from asyncbench.core.messages import PERMANENT
+from asyncbench.core.progress import tracked
 from asyncbench.core.results import Counts, Estimate, Human, Result, Scores, Spread, Versions
 from asyncbench.scoring.breakdowns import breakdown_fields, split
 from asyncbench.scoring.caveats import (
@@ -26,33 +28,26 @@ from asyncbench.scoring.metrics import (
     mean_measurement,
     measure,
     over_domains,
-    pooled,
     shared_metrics,
     unit_of,
 )
-from asyncbench.scoring.outcomes import judge
+from asyncbench.scoring.outcomes import outcomes_of
 from asyncbench.scoring.published import published_for
 from asyncbench.scoring.reply_checks import reply_warnings
 from asyncbench.scoring.tabulation import tabulate
-from asyncbench.tasks.item_scores import ItemScores
-from asyncbench.tasks.script import Script
+from asyncbench.scoring.tally import Kind, Tally, counts_of
+from asyncbench.tasks.item_scores import ItemScores, joined
 
 
 @np.errstate(over="ignore", invalid="ignore")  # What overflows is reported as undefined.
-def summarise(
-    evidence: Evidence,
-    *,
-    by: Sequence[str] = (),
-    parser: Parser = "robust",
-    outcomes: list[Outcome] | None = None,
-) -> Result:
-    """Score a model. Pass `outcomes` if the evidence has been judged already, by the same parser."""
+def summarise(evidence: Evidence, *, by: Sequence[str] = (), parser: Parser = "robust") -> Result:
+    """Score a model, in one pass over its items."""
     benchmark = evidence.benchmark
     fields = breakdown_fields(benchmark, evidence.items, by)
-    outcomes = judge(evidence, parser=parser) if outcomes is None else outcomes
-    tables = tabulate(evidence, outcomes)
-    script = Script(benchmark, evidence.asking)
-    scorer = _Scorer(script, outcomes)
+    tally = Tally(evidence)
+    outcomes = tracked(outcomes_of(evidence, parser=parser), "Reading the replies", len(evidence.items))
+    tables = tabulate(evidence, tally.counting(outcomes))
+    scorer = _Scorer(tally)
 
     subsets = {
         table.name: scorer.scores([table], domain=table.subset.domain, human=human_in(evidence, table.name))
@@ -68,22 +63,22 @@ def summarise(
     overall = scorer.estimates(tables)
     questions = [table for table in tables if "accuracy" in table.columns]
     if len(questions) > 1 or (questions and domains):
-        overall[POOLED] = estimate(measure(pooled(questions, "accuracy"), "accuracy"), POOLED)
+        overall[POOLED] = estimate(measure(joined(questions), "accuracy"), POOLED)
 
     warnings = [
         *benchmark.notices,
         *evidence.notices,
-        *reply_warnings(evidence, outcomes),
-        *candidate_warnings(outcomes if evidence.asking.levels else ()),
+        *reply_warnings(evidence, tally.sample, tally.rules + tally.reasons),
+        *candidate_warnings(tally.sample if evidence.asking.levels else ()),
         *failure_warnings(evidence),
         *gap_warnings(evidence, subsets),
-        *sample_warnings(outcomes),
+        *sample_warnings(tables),
         *([partial_warning(lacking)] if lacking else []),
     ]
     breakdowns = {}
     for field in fields:
-        parts, value_count = split(tables, outcomes, field)
-        breakdowns[field] = {label: _Scorer(script, outcomes).breakdown(own) for label, own in parts.items()}
+        parts, value_count = split(tables, evidence.items, field)
+        breakdowns[field] = {label: _Scorer(tally).breakdown(own) for label, own in parts.items()}
         if value_count > len(parts):
             message = (
                 f"'{field}' has {value_count:,} values, and only the {len(parts)} commonest are scored. "
@@ -91,14 +86,13 @@ def summarise(
             )
             warnings.append(Notice(code="many_values", message=message))
 
-    counts = count(outcomes)
-    verdicts = [verdict for outcome in outcomes for verdict in outcome.verdicts]
+    counts = counts_of(tally.kinds())
     return Result(
         run=evidence.source,
         name=evidence.name,
         benchmark=benchmark.name,
         title=benchmark.title,
-        complete=is_complete(evidence),
+        complete=is_complete(evidence, counts),
         counts=counts,
         parse_failure_rate=parse_failure_rate(counts),
         requests=evidence.requests,
@@ -111,8 +105,8 @@ def summarise(
         domains={name: scorer.scores(own, partial=name in partial_domains) for name, own in domains.items()},
         by=breakdowns,
         published=published_for([evidence], list(overall)),
-        rules=dict(Counter(verdict.rule for verdict in verdicts if verdict.rule).most_common()),
-        unreadable=dict(Counter(verdict.reason for verdict in verdicts if verdict.reason).most_common()),
+        rules=dict(tally.rules.most_common()),
+        unreadable=dict(tally.reasons.most_common()),
         warnings=list(dict.fromkeys(warnings)),
         settings=evidence.settings,
         versions=Versions(parser=parser),
@@ -124,10 +118,13 @@ def human_in(evidence: Evidence, subset: str) -> Human | None:
     return Human(one_rater=found[0], ceiling=found[1]) if found else None
 
 
-def is_complete(evidence: Evidence) -> bool:
-    permanent = {key for key, failure in evidence.failures.items() if failure.kind == PERMANENT}
-    is_settled = all(item.key in evidence.answers or item.key in permanent for item in evidence.items)
-    return is_settled and bool(evidence.answers)
+def is_complete(evidence: Evidence, counts: Counts | None = None) -> bool:
+    """Each item has its replies or was rejected, and not all were rejected. `counts` spare a pass over the items."""
+    answered = (
+        counts.items - counts.failed - counts.pending if counts else sum(bool(own) for _, own in evidence.answered())
+    )
+    rejected = {key for key, failure in evidence.failures.items() if failure.kind == PERMANENT}
+    return answered > 0 and answered + len(Items.of(evidence.items).with_keys(rejected)) == len(evidence.items)
 
 
 def count(outcomes: list[Outcome]) -> Counts:
@@ -154,16 +151,15 @@ def parse_failure_rate(counts: Counts) -> float | None:
 class _Scorer:
     """Scores groups of tables, and measures each subset once however many groups it is in."""
 
-    def __init__(self, script: Script, outcomes: list[Outcome]) -> None:
-        self._script = script
-        self._outcomes = outcomes
+    def __init__(self, tally: Tally) -> None:
+        self._tally = tally
         self._measured: dict[tuple[str, str], Measurement | None] = {}
 
     def estimates(self, tables: list[ItemScores], *, pool_questions: bool = False) -> dict[str, Estimate]:
         estimates = {}
         for metric, own in shared_metrics(tables).items():
             if pool_questions and metric.startswith("accuracy"):
-                measurement = measure(pooled(own, metric), metric)
+                measurement = measure(joined(own), metric)
             else:
                 parts = [(table, self._measure(table, metric)) for table in own]
                 measurement = over_domains(parts, mean_measurement)
@@ -193,17 +189,16 @@ class _Scorer:
         partial: bool = False,
         pool_questions: bool = False,
     ) -> Scores:
-        outcomes = [self._outcomes[row] for table in tables for row in table.rows.tolist()]
-        counts = count(outcomes)
-        judged = (outcome.item for outcome in outcomes if outcome.correct is not None)
-        chances = [chance for item in judged if (chance := self._script.task(item).chance(item))]
+        kinds = self._tally.kinds(np.concatenate([table.rows for table in tables]))
+        counts = counts_of(kinds)
+        chances = [(kind.chance, size) for kind, size in kinds.items() if kind.chance]
         return Scores(
             counts=counts,
             parse_failure_rate=parse_failure_rate(counts),
             metrics=self.estimates(tables, pool_questions=pool_questions),
-            spread=_spread(tables, outcomes),
-            without_truth=sum(outcome.item.truth is None for outcome in outcomes),
-            chance=fmean(chances) if chances else None,
+            spread=_spread(tables, kinds),
+            without_truth=sum(size for kind, size in kinds.items() if not kind.has_truth),
+            chance=fmean(*zip(*chances, strict=True)) if chances else None,
             scale=_scale(tables, "mae"),
             truth_scale=_scale(tables, "mae_truth_scale"),
             domain=domain,
@@ -222,10 +217,11 @@ def _scale(tables: list[ItemScores], metric: str) -> Scale | None:
     return unit_of(own[0], metric) if own else None
 
 
-def _spread(tables: list[ItemScores], outcomes: list[Outcome]) -> Spread:
-    letters = Counter(outcome.prediction for outcome in outcomes if isinstance(outcome.prediction, str))
-    choices = dict(sorted(letters.items()))
-    ratings = np.array([o.prediction for o in outcomes if isinstance(o.prediction, int | float)], dtype=float)
+def _spread(tables: list[ItemScores], kinds: Counter[Kind]) -> Spread:
+    letters = sorted({kind.letter for kind in kinds if kind.letter is not None})
+    choices = {letter: sum(size for kind, size in kinds.items() if kind.letter == letter) for letter in letters}
+    ratings = np.concatenate([table.columns.get("prediction", []) for table in tables])
+    ratings = ratings[~np.isnan(ratings)]
     if not len(ratings) or len({table.scale for table in tables if "truth" in table.columns}) > 1:
         return Spread(choices=choices)
     ratings.sort()

@@ -1,52 +1,62 @@
 """From outcomes to a table of numbers for each subset. Each task adds its own columns."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 import numpy as np
 
+from asyncbench.core.columns import batched
 from asyncbench.core.evidence import Evidence, Outcome
 from asyncbench.core.items import Subset
 from asyncbench.stats.jackknife import Ints
 from asyncbench.tasks.base import values_by_variant
-from asyncbench.tasks.item_scores import ItemScores, column
+from asyncbench.tasks.item_scores import ItemScores, column, joined
 from asyncbench.tasks.script import Script
 
 
-def tabulate(evidence: Evidence, outcomes: list[Outcome]) -> list[ItemScores]:
-    """In the benchmark's order of subsets."""
-    script = Script(evidence.benchmark, evidence.asking)
-    rows_of: dict[str, list[int]] = {name: [] for name in evidence.benchmark.subsets}
-    for row, outcome in enumerate(outcomes):
-        rows_of.setdefault(outcome.item.subset, []).append(row)
-    clusters = clusters_of(evidence, outcomes)
-    tables = []
-    for name, rows in rows_of.items():
-        if not rows:
-            continue
-        own = [outcomes[row] for row in rows]
-        subset = evidence.benchmark.subsets.get(name, Subset())
-        scale = next((outcome.item.scale for outcome in own if outcome.item.scale), subset.truth_scale)
-        table = ItemScores(name=name, subset=subset, scale=scale, rows=np.array(rows), clusters=clusters[rows])
-        for task in script.tasks_of(outcome.item for outcome in own):
-            task.measure(table, own, repeats=evidence.repeats)
-        if evidence.repeats > 1:
-            table.columns["self_agreement"] = column([_agreement(outcome) for outcome in own])
-        tables.append(table)
-    return tables
+def tabulate(evidence: Evidence, outcomes: Iterable[Outcome]) -> list[ItemScores]:
+    """In the benchmark's order of subsets. Only a batch of the outcomes is held at a time."""
+    pieces: dict[str, list[ItemScores]] = {name: [] for name in evidence.benchmark.subsets}
+    labels: dict[str, int] = {}
+    start = 0
+    for batch in batched(outcomes):
+        clusters, rows_of = _clusters(evidence, batch, labels, start), defaultdict(list)
+        for row, outcome in enumerate(batch):
+            rows_of[outcome.item.subset].append(row)
+        for name, rows in rows_of.items():
+            piece = _measured(evidence, name, [batch[row] for row in rows], np.array(rows) + start, clusters[rows])
+            pieces.setdefault(name, []).append(piece)
+        start += len(batch)
+    return [joined(own) for own in pieces.values() if own]
 
 
 def clusters_of(evidence: Evidence, outcomes: list[Outcome]) -> Ints:
     """A label for each outcome, or two where it is about a pair of images."""
+    return _clusters(evidence, outcomes, {}, 0)
+
+
+def _measured(evidence: Evidence, name: str, outcomes: list[Outcome], rows: Ints, clusters: Ints) -> ItemScores:
+    subset = evidence.benchmark.subsets.get(name, Subset())
+    scale = next((outcome.item.scale for outcome in outcomes if outcome.item.scale), subset.truth_scale)
+    table = ItemScores(name=name, subset=subset, scale=scale, rows=rows, clusters=clusters)
+    for task in Script(evidence.benchmark, evidence.asking).tasks_of(outcome.item for outcome in outcomes):
+        task.measure(table, outcomes, repeats=evidence.repeats)
+    if evidence.repeats > 1:
+        table.columns["self_agreement"] = column([_agreement(outcome) for outcome in outcomes])
+    return table
+
+
+def _clusters(evidence: Evidence, outcomes: list[Outcome], labels: dict[str, int], start: int) -> Ints:
+    """`labels` are those given to the `start` outcomes before these."""
     script = Script(evidence.benchmark, evidence.asking)
-    labels: dict[str, int] = {}
     if outcomes and script.task(outcomes[0].item).ends(outcomes[0].item):
         ends = (script.task(outcome.item).ends(outcome.item) for outcome in outcomes)
         return np.array([[labels.setdefault(end, len(labels)) for end in both] for both in ends])
-    clusters = np.arange(len(outcomes))
+    clusters = np.arange(start, start + len(outcomes))
     for row, outcome in enumerate(outcomes):
         if outcome.item.cluster is not None:
-            clusters[row] = labels.setdefault(outcome.item.cluster, row)
+            clusters[row] = labels.setdefault(outcome.item.cluster, start + row)
     return clusters
 
 

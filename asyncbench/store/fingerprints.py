@@ -9,8 +9,8 @@ from typing import Any
 import orjson
 
 from asyncbench.core.items import Item
-from asyncbench.store.format_1 import ANY_CONTEXT, prompt_hash
 from asyncbench.store.manifest import Manifest
+from asyncbench.store.older_formats import older_fingerprints
 from asyncbench.tasks.script import Script
 
 _REMEMBERED_QUESTIONS = 1024
@@ -31,7 +31,7 @@ class Fingerprints:
             if len(self._known) > _REMEMBERED_QUESTIONS:
                 self._known = {}
             task, context = self._script.task(item), self.context(item.subset)
-            older = (prompt_hash(item.prompt),) if {context, ANY_CONTEXT} & {*self._manifest.format_1_contexts} else ()
+            older = older_fingerprints(self._manifest, context, item.prompt)
             questions = (task.question(item, variant) for variant in range(task.variants(item)))
             known = self._known[alike] = [(digest(context, *question), *older) for question in questions]
         return known
@@ -47,7 +47,9 @@ class Fingerprints:
             ]
             # Where a lower truth is better, a shot shows another answer for the same truth.
             turned = ["turned"] if shots and any(s.lower_is_better for s in manifest.benchmark.subsets.values()) else []
-            self._contexts[subset] = digest(manifest.spec.stated.decode(), manifest.extras, shots + turned)
+            self._contexts[subset] = digest(
+                manifest.spec.stated.decode(), manifest.extras + manifest.restart, shots + turned
+            )
         return self._contexts[subset]
 
 

@@ -14,12 +14,15 @@ from pydantic import BaseModel
 
 from asyncbench.core.errors import SetupError, WriteError
 from asyncbench.core.files import replaced
-from asyncbench.core.items import Item
-from asyncbench.store.format_1 import upgraded
+from asyncbench.core.item_columns import Items
+from asyncbench.core.progress import tracked
+from asyncbench.store.index import Index, read_index, write_index
 from asyncbench.store.item_lines import items_of, lines_of
-from asyncbench.store.journal import Journal, read_records
-from asyncbench.store.ledger import Ledger
+from asyncbench.store.journal import Journal
+from asyncbench.store.ledger import Ledger, Prices
 from asyncbench.store.manifest import FORMAT, Manifest, StudyManifest
+from asyncbench.store.older_formats import upgraded, upgraded_items
+from asyncbench.store.reading import index_ledger, read_ledger
 
 RUNS = Path("runs")
 RUN_FILES = ("manifest.json", "items.jsonl", "journal.jsonl", "run.log", "study.json")
@@ -114,27 +117,34 @@ class RunFolder(_Folder):
     def write_manifest(self, manifest: Manifest) -> None:
         self._replace("manifest.json", [manifest.model_dump_json(indent=2).encode(), b"\n"])
 
-    def read_items(self) -> list[Item]:
+    def read_items(self, manifest: Manifest) -> Items:
         file = self.path / "items.jsonl"
         try:
+            size_bytes = file.stat().st_size
+            if (index := read_index(file, Items.TYPES)) and index.size_bytes == size_bytes:
+                return upgraded_items(Items.from_batches(index.batches), manifest)
             with file.open("rb") as lines:
-                return items_of(lines)
+                items = Items(items_of(tracked(lines, "Reading the items")))
+                if not self.is_running():  # Else the file may be replaced before it is hashed.
+                    self._index_items(items)
         except (OSError, ValueError, TypeError, LookupError):
             raise SetupError(f"{file} is missing, cut short or damaged. {_REMEDY}") from None
+        return upgraded_items(items, manifest)
 
-    def write_items(self, items: list[Item]) -> None:
-        self._replace("items.jsonl", lines_of(items))
+    def write_items(self, items: Items) -> None:
+        self._replace("items.jsonl", tracked(lines_of(items), "Saving the items", len(items)))
+        self._index_items(items)
 
     def read_ledger(self, manifest: Manifest) -> Ledger:
-        ledger = Ledger(
-            price=manifest.options.get("price"),
-            gpu_price=manifest.options.get("gpu_price"),
-        )
-        for file in (self.path / "journal.jsonl", _rescue_file(manifest)):
-            for record in read_records(file, ledger.damaged_lines):
-                ledger.apply(record)
+        prices = Prices(manifest.options.get("price"), manifest.options.get("gpu_price"))
+        ledger = read_ledger(self.path / "journal.jsonl", _rescue_file(manifest), prices)
         ledger.expect_lines(manifest.journal_lines)
         return ledger
+
+    def index_ledger(self, ledger: Ledger, journal: Journal) -> None:
+        """Once the journal is closed."""
+        if not journal.error:
+            index_ledger(self.path / "journal.jsonl", ledger, journal.size_bytes)
 
     def open_journal(self, manifest: Manifest) -> Journal:
         return Journal(self.path / "journal.jsonl", rescue=_rescue_file(manifest))
@@ -142,6 +152,11 @@ class RunFolder(_Folder):
     def log(self, message: str) -> None:
         with suppress(OSError), (self.path / "run.log").open("a", encoding="utf-8") as file:
             file.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {message}\n")
+
+    def _index_items(self, items: Items) -> None:
+        if items.is_packed:
+            file = self.path / "items.jsonl"
+            write_index(file, Items.TYPES, Index(file.stat().st_size, items.to_batches()))
 
 
 class StudyFolder(_Folder):

@@ -1,20 +1,19 @@
 """The lines of items.jsonl. What is usual is left out, so lines of every format read alike."""
 
-import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields
-from functools import lru_cache
 from typing import Any
 
 import orjson
 
 from asyncbench.core.images import ImageRef
-from asyncbench.core.items import Item, Scale
+from asyncbench.core.item_columns import refs_of
+from asyncbench.core.items import Item
 
 _PLAIN_FIELDS = [field.name for field in fields(Item) if field.name not in ("images", "task", "prompt")]
 
 
-def lines_of(items: list[Item]) -> Iterator[bytes]:
+def lines_of(items: Sequence[Item]) -> Iterator[bytes]:
     prompt = None
     for place, item in enumerate(items):
         row = {name: value for name in _PLAIN_FIELDS if (value := getattr(item, name)) is not None}
@@ -31,44 +30,22 @@ def lines_of(items: list[Item]) -> Iterator[bytes]:
         yield orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE)
 
 
-def items_of(lines: Iterable[bytes]) -> list[Item]:
-    items, prompt, count = [], "", None
-    for line in lines:
+def items_of(lines: Iterable[bytes]) -> Iterator[Item]:
+    prompt, count, number = "", None, 0
+    for number, line in enumerate(lines, 1):  # noqa: B007 (it is read below)
         row = orjson.loads(line)
         prompt = row.setdefault("prompt", prompt)
         count = count or row.pop("of", None)
-        items.append(item_of(row))
-    if not items or count not in (None, len(items)):
+        yield item_of(row)
+    if not number or count not in (None, number):
         raise ValueError("lines are missing")
-    return items
 
 
 def item_of(row: dict[str, Any]) -> Item:
-    """Equal values share one object, since a run may hold a million items. `**` is slow, so it takes the rare keys."""
-    key, name, cells, scale = row.pop("key"), row.pop("image", None), row.pop("fields", {}), row.pop("scale", None)
-    if name is None:
-        images = tuple(ImageRef(**ref | {"cell": ref["cell"] and tuple(ref["cell"])}) for ref in row.pop("images"))
-    else:
-        images = (ImageRef(name := key if name == key else name),)
-        for column, cell in cells.items():
-            if cell == name:
-                cells[column] = name
-    return Item(
-        key=key,
-        images=images,
-        task=row.pop("task", None) or _usual_task(row),
-        prompt=row.pop("prompt", ""),
-        subset=sys.intern(row.pop("subset", "all")),
-        scale=scale and _shared_scale(*scale),
-        truth=row.pop("truth", None),
-        fields=cells,
-        **row,
-    )
-
-
-@lru_cache(typed=True)
-def _shared_scale(low: float, high: float) -> Scale:
-    return low, high
+    name, scale, rows = row.pop("image", None), row.pop("scale", None), row.pop("rows", None)
+    row["images"] = refs_of(row["images"]) if name is None else (ImageRef(name),)
+    row.setdefault("task", _usual_task(row))
+    return Item(scale=scale and tuple(scale), rows=rows and tuple(map(tuple, rows)), **row)
 
 
 def _usual_task(row: dict[str, Any]) -> str:

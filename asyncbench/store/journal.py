@@ -3,7 +3,7 @@
 import io
 import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
@@ -36,7 +36,7 @@ class Journal:
                 # This sitting's lines again, in a file with no name, which no other program can overwrite.
                 self._copy = files.enter_context(tempfile.TemporaryFile(dir=path.parent))
                 self._end_last_line()
-                self._size_bytes = self._file.seek(0, os.SEEK_END)
+                self.size_bytes = self._file.seek(0, os.SEEK_END)
                 self._identity = path.stat()
                 self._take_back_rescued()
                 files.pop_all()
@@ -68,7 +68,7 @@ class Journal:
             status = self._path.stat()
         except OSError:
             return True
-        return not os.path.samestat(status, self._identity) or status.st_size < self._size_bytes
+        return not os.path.samestat(status, self._identity) or status.st_size < self.size_bytes
 
     def close(self) -> None:
         """Leaves every record in the journal at its path, or else in the rescue file."""
@@ -127,9 +127,9 @@ class Journal:
             self.error = error
             with suppress(OSError):
                 self._ballast.unlink(missing_ok=True)
-                self._file.truncate(self._size_bytes)
+                self._file.truncate(self.size_bytes)
             return False
-        self._size_bytes += written
+        self.size_bytes += written
         return True
 
     def _end_last_line(self) -> None:
@@ -140,7 +140,7 @@ class Journal:
             start = self._file.seek(max(0, start - (1 << 16) - len(tail)))
             tail = self._file.readall()
         if torn := tail.rpartition(b"\n")[2]:
-            if _parsed(torn):
+            if parsed(torn):
                 self._file.write(b"\n")
             else:
                 self._file.truncate(end - len(torn))
@@ -159,22 +159,12 @@ def _write_whole(path: Path, lines: list[bytes]) -> None:
         file.writelines(lines)
 
 
-def read_records(path: Path, damaged_lines: list[int]) -> Iterator[Record]:
-    """The records that can be read. A torn last line is no damage: it may still be being written."""
-    if not path.exists():
-        return
-    with path.open("rb") as file:
-        for number, line in enumerate(file, start=1):
-            if record := _parsed(line):
-                yield record
-            elif line.endswith(b"\n") and line.strip():
-                damaged_lines.append(number)
-                # Damage that took a newline leaves a whole record at the end of the line.
-                if record := _parsed(line[max(0, line.rfind(_RECORD_START)) :]):
-                    yield record
+def last_record_in(line: bytes) -> Record | None:
+    """Damage that took a newline leaves a whole record at the end of the line."""
+    return parsed(line[max(0, line.rfind(_RECORD_START)) :])
 
 
-def _parsed(line: bytes) -> Record | None:
+def parsed(line: bytes) -> Record | None:
     try:
         return _validator()(line)
     except ValueError:

@@ -1,12 +1,13 @@
 """What a journal adds up to. A live run and a later reader apply the same records to the same code."""
 
-import sys
-from array import array
 from collections import Counter
+from typing import Any, NamedTuple, Self
+
+import orjson
 
 from asyncbench.config.prices import BATCH_SHARE, Rates
-from asyncbench.core.evidence import Answer
-from asyncbench.core.rows import row_dataclass
+from asyncbench.store.answers import Answers, StoredAnswer
+from asyncbench.store.journal import parsed
 from asyncbench.store.records import (
     Attempt,
     BatchStep,
@@ -19,24 +20,20 @@ from asyncbench.store.records import (
 )
 
 _LEARNT_MARGIN = 1.1
-# A line's number that is further ahead than this has been damaged.
-_MOST_MISSING_LINES = 1_000_000
 
 
-@row_dataclass
-class StoredAnswer(Answer):
-    prompt_hash: str
-    image_hash: str
-    image_stamp: int | None
-    shrunk: bool
-    animated: bool
+class Prices(NamedTuple):
+    """Those that the user gives."""
+
+    tokens: tuple[float, float] | None = None
+    hour: float | None = None
 
 
 class Ledger:
-    def __init__(self, *, price: tuple[float, float] | None, gpu_price: float | None) -> None:
-        self._rates = Rates.per_million(price) if price else None
-        self._gpu_price = gpu_price
-        self.answers: dict[str, tuple[StoredAnswer, ...]] = {}
+    def __init__(self, prices: Prices) -> None:
+        self.prices = prices
+        self._rates = Rates.per_million(prices.tokens) if prices.tokens else None
+        self.answers = Answers()
         self.failures: dict[Slot, Failed] = {}
         self.open: dict[Slot, Attempt] = {}
         self.batches: dict[str, BatchStep] = {}
@@ -44,8 +41,8 @@ class Ledger:
         self.period: tuple[float, float] | None = None
         self.last_event: Started | Stopped | None = None
         self.damaged_lines: list[int] = []
-        self.missing_lines = self.doubled_lines = self.stray_replies = 0
-        self._line_times = array("d")
+        self.missing_lines = self.doubled_lines = self.stray_replies = self.next_number = 0
+        self.had_budget = False
         self.largest_reservation_usd = self.dearest_reply_usd = self.overrun_usd = 0.0
         self.replies = self.replies_without_usage = self.output_tokens = 0
         # From replies that cost more than their worst case: by how many times, and the dearest at the live price.
@@ -54,10 +51,30 @@ class Ledger:
         self._spent_usd = self._held_usd = 0.0
         self._unpriced_replies = self._unpriced_held = 0
 
+    @classmethod
+    def restored(cls, prices: Prices, state: dict[str, Any], answers: Answers) -> Self:
+        ledger = cls(prices)
+        for record in filter(None, (parsed(line.encode()) for line in state["records"])):
+            ledger.apply(record)
+        vars(ledger).update({name: state["sums"][name] for name in ledger._sums()})
+        ledger.answers, ledger.models, ledger.damaged_lines = answers, Counter(state["models"]), state["damaged_lines"]
+        ledger.period = state["period"] and tuple(state["period"])
+        return ledger
+
+    def state(self) -> dict[str, Any]:
+        """All but the answers, as JSON values."""
+        records = [*self.failures.values(), *self.open.values(), *self.batches.values(), self.last_event]
+        return {
+            "records": [orjson.dumps(record).decode() for record in records if record],
+            "sums": self._sums(),
+            "models": self.models,
+            "period": self.period,
+            "damaged_lines": self.damaged_lines,
+        }
+
     def apply(self, record: Record) -> None:
-        if record.number is not None and not self._is_new_line(record.number, record.at):
-            self.doubled_lines += 1
-            return
+        if record.number is not None:
+            self.next_number = record.number + 1
         match record:
             case Attempt():
                 self.open[slot := record.slot] = record  # One that it replaces was cut off, and stays held.
@@ -73,12 +90,10 @@ class Ledger:
                 self.batches.pop(record.name, None)
             case BatchStep():
                 self.batches[record.name] = record
-            case Started() | Stopped():
-                self.last_event = record
-
-    @property
-    def next_number(self) -> int:
-        return len(self._line_times)
+            case Started():
+                self.last_event, self.had_budget = record, self.had_budget or record.budget_usd is not None
+            case Stopped():
+                self.last_event, self.had_budget = record, self.had_budget or record.code == "budget"
 
     @property
     def cost_usd(self) -> float | None:
@@ -114,24 +129,11 @@ class Ledger:
 
     def expect_lines(self, count: int) -> None:
         """Those of the first `count` that have not been applied are missing."""
-        if 0 < (gap := count - self.next_number) < _MOST_MISSING_LINES:
-            self._line_times.extend([0] * gap)
-            self.missing_lines += gap
+        self.missing_lines += max(0, count - self.next_number)
+        self.next_number = max(self.next_number, count)
 
-    def _is_new_line(self, number: int, at: float) -> bool:
-        """Two copies of a run that went on apart use the same numbers at other times, and both were billed."""
-        times = self._line_times
-        if number > len(times):
-            self.expect_lines(number)
-        if number == len(times):
-            times.append(at)
-        elif 0 <= number < len(times):
-            if times[number] == at:
-                return False
-            if not times[number]:
-                times[number] = at
-                self.missing_lines -= 1
-        return True
+    def _sums(self) -> dict[str, float]:
+        return {name: value for name, value in vars(self).items() if isinstance(value, int | float)}
 
     def _learn(self, attempt: Attempt, cost_usd: float) -> None:
         worst_usd = self._worst_usd(attempt)
@@ -146,7 +148,7 @@ class Ledger:
             self._tier_share = record.tier_share
         if (attempt := self.open.get(slot)) is None:
             self.stray_replies += record.number is None and self.largest_reservation_usd > 0
-        elif cost_usd and self._gpu_price is None:
+        elif cost_usd and self.prices.hour is None:
             self._learn(attempt, cost_usd)
         # With no usage to settle on, the worst case stands.
         unsettled = cost_usd is None and record.usage is None
@@ -167,6 +169,7 @@ class Ledger:
         if not record.usable:
             return
         answer = StoredAnswer(
+            item=record.item,
             text=record.text,
             reasoning="" if record.text.strip() else record.reasoning,
             value=record.value,
@@ -176,18 +179,18 @@ class Ledger:
             token_probs=record.token_probs,
             cost_usd=cost_usd,
             latency_s=record.latency_s,
-            prompt_hash=sys.intern(record.seen.prompt_hash),
+            prompt_hash=record.seen.prompt_hash,
             image_hash=record.seen.image_hash,
             image_stamp=record.seen.image_stamp,
             shrunk=record.seen.shrunk,
             animated=record.seen.animated,
         )
-        self.answers[record.item] = (*self.answers.get(record.item, ()), answer)
+        self.answers.append(answer)
 
     def _cost_usd(self, record: Replied) -> float | None:
         """A price that the user gives holds for all the replies, so that a wrong one can be corrected."""
-        if self._gpu_price is not None:
-            return record.busy_s * self._gpu_price / 3600
+        if self.prices.hour is not None:
+            return record.busy_s * self.prices.hour / 3600
         if self._rates and record.usage and not record.cost_reported:
             return self._rates.cost_usd(record.usage) * (BATCH_SHARE if record.batch else record.tier_share)
         return record.cost_usd
@@ -206,7 +209,7 @@ class Ledger:
             self.largest_reservation_usd = usd
 
     def _worst_usd(self, attempt: Attempt) -> float | None:
-        if self._gpu_price is not None:
+        if self.prices.hour is not None:
             return 0
         if self._rates:
             worst_usd = self._rates.at_most_usd(attempt.input_tokens, attempt.output_tokens)

@@ -20,6 +20,8 @@ class Manifest(BaseModel):
     spec: RunSpec
     source: str
     """The benchmark's name, or the table's path or address. Empty for a table in memory."""
+    source_stamp: str | None = None
+    """The size and time of the table's file when it was read."""
     options: dict[str, Any]
     """Those that were given, by their flags' names."""
     addresses: list[str] = []
@@ -30,6 +32,8 @@ class Manifest(BaseModel):
     """The shipped prompts that it uses, as they were when it began."""
     extras: str = ""
     """A hash of what the provider's file adds to each request."""
+    restart: str = ""
+    """Set anew when a function is found to answer otherwise, so that its earlier answers no longer count."""
     format_1_contexts: list[str] = []
     """The contexts in which replies that format 1 stored still count."""
     facts: dict[str, str] = {}
@@ -38,6 +42,13 @@ class Manifest(BaseModel):
     """How many the journal had when the run last stopped, so that the loss of its end shows."""
     sequential: bool = False
     """Whether a study has chosen how much to ask by looking at the replies."""
+
+    @property
+    def history(self) -> dict[str, Any]:
+        """What a later command takes over, and can't work out from its arguments."""
+        return self.model_dump(
+            include={"id", "facts", "addresses", "journal_lines", "sequential", "restart", "format_1_contexts"}
+        )
 
     @property
     def asking(self) -> Asking:

@@ -109,6 +109,7 @@ class BatchStep(_Record):
 class Started(_Record):
     type: Literal["start"] = "start"
     version: str
+    budget_usd: float | None = None
 
 
 @dataclass(kw_only=True)

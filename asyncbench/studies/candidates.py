@@ -18,7 +18,6 @@ from asyncbench.scoring.metrics import (
     kind_of,
     metrics_of,
     over_domains,
-    pooled,
     shared_metrics,
     statistic_of,
     unit_of,
@@ -26,7 +25,7 @@ from asyncbench.scoring.metrics import (
 from asyncbench.scoring.outcomes import judge
 from asyncbench.scoring.tabulation import tabulate
 from asyncbench.stats.jackknife import Ints, Statistic, average
-from asyncbench.tasks.item_scores import ItemScores
+from asyncbench.tasks.item_scores import ItemScores, joined
 
 FIRST_LOOK = 64
 _FIRST_LOOK_A_SUBSET = 16
@@ -61,7 +60,7 @@ class Candidate:
         return self.statistic.n if self.statistic else 0
 
 
-def look_sizes(items: list[Item]) -> list[int]:
+def look_sizes(items: Sequence[Item]) -> list[int]:
     size = max(FIRST_LOOK, _FIRST_LOOK_A_SUBSET * len({item.subset for item in items}))
     sizes = []
     # Each look widens every bound, so none is spent just short of the end.
@@ -99,7 +98,7 @@ def candidates_of(evidences: Sequence[Evidence], metric: str, parser: Parser) ->
         column = column_of(metric)
         tables = [table for table in tabulate(evidence, outcomes) if column in metrics_of(table)]
         if metric == POOLED and tables:
-            tables = [replace(pooled(tables, column), name=POOLED)]
+            tables = [replace(joined(tables), name=POOLED)]
         scores = {table.name: statistic_of(table, column) for table in tables}
         paired = [
             table.take(np.flatnonzero(counted(table, column) & (table.rows < (depth or len(outcomes)))))

@@ -18,6 +18,7 @@ from asyncbench.scoring.metrics import POOLED, kind_of
 from asyncbench.scoring.published import published_for
 from asyncbench.scoring.reply_checks import reply_warnings
 from asyncbench.scoring.summary import cost_per_1000_usd, count, human_in, is_complete, parse_failure_rate
+from asyncbench.scoring.tabulation import tabulate
 from asyncbench.stats.groups import letters
 from asyncbench.stats.jackknife import ALPHA, interval
 from asyncbench.studies.candidates import Candidate
@@ -153,7 +154,7 @@ def _model_warnings(candidates: list[Candidate]) -> Iterator[Notice]:
             *evidence.notices,
             *reply_warnings(evidence, candidate.outcomes),
             *failure_warnings(evidence),
-            *sample_warnings(candidate.outcomes),
+            *sample_warnings(tabulate(evidence, candidate.outcomes)),
             *([partial_warning(lacking)] if lacking and candidate.statistic else []),
         ]
         for notice in dict.fromkeys(notices):

@@ -4,11 +4,13 @@ import re
 from array import array
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from itertools import zip_longest
+from itertools import compress, zip_longest
 from pathlib import Path
 from typing import Any
 
+from asyncbench.core.columns import Values
 from asyncbench.core.errors import SetupError
+from asyncbench.core.progress import tracked
 from asyncbench.tables.table import Table, cell_text, check_density, check_size, folded, names_a_picture
 
 HEADER_SEARCH_ROWS = 100
@@ -31,9 +33,11 @@ def table_of_grid(
     """`body` gives each row below the header, with its number. With no header, columns are named by position."""
     headings = [cell_text(cell) for cell in header or ()]
     named = len(trimmed(headings.copy()))
-    grid: list[Any] = []
+    grid: Values[list[Any]] = Values()
     numbers = array("L")
-    for number, cells in body:
+    width, filled = named, 0
+    nameless = {place for place, heading in enumerate(headings) if not heading}
+    for number, cells in tracked(body, "Reading the table"):
         if not trimmed(cells) or cells == ["```"]:
             continue
         if header is not None and len(cells) > named:
@@ -46,24 +50,18 @@ def table_of_grid(
                 continue  # A note beside the table.
         grid.append(cells)
         numbers.append(number)
-        check_size(path, rows=len(grid))
+        check_size(path, rows=len(numbers))
+        width, filled = max(width, len(cells)), filled + len(cells)
+        if nameless:
+            nameless = {place for place in nameless if len(cells) <= place or cells[place] == ""}
 
-    width = max([named, *map(len, grid)])
-    check_density(path, rows=len(grid), columns=width, filled=sum(map(len, grid)))
+    check_density(path, rows=len(grid), columns=width, filled=filled)
     columns = [str(place + 1) for place in range(width)] if header is None else _distinct(headings[:width])
-    unused = {
-        columns[place]
-        for place, heading in enumerate(headings[:width])
-        if not heading and all(len(cells) <= place or cells[place] == "" for cells in grid)
-    }
-    for index, cells in enumerate(grid):
-        grid[index] = dict(zip_longest(columns, cells, fillvalue=""))
-        if unused:
-            grid[index] = {column: cell for column, cell in grid[index].items() if column not in unused}
+    used = [place not in nameless for place in range(width)]
     table = Table(
         path=path,
-        columns=tuple(column for column in columns if column not in unused),
-        rows=grid,
+        columns=tuple(compress(columns, used)),
+        rows=Values(dict(compress(zip_longest(columns, cells, fillvalue=""), used)) for cells in grid),
         row_numbers=numbers,
         repeated=frozenset(heading for heading, count in Counter(headings).items() if count > 1),
         looks_headless=_looks_like_data(headings, expected),

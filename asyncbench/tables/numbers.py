@@ -3,8 +3,10 @@
 import math
 import re
 import unicodedata
+from collections.abc import Sequence
 from typing import Any
 
+from asyncbench.core.columns import Values
 from asyncbench.core.errors import SetupError
 from asyncbench.tables.table import Table, quoted
 
@@ -29,18 +31,18 @@ def as_integer(text: str) -> str:
 
 
 def number_column(table: Table, column: str, *, decimal: str | None, remedy: str) -> list[float | None]:
-    cells = [row[column] for row in table.rows]
+    cells = Values(row[column] for row in table.rows)
     if decimal is None:
         _refuse_doubtful_mark(table, column, cells)
     numbers = [_number(cell, decimal) for cell in cells]
-    for index, number in enumerate(numbers):
-        if number is None and not is_blank(cells[index]):
+    for index, (number, cell) in enumerate(zip(numbers, cells, strict=True)):
+        if number is None and not is_blank(cell):
             mark = f" with the decimal mark {decimal!r}" if decimal else ""
-            raise SetupError(f"{table.place(index, column)}: {quoted(cells[index])} is not a number{mark}. {remedy}")
+            raise SetupError(f"{table.place(index, column)}: {quoted(cell)} is not a number{mark}. {remedy}")
     return numbers
 
 
-def _refuse_doubtful_mark(table: Table, column: str, cells: list[Any]) -> None:
+def _refuse_doubtful_mark(table: Table, column: str, cells: Sequence[Any]) -> None:
     """1,234 is a thousand to some, unless the other cells or the file's semicolons show a decimal comma."""
     with_comma = [cell for cell in cells if isinstance(cell, str) and "," in cell]
     if not with_comma:

@@ -22,6 +22,10 @@ class Spool:
         with _REGISTRY_LOCK:
             _REGISTRY.add(self)
 
+    def __reduce__(self) -> tuple[type["Spool"], tuple[()]]:
+        """A pickled result keeps its scores and replies, and not its images."""
+        return Spool, ()
+
     def keep(self, data: bytes) -> ImageRef:
         ref = reference(data, table="")
         with self._lock:

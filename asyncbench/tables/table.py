@@ -1,20 +1,26 @@
-"""A table in memory, whatever its format was."""
+"""A user's table, whatever its format was."""
 
 import math
 import re
 import unicodedata
+from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from asyncbench.core.columns import Values
 from asyncbench.core.errors import SetupError
 from asyncbench.core.images import ImageRef
+from asyncbench.core.progress import tracked
 
-MAX_ROWS = 1_000_000
-MAX_BYTES = 1_000_000_000
-"""Of all but the images, which are not held in memory."""
+MAX_ROWS = 50_000_000
+MAX_BYTES = 20_000_000_000
+"""Of all but the images."""
+MAX_DOCUMENT_BYTES = 1_000_000_000
+"""Of a file that must be read whole, and of one cell."""
 MAX_BYTES_WITH_IMAGES = 50_000_000_000
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff", ".avif", ".heic", ".heif")
@@ -27,7 +33,7 @@ _FILLER = re.compile(r"[\s_\-\ufeff\u200b]+")
 class Table:
     path: Path
     columns: tuple[str, ...]
-    rows: list[dict[str, Any]]
+    rows: Sequence[dict[str, Any]]
     """Each has every column, with JSON values; but an image is an `ImageRef`, alone or in a list."""
     row_numbers: Sequence[int]
     """As the user's editor counts them."""
@@ -58,7 +64,8 @@ class Table:
         raise SetupError(f"{self.path} has no column {name!r}{hint}. Its columns are {listed}. {remedy}")
 
     def texts(self, column: str) -> list[str]:
-        return [cell_text(row[column]) for row in self.rows]
+        shared = lru_cache(maxsize=4096)(str)  # The repeats of a prompt or a category are one string in memory.
+        return [shared(cell_text(row[column])) for row in self.rows]
 
     def place(self, index: int, column: str) -> str:
         path = self.row_files[index] if self.row_files else self.path
@@ -68,10 +75,10 @@ class Table:
 def table_of_records(path: Path, records: Iterable[tuple[int, Any]]) -> Table:
     """`records` gives each object with its number."""
     columns: dict[str, None] = {}
-    rows: list[dict[str, Any]] = []
-    numbers = []
+    rows: Values[dict[str, Any]] = Values()
+    numbers = array("L")
     filled = 0
-    for number, record in records:
+    for number, record in tracked(records, "Reading the table"):
         if not isinstance(record, dict):
             hint = f" {NO_HEADER_HINT}" if isinstance(record, list) else ""
             raise SetupError(f'{path}, row {number} is not an object such as {{"image": "a.jpg", "score": 4}}.{hint}')
@@ -82,9 +89,8 @@ def table_of_records(path: Path, records: Iterable[tuple[int, Any]]) -> Table:
             check_density(path, rows=len(rows), columns=len(columns), filled=filled)
         rows.append({column: _table_cell(record.get(column)) for column in columns})
         numbers.append(number)
-    for row in rows:
-        if len(row) < len(columns):
-            row.update({column: None for column in columns if column not in row})
+    if rows and len(rows[0]) < len(columns):
+        rows = Values(columns | row for row in rows)
     return Table(path=path, columns=tuple(columns), rows=rows, row_numbers=numbers)
 
 

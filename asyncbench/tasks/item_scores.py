@@ -36,5 +36,27 @@ class ItemScores:
         )
 
 
+def joined(tables: Sequence[ItemScores]) -> ItemScores:
+    """One table with the rows of several, under the first one's name."""
+    if len(tables) == 1:
+        return tables[0]
+
+    def cells(table: ItemScores, name: str) -> Floats:
+        return table.columns[name] if name in table.columns else np.full(len(table.rows), np.nan)
+
+    def limits(table: ItemScores, name: str) -> Floats:
+        return table.limits[name] if name in table.limits else np.array([cells(table, name)] * 2)
+
+    names = dict.fromkeys(name for table in tables for name in table.columns)
+    limited = {name for table in tables for name in table.limits}
+    return replace(
+        tables[0],
+        rows=np.concatenate([table.rows for table in tables]),
+        clusters=np.concatenate([table.clusters for table in tables]),
+        columns={name: np.concatenate([cells(table, name) for table in tables]) for name in names},
+        limits={name: np.concatenate([limits(table, name) for table in tables], axis=1) for name in limited},
+    )
+
+
 def column(values: Sequence[float | str | None]) -> Floats:
     return np.array([None if isinstance(value, str) else value for value in values], dtype=np.float64)

@@ -1,14 +1,15 @@
 """The kinds of question, and the whole conversation that an item becomes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import orjson
 
 from asyncbench.config.options import Parser
-from asyncbench.core.evidence import Answer, Asking, Evidence
+from asyncbench.core.evidence import Answer, Asking, Evidence, StreamedAnswers
 from asyncbench.core.images import Image, ImageRef
+from asyncbench.core.item_columns import Items
 from asyncbench.core.items import Benchmark, Item
 from asyncbench.core.messages import Message, Request
 from asyncbench.core.results import Said
@@ -40,7 +41,7 @@ class Script:
         return self._tasks[item.task]
 
     def tasks_of(self, items: Iterable[Item]) -> list[Task]:
-        used = {item.task for item in items}
+        used = set(items.column("task") if isinstance(items, Items) else (item.task for item in items))
         return [task for name, task in reversed(self._tasks.items()) if name in used]
 
     def question(self, item: Item, variant: int) -> Question:
@@ -108,14 +109,16 @@ def in_parts(evidence: Evidence) -> Evidence:
     script = Script(evidence.benchmark, evidence.asking)
     if not evidence.items or not script.task(evidence.items[0]).parts(evidence.items[0], ()):
         return evidence
-    items: list[Item] = []
-    answers: dict[str, list[Answer]] = {}
-    failures = {}
-    for item in evidence.items:
-        for part, own in script.task(item).parts(item, evidence.answers.get(item.key, ())):
-            items.append(part)
-            if own:
-                answers[part.key] = own
-            elif item.key in evidence.failures:
-                failures[part.key] = evidence.failures[item.key]
-    return replace(evidence, items=items, answers=answers, failures=failures)
+
+    def parts() -> Iterator[tuple[Item, list[Answer]]]:
+        return (part for item, answers in evidence.answered() for part in script.task(item).parts(item, answers))
+
+    failures = {
+        part.key: evidence.failures[item.key]
+        for item in Items.of(evidence.items).with_keys(evidence.failures)
+        for part, _ in script.task(item).parts(item, ())
+    }
+    items = Items(part for item in evidence.items for part, _ in script.task(item).parts(item, ()))
+    answers = StreamedAnswers(items, lambda: (own for _, own in parts()))
+    parted = replace(evidence, items=items, answers=answers, failures=failures)
+    return parted if evidence.is_streamed else parted.in_memory()

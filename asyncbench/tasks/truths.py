@@ -6,6 +6,7 @@ from dataclasses import replace
 from asyncbench.config.options import LoadOptions, TableOptions
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Evidence
+from asyncbench.core.item_columns import Items
 from asyncbench.core.items import Item, Notice, Scale, Subset, scale_text
 from asyncbench.tables import Table, number_column
 
@@ -67,7 +68,7 @@ def _holds(outer: Scale, inner: Scale) -> bool:
 
 def check_truth_flags(items: Sequence[Item], subsets: Iterable[Subset], options: TableOptions) -> None:
     """A flag that says what the truths mean must not be ignored."""
-    tasks = {item.task for item in items}
+    tasks = set(Items.of(items).column("task"))
     if options.lower_is_better and tasks <= {"choice", "pair"} and not any(subset.drawn for subset in subsets):
         raise SetupError("--lower-is-better is for people's ratings, and these truths are choices. Leave it out.")
     if options.winner_codes and "pair" not in tasks:
@@ -96,8 +97,10 @@ def _directed(evidence: Evidence, *, lower_is_better: bool) -> Evidence:
     check_truth_flags(evidence.items, benchmark.subsets.values(), TableOptions(lower_is_better=lower_is_better))
     subsets = {name: replace(subset, lower_is_better=lower_is_better) for name, subset in benchmark.subsets.items()}
     turned = {name for name, was in benchmark.subsets.items() if was.drawn and was.sign != subsets[name].sign}
-    items = [_with_other_winner(item) if item.subset in turned else item for item in evidence.items]
-    return replace(evidence, benchmark=replace(benchmark, subsets=subsets), items=items)
+    if turned:
+        items = [_with_other_winner(item) if item.subset in turned else item for item in evidence.items]
+        evidence = replace(evidence, items=items)
+    return replace(evidence, benchmark=replace(benchmark, subsets=subsets))
 
 
 def _with_other_winner(item: Item) -> Item:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cache, cached_property
@@ -11,7 +11,7 @@ from typing import Any
 from asyncbench.config.options import LoadOptions
 from asyncbench.config.resources import PROMPTS
 from asyncbench.core.errors import SetupError
-from asyncbench.core.items import Notice, Scale, scale_text
+from asyncbench.core.items import Item, Notice, Scale, scale_text
 from asyncbench.core.levels import level_values
 from asyncbench.tables import Table, cell_text, folded, holds_image, names_a_picture, quoted, read_text
 from asyncbench.tasks.scales import ATTRIBUTE_SCALE, mentions_a_scale, reply_scale, stated_scale
@@ -103,6 +103,9 @@ class Wording:
     """Whether the model can do without a prompt, as a function can."""
     texts: dict[str, str] = field(default_factory=dict)
     """The files of prompts/ that the run uses. It stores them, so that better wording reaches only new runs."""
+    drawn: Sequence[Item] = ()
+    """The pairs that the run has drawn, which it keeps as it keeps its texts."""
+    drawn_seed: int = 0
     image_columns: tuple[str, ...] = ()
 
     @cached_property

@@ -9,6 +9,7 @@ import xlsxwriter
 
 from asyncbench.core.errors import SetupError
 from asyncbench.store.folder import RunFolder
+from asyncbench.store.run import Run
 from tests.data.making import load, rate, touch, write
 from tests.data.pictures import b64, parquet, picture
 
@@ -57,7 +58,7 @@ def run(cli, server, home):
 
 
 def items():
-    return RunFolder(Path("run")).read_items()
+    return Run.read(RunFolder(Path("run"))).items
 
 
 @pytest.mark.parametrize("name", RATINGS)

@@ -8,6 +8,7 @@ import pytest
 
 from asyncbench.images.store import ImageStore
 from asyncbench.store.folder import RunFolder
+from asyncbench.store.run import Run
 from asyncbench.tables import read_table as read_any_table
 from tests.data.making import write
 from tests.data.pictures import b64, parquet, picture
@@ -36,7 +37,7 @@ def test_a_run_is_resumed_compared_and_exported_and_only_parquet_gets_the_images
     said += [cli("resume", "run"), cli("resume", "run", "--images", "moved")]
     assert [each.code for each in said[1:]] == [2, 0] and "--images" in said[1].err
     assert sorted(asked.image for asked in server.bought) == sorted(IMAGES)
-    clusters = [item.cluster for item in RunFolder(Path("run")).read_items()]
+    clusters = [item.cluster for item in Run.read(RunFolder(Path("run"))).items]
     assert clusters[0] == clusters[5] and len(set(clusters)) == 5
 
     said += [

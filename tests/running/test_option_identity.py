@@ -7,7 +7,7 @@ import pytest
 
 from asyncbench.config.options import RunOptions
 from asyncbench.core.errors import SetupError
-from asyncbench.runner.proposal import propose
+from asyncbench.runner.command import command_to_run
 
 # Each with a value that is not its default.
 IDENTITY = {
@@ -53,5 +53,5 @@ def test_only_the_identity_moves_a_run(home, name):
     needs = {"levels": {"rating": "tokens"}, "prefill": {"provider": "vllm"}, "reasons": {"attribute": "beauty"}}
     given = {"provider": "openai", "model": "gpt-6-luna"} | needs.get(name, {})
     change = {name: IDENTITY[name] if name in IDENTITY else another_value(name)}
-    before, after = (propose("cogip", RunOptions.checked(options)).spec for options in (given, given | change))
+    before, after = (command_to_run("cogip", RunOptions.checked(options)).spec for options in (given, given | change))
     assert (before.digest != after.digest) == (name in IDENTITY)

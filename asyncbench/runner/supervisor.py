@@ -1,39 +1,40 @@
-"""What live and batch asking share from a start to a stop, and the way that every outcome takes through it."""
+"""What follows from each attempt, live or in a batch: it is recorded, and then retried, given up, or stops the run."""
 
+from asyncbench.core.item_columns import Items
 from asyncbench.core.items import Item, Notice
 from asyncbench.core.messages import TRANSIENT, Failure, Reply
 from asyncbench.core.progress import Progress
 from asyncbench.runner.budget import Budget
+from asyncbench.runner.command import Command
 from asyncbench.runner.context import SETUP, Context, Halt, stop_for
 from asyncbench.runner.health import HealthMonitor
 from asyncbench.runner.recorder import Recorder
-from asyncbench.runner.setup import Setup
 from asyncbench.runner.trial import TRIAL_REPLIES, UNREADABLE, Trial
 from asyncbench.scoring.outcomes import judge
 from asyncbench.scoring.reply_checks import reply_warnings
 from asyncbench.store.journal import Journal
 from asyncbench.store.records import Seen, Slot, Stopped
-from asyncbench.store.stored import Job
+from asyncbench.store.run import Job, Run
 from asyncbench.tasks.script import Script
 
 _EARLY_ITEMS = 36
 
 
-class Sitting:
-    def __init__(self, setup: Setup, journal: Journal, budget: Budget, context: Context) -> None:
-        self.setup, self.ledger, self.budget = setup, setup.run.ledger, budget
+class Supervisor:
+    def __init__(self, command: Command, run: Run, journal: Journal, budget: Budget, context: Context) -> None:
+        self.command, self.run, self.ledger, self.budget = command, run, run.ledger, budget
         self.clock, self.rng, self._display = context.clock, context.rng, context.display
         self.halt = Halt()
-        self.recorder = Recorder(setup, journal, self.halt)
-        self.progress = Progress(name=setup.run.manifest.name, budget_usd=budget.limit_usd)
+        self.recorder = Recorder(command, run, journal, self.halt)
+        self.progress = Progress(name=run.manifest.name, budget_usd=budget.limit_usd)
         self.health = HealthMonitor(
-            retries=setup.options.retries,
+            retries=command.options.retries,
             at_fault={item for item, _, _ in self.ledger.failures},
             has_replies=self.ledger.replies > 0,
             give_up=self.give_up,
             say=self.say,
             stop=self.halt.set,
-            in_study=setup.run.folder.study is not None,
+            in_study=run.folder.study is not None,
         )
         budget.asking[self.ledger] = self.progress
         self.given_up: set[Slot] = set()
@@ -45,7 +46,7 @@ class Sitting:
         """A reason to buy no more. A batch run first collects the jobs that are out."""
 
     def say(self, message: str) -> None:
-        self.setup.run.folder.log(message)
+        self.run.folder.log(message)
         self._display.say(message)
 
     def settle(self, job: Job, seen: Seen, outcome: Reply | Failure, *, sent_at: float | None) -> list[Job]:
@@ -75,11 +76,11 @@ class Sitting:
         """A job that has been answered, if the health monitor wants one sent again now."""
         if not ((outage := self.health.outage) and outage.wants_control):
             return None
-        outage.wants_control, run, answers = False, self.setup.run, self.ledger.answers
-        slots = (
-            (item.key, answer.repeat, answer.variant) for item in run.items for answer in answers.get(item.key, ())
-        )
-        return self._last_answered or next(map(run.job_at, slots), None)
+        outage.wants_control, run = False, self.run
+        if self._last_answered is None:
+            for item, replies in run.with_replies(run.asked(run.items)[:1]):
+                self._last_answered = Job(item, replies[0].repeat, replies[0].variant)
+        return self._last_answered
 
     def settle_control(self, job: Job, seen: Seen, outcome: Reply | Failure, *, sent_at: float) -> None:
         """It is paid for like any request, but its item keeps the answer that it had."""
@@ -91,31 +92,30 @@ class Sitting:
 
     def give_up(self, job: Job, failure: Failure) -> None:
         self.recorder.give_up(job, failure)
-        self.setup.run.folder.log(f"No reply for {job.item.key!r}: {failure.message}")
+        self.run.folder.log(f"No reply for {job.item.key!r}: {failure.message}")
         self.given_up.add(job.slot)
         self.progress.failed += 1
 
     def _record_failure(self, job: Job, failure: Failure) -> bool:
         """Whether it is one that a run can go on after."""
         self.recorder.fail(job.slot, failure)
-        if stop := stop_for(failure, self.setup.provider.key_variables):
+        if stop := stop_for(failure, self.command.provider.key_variables):
             self.halt.set(stop)
         return stop is None
 
     def _trial_so_far(self) -> Trial:
-        setup, run, event = self.setup, self.setup.run, self.ledger.last_event
-        is_paid = setup.provider.is_served or setup.options.gpu_price
+        command, run, event = self.command, self.run, self.ledger.last_event
+        is_paid = command.provider.is_served or command.options.gpu_price
         was_overruled = isinstance(event, Stopped) and event.code == UNREADABLE
         waived = not is_paid or was_overruled or self.ledger.replies > 2 * TRIAL_REPLIES
-        script = Script(run.manifest.benchmark, run.manifest.asking, parser=setup.options.parser)
+        script = Script(run.manifest.benchmark, run.manifest.asking, parser=command.options.parser)
         trial = Trial(script, str(run.folder.path), waived=waived)
-        for item in () if waived or not self.ledger.replies else run.items:
-            for answer in run.answers_for(item).values():
-                trial.hear(item, answer)
+        for job, answer in () if waived or not self.ledger.replies else run.answered_jobs(run.items):
+            trial.hear(job.item, answer)
         return trial
 
     def _check_reply(self, job: Job, model: str | None, *, is_live: bool) -> None:
-        doubt = self.trial.hear(job.item, self.ledger.answers[job.item.key][-1])
+        doubt = None if self.trial.is_over else self.trial.hear(job.item, self.ledger.answers[-1])
         if model and len(models := self.ledger.models) > 1 and models[model] == 1:
             doubt = Notice(
                 code="model_changed",
@@ -131,6 +131,6 @@ class Sitting:
         if len(self._first_items) < _EARLY_ITEMS:
             self._first_items[item.key] = item
             if len(self._first_items) == _EARLY_ITEMS:
-                evidence = self.setup.run.evidence(list(self._first_items.values()))
+                evidence = self.run.evidence(Items(self._first_items.values()))
                 for warning in reply_warnings(evidence, judge(evidence)):
                     self.say(f"Early warning ({warning.code}): {warning.message}")

@@ -1,49 +1,59 @@
 """Rows that repeat an item, as where each rater has a row, are scored as one item."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import islice
 from statistics import fmean
 from typing import Any
 
 from asyncbench.core.evidence import Answer, Evidence
-from asyncbench.core.items import Item
+from asyncbench.core.item_columns import Items
+from asyncbench.core.items import Item, first_key
 from asyncbench.tables import cell_text
 from asyncbench.tasks.winners import TIE
 
-_REPEAT_NUMBER = re.compile(r"//\d+$")
-"""What `numbered_repeats` adds to a key."""
 
-
-def repeated_rows(items: Sequence[Item], group_columns: Sequence[str]) -> list[list[int]]:
-    """The places of each item's rows. Two subsets or groups may each have an image of one name."""
+def repeated_rows(items: Sequence[Item], group_columns: Sequence[str] = ()) -> list[list[int]]:
+    """The rows of each item that has several. Two subsets or groups may each have an image of one name."""
+    rows = Items.of(items)
+    repeated = {first for key in rows.column("key") if (first := first_key(key)) != key}
+    candidates = [place for place, key in enumerate(rows.column("key")) if first_key(key) in repeated]
     places = defaultdict(list)
-    for place, item in enumerate(items):
+    for place, item in zip(candidates, rows.take(candidates), strict=True):
         groups = (cell_text(item.fields[name]) for name in group_columns)
-        places[_REPEAT_NUMBER.sub("", item.key), item.subset, item.cluster, *groups].append(place)
-    return list(places.values())
+        places[first_key(item.key), item.subset, item.cluster, *groups].append(place)
+    return [own for own in places.values() if len(own) > 1]
 
 
-def merged_items(items: list[Item], repeats: list[list[int]]) -> list[Item]:
-    if len(repeats) == len(items):
-        return items
-    merged = []
+def merged_items(items: Sequence[Item], repeats: list[list[int]]) -> Items:
+    """Each set of repeats as one item, in the place of its first row."""
+    rows, merged = Items.of(items), {}
+    repeated = iter(rows.take([place for places in repeats for place in places]))
     for places in repeats:
-        rows = [items[place] for place in places]
-        first = rows[0]
-        truth = _consensus((row.truth for row in rows), first.task)
-        fields = {name: _shared(row.fields[name] for row in rows) for name in first.fields}
-        own = tuple((place, items[place].fields) for place in places)
-        merged.append(replace(first, truth=truth, fields=fields, rows=own))
-    return merged
+        first, *_ = own = list(islice(repeated, len(places)))
+        merged[places[0]] = replace(
+            first,
+            truth=_consensus((row.truth for row in own), first.task),
+            truths=first.truths and {name: _mean_truth(own, name) for name in first.truths},
+            fields={name: _shared(row.fields[name] for row in own) for name in first.fields},
+            rows=tuple(zip(places, (row.fields for row in own), strict=True)),
+        )
+    later = {place for places in repeats for place in places[1:]}
+    return rows.replacing(merged).where(place not in later for place in range(len(rows)))
 
 
-def merged_answers(evidence: Evidence, merged: list[Item], repeats: list[list[int]]) -> Evidence:
+def _mean_truth(rows: list[Item], attribute: str) -> float | None:
+    known = [truth for row in rows if row.truths and (truth := row.truths[attribute]) is not None]
+    return fmean(known) if known else None
+
+
+def merged_answers(evidence: Evidence, merged: list[Item]) -> Evidence:
     """`evidence` has an item for each row. Replies that differ become repeats, and predictions their consensus."""
     answers = {}
-    for item, places in zip(merged, repeats, strict=True):
-        given = [answer for place in places for answer in evidence.answers.get(evidence.items[place].key, ())]
+    for item in merged:
+        keys = [evidence.items[place].key for place, _ in item.rows] if item.rows else [item.key]
+        given = [answer for key in keys for answer in evidence.answers.get(key, ())]
         if any(answer.value is not None for answer in given):
             answers[item.key] = [replace(given[0], value=_consensus((each.value for each in given), item.task))]
         elif given:

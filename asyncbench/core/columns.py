@@ -1,0 +1,208 @@
+"""Long sequences, held as compressed Arrow columns. A row is an object only while it is in use."""
+
+import pickle
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
+from itertools import chain, islice
+from operator import attrgetter
+from typing import Any, ClassVar, Self, TypeVar, overload
+
+import numpy as np
+from numpy.typing import NDArray
+
+BATCH_ROWS = 16_384
+"""Fewer rows than this stay a plain list, so a small run never waits for Arrow to be imported."""
+# Rows in another order than the stored one are gathered in windows, each of which unpacks every batch.
+_WINDOW_BYTES = 20_000_000
+_MOST_WINDOWS = 64
+
+_Row = TypeVar("_Row")
+Places = NDArray[np.intp]
+
+
+class Columns(Sequence[_Row]):
+    """A subclass says how its rows become columns and back. Rows can be added, and never changed."""
+
+    TYPES: ClassVar[dict[str, str]]
+    """Each column's Arrow type."""
+
+    def __init__(self, rows: Iterable[_Row] = ()) -> None:
+        self._batches: list[bytes] = []
+        self._batch_rows = BATCH_ROWS
+        self._packed_rows = 0
+        self._tail: list[_Row] = []
+        self._places: Places | None = None
+        self._last_read: tuple[int, list[_Row]] = (-1, [])
+        for batch in batched(rows):
+            self._tail = batch
+            self._pack_if_full()
+
+    @abstractmethod
+    def _to_columns(self, rows: list[_Row]) -> Mapping[str, list[Any]]: ...
+
+    @abstractmethod
+    def _to_rows(self, *columns: list[Any]) -> list[_Row]:
+        """The columns come in the order of TYPES."""
+
+    @classmethod
+    def of(cls, rows: Sequence[_Row]) -> Self:
+        """Rows that are objects already stay so."""
+        if isinstance(rows, cls):
+            return rows
+        held = cls()
+        held._tail = list(rows)
+        return held
+
+    @classmethod
+    def from_batches(cls, batches: list[bytes]) -> Self:
+        held = cls()
+        held._batches, last = batches[:-1], held._rows_of(_unpacked(batches[-1]))
+        held._batch_rows = len(_unpacked(batches[0])) if held._batches else max(BATCH_ROWS, len(last))
+        held._packed_rows, held._tail = len(held._batches) * held._batch_rows, last
+        held._pack_if_full()
+        return held
+
+    def to_batches(self) -> list[bytes]:
+        """As Arrow IPC streams."""
+        whole = self if self._places is None else type(self)(self)
+        return [*whole._batches, whole._packed(whole._tail)]
+
+    @property
+    def is_packed(self) -> bool:
+        return bool(self._batches)
+
+    def append(self, row: _Row) -> None:
+        self._tail.append(row)
+        self._pack_if_full()
+
+    def take(self, places: Places | Sequence[int]) -> Self:
+        """These rows, in this order. Nothing is unpacked until they are read."""
+        places, taken = np.asarray(places, dtype=np.intp), copy(self)
+        taken._last_read = (-1, [])
+        if not self._batches:
+            taken._tail = [self._tail[place] for place in places.tolist()]
+        elif self._places is None:
+            taken._batches, taken._tail, taken._places = self.to_batches(), [], places
+        else:
+            taken._places = self._places[places]
+        return taken
+
+    def where(self, kept: Iterable[object]) -> Self:
+        """The rows for which `kept` gives a true value."""
+        mask = np.fromiter(map(bool, kept), bool, len(self))
+        return self if mask.all() else self.take(np.flatnonzero(mask))
+
+    def replacing(self, changed: Mapping[int, _Row]) -> Self:
+        return type(self)(changed.get(place, row) for place, row in enumerate(self)) if changed else self
+
+    def column(self, name: str) -> Iterator[Any]:
+        """One attribute of each row, which is far quicker than the rows."""
+        packed = chain.from_iterable(piece.column(0).to_pylist() for piece in self._pieces([name]))
+        return chain(packed, map(attrgetter(name), self._tail))
+
+    def __len__(self) -> int:
+        return self._packed_rows + len(self._tail) if self._places is None else len(self._places)
+
+    def __iter__(self) -> Iterator[_Row]:
+        return chain(chain.from_iterable(map(self._rows_of, self._pieces(list(self.TYPES)))), self._tail)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+    __hash__ = None  # type: ignore[assignment]
+
+    @overload
+    def __getitem__(self, index: int) -> _Row: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> Self: ...
+
+    def __getitem__(self, index: int | slice) -> _Row | Self:
+        """To read many rows out of order, use `take`."""
+        if isinstance(index, slice):
+            return self.take(np.arange(*index.indices(len(self))))
+        place = range(len(self))[index] if self._places is None else int(self._places[index])
+        batch, row = divmod(place, self._batch_rows)
+        if batch >= len(self._batches):
+            return self._tail[place - self._packed_rows]
+        if self._last_read[0] != batch:
+            self._last_read = batch, self._rows_of(_unpacked(self._batches[batch]))
+        return self._last_read[1][row]
+
+    def _pack_if_full(self) -> None:
+        if len(self._tail) == self._batch_rows:
+            self._batches.append(self._packed(self._tail))
+            self._packed_rows, self._tail = self._packed_rows + self._batch_rows, []
+
+    def _packed(self, rows: list[_Row]) -> bytes:
+        import pyarrow
+
+        schema, sink = pyarrow.schema(self.TYPES), pyarrow.BufferOutputStream()
+        options = pyarrow.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
+        with pyarrow.ipc.new_stream(sink, schema, options=options) as writer:
+            writer.write(pyarrow.RecordBatch.from_pydict(self._to_columns(rows), schema))
+        return bytes(sink.getvalue())
+
+    def _rows_of(self, piece: Any) -> list[_Row]:
+        return self._to_rows(*(column.to_pylist() for column in piece.columns))
+
+    def _pieces(self, names: list[str]) -> Iterator[Any]:
+        """The packed rows in order, as small Arrow tables of these columns."""
+        fields = [list(self.TYPES).index(name) for name in names]
+        if self._places is None:
+            yield from (_unpacked(batch, fields) for batch in self._batches.copy())
+            return
+        import pyarrow
+
+        row_bytes = _unpacked(self._batches[0], fields).nbytes / self._batch_rows
+        size = max(int(_WINDOW_BYTES / (1 + row_bytes)), len(self) // _MOST_WINDOWS, 1)
+        for start in range(0, len(self), size):
+            places, back = np.unique(self._places[start : start + size], return_inverse=True)
+            batches, firsts = np.unique(places // self._batch_rows, return_index=True)
+            rows = zip(batches, np.split(places % self._batch_rows, firsts[1:]), strict=True)
+            parts = [_unpacked(self._batches[batch], fields).take(own) for batch, own in rows]
+            window = pyarrow.Table.from_batches(parts).combine_chunks()
+            del parts
+            yield from (window.take(back[first : first + BATCH_ROWS]) for first in range(0, len(back), BATCH_ROWS))
+
+
+class Values(Columns[_Row]):
+    """Of any Python values, such as the rows of a user's table. They never leave the process."""
+
+    TYPES: ClassVar[dict[str, str]] = {"pickle": "large_binary"}
+
+    def _to_columns(self, rows: list[_Row]) -> Mapping[str, list[Any]]:
+        return {"pickle": list(map(pickle.dumps, rows))}
+
+    def _to_rows(self, *columns: list[Any]) -> list[_Row]:
+        return list(map(pickle.loads, columns[0]))
+
+
+def batched(rows: Iterable[_Row]) -> Iterator[list[_Row]]:
+    remaining = iter(rows)
+    return iter(lambda: list(islice(remaining, BATCH_ROWS)), [])
+
+
+def hashes_of(texts: Iterable[object]) -> NDArray[np.int64]:
+    """Eight bytes for each, by which to join and count. They hold only within this process."""
+    return np.fromiter(map(hash, texts), np.int64)
+
+
+def repeated_hashes(texts: Iterable[object]) -> set[int]:
+    """The `hash` of each that comes more than once."""
+    hashes = np.sort(hashes_of(texts))
+    return set(hashes[1:][hashes[1:] == hashes[:-1]].tolist())
+
+
+def codes_of(values: Iterable[_Row]) -> tuple[Places, list[_Row]]:
+    """For each value, its place among the distinct ones; and those, in order of appearance."""
+    distinct: dict[_Row, int] = {}
+    return np.fromiter((distinct.setdefault(value, len(distinct)) for value in values), np.intp), list(distinct)
+
+
+def _unpacked(batch: bytes, fields: list[int] | None = None) -> Any:
+    import pyarrow
+
+    options = pyarrow.ipc.IpcReadOptions(use_threads=False, included_fields=fields)
+    return pyarrow.ipc.open_stream(batch, options=options).read_next_batch()

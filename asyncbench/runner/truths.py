@@ -1,0 +1,74 @@
+"""A run is scored against its table's present truths. No request depends on them, so nothing is bought again."""
+
+from dataclasses import replace
+
+from asyncbench.config.options import RunOptions
+from asyncbench.core.errors import SetupError
+from asyncbench.core.item_columns import Items
+from asyncbench.core.items import Benchmark, Item, Notice
+from asyncbench.datasets import load_source
+from asyncbench.images.store import ImageStore
+from asyncbench.runner.image_changes import current_hash
+from asyncbench.runner.loading import stamp_of, wording_of
+from asyncbench.store.run import Run
+from asyncbench.tasks.repeated_rows import merged_items, repeated_rows
+
+_ABOUT_TRUTHS = ("truth_scale_unknown", "no_truth_column")
+
+
+def join_present_truths(run: Run) -> None:
+    """If the run's table is there, and has been saved since the run read it."""
+    manifest = run.manifest
+    stamp = stamp_of(manifest.source)
+    if manifest.benchmark.name != "table" or stamp in (None, manifest.source_stamp):
+        return
+    try:
+        benchmark, rows = _present_rows(run)
+    except SetupError as error:
+        message = f"The run's own copy of the truths is used, since its table can't be read as it was: {error}"
+        run.notices.append(Notice(code="stored_truths", message=message))
+        return
+    by_key = {row.key: row for row in rows.with_keys(set(run.items.column("key")))}
+    images = ImageStore(manifest.image_root)
+    changed, corrected, kept = {}, 0, 0
+    for place, (item, replies) in enumerate(run.with_replies(run.items)):
+        row = by_key.get(item.key)
+        is_corrected = row is not None and (row.truth, row.truths) != (item.truth, item.truths)
+        seen = {reply.image_hash for reply in run.counting(item, replies).values()}
+        # A new truth that came with a new image says nothing of the old reply.
+        if row is None or (is_corrected and seen and current_hash(item, images) not in (None, *seen)):
+            kept += 1
+        elif (joined := _joined(item, row)) != item:
+            changed[place] = joined
+            corrected += is_corrected
+    run.replace_items(changed)
+    if corrected or kept:
+        message = f"{manifest.source} has changed since the run read it. Its present truths are used, and {corrected:,}"
+        message += (
+            f" differ. {kept:,} items keep their old ones, as their rows or images have gone." if kept else " differ."
+        )
+        run.notices.append(Notice(code="truths_changed", message=message))
+    if not kept:
+        run.update(source_stamp=stamp, benchmark=_with_truths_of(benchmark, manifest.benchmark))
+
+
+def _present_rows(run: Run) -> tuple[Benchmark, Items]:
+    manifest = run.manifest
+    options = RunOptions.checked(manifest.options | {"prompt": manifest.spec.prompt, "images": manifest.image_root})
+    source = load_source(manifest.source, wording_of(options, manifest.spec, run.folder, manifest))
+    for name, subset in source.benchmark.subsets.items():
+        stored = manifest.benchmark.subsets.get(name)
+        if stored and stored.truth_column and not subset.truth_column:
+            raise SetupError(f"{manifest.source} has no column {stored.truth_column!r}.")
+    return source.benchmark, merged_items(source.items, repeated_rows(source.items))
+
+
+def _joined(item: Item, row: Item) -> Item:
+    return replace(item, truth=row.truth, truths=row.truths, fields=row.fields, rows=row.rows, cluster=row.cluster)
+
+
+def _with_truths_of(present: Benchmark, stored: Benchmark) -> Benchmark:
+    notices = [notice for notice in stored.notices if notice.code not in _ABOUT_TRUTHS]
+    notices += (notice for notice in present.notices if notice.code in _ABOUT_TRUTHS)
+    subsets = {name: present.subsets.get(name, subset) for name, subset in stored.subsets.items()}
+    return replace(stored, subsets=subsets, columns=present.columns, notices=tuple(notices))
