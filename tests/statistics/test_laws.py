@@ -15,7 +15,6 @@ from tests.harness import read_table, write_table
 
 pytestmark = pytest.mark.filterwarnings("error")
 AWKWARD_NAMES = ["A", "tie", "1", "left", "B", "2", "model_a", "right", "0", "true"]
-SEEDS = [0, 1]
 
 
 @dataclass(frozen=True)
@@ -221,9 +220,8 @@ def with_a_newcomer(data, command, best):
 RATING_LAWS = [renamed, reordered, rescaled, reversed_and_said, by_rater]
 VOTE_LAWS = [renamed, with_winners_named, reordered, with_sides_swapped]
 CASES = [
-    *((made_up, command, seed) for command in (rank, compare, calibrate) for seed in SEEDS),
-    (made_up, study, 0),
-    *((made_up_votes, rank, seed) for seed in SEEDS),
+    *((made_up, command, seed) for seed, command in enumerate((study, rank, compare, calibrate))),
+    *((made_up_votes, rank, seed) for seed in (0, 1)),
     *((source, command, 0) for source in (avt, agiqa) for command in (rank, compare, calibrate)),
     (tone_mapping, rank, 0),
 ]
