@@ -19,6 +19,7 @@ from typing import Any, Literal, TypedDict
 WIDER = {
     "model": ["Path", "Callable[..., Any]"],
     "data": ["Path"],
+    "truths": ["Path", "Sequence[str | Path]"],
     "levels": ["Sequence[str]"],
     "processor_option": ["Mapping[str, Any]"],
     "image_column": ["int"],

@@ -45,6 +45,8 @@ def world(cli, server, hub, home, monkeypatch):
     rows = [row | {"camera": row["set"], "scene": n // 2} for n, row in enumerate(read_table(write_photos(home, 12)))]
     write_table(home / "photos.csv", rows)
     shutil.copytree("images", "photos")
+    Path("ratings").mkdir()
+    shutil.copy("photos.csv", "ratings/ann.csv")
     predicted = ("mos", "mine", "theirs", "clip", "output", "small", "large")
     for name in ("ratings.csv", "results.csv"):
         write_table(home / name, [row | {c: (n * len(c)) % 11 for c in predicted} for n, row in enumerate(rows)])

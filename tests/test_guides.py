@@ -13,6 +13,7 @@ import pytest
 
 from tests.asking.common import level
 from tests.harness import read_table, write_photos, write_table
+from tests.people.rating import images_in
 from tests.server import noise, rate_brightness
 from tests.test_docs import ROOT, blocks, commands
 
@@ -47,9 +48,21 @@ def follow(cli):
             finished = cli(*shlex.split(command)[1:])
             assert finished.code == 0, f"{command}\n{finished.err}"
             printed.append(finished.out)
+            if command.startswith("asyncbench survey"):
+                send_back(images_in("survey.html"))
         return printed
 
     return call
+
+
+def send_back(images):
+    """Three raters who like bright images. The test in tests/people has such files made by a browser."""
+    Path("ratings").mkdir()
+    paths = {image: next(Path().glob(f"*/{image}")) for image in images}
+    for bias, rater in enumerate(("ann", "bob", "eve")):
+        scores = {image: 1 + (level(path.read_bytes()) + 9 * bias) // 55 for image, path in paths.items()}
+        rows = [{"rater": rater, "image": image, "beauty": n, "quality": n} for image, n in scores.items()]
+        write_table(Path(f"ratings/{rater}.csv"), rows)
 
 
 def write_as_shown(guide, name, rows):
@@ -83,10 +96,9 @@ def test_choose_a_model(follow, rows):
 
 
 def test_label_a_folder(follow, server, rows):
-    write_table(Path("all.csv"), [{"image": r["image"], "beauty": r["score"] * (n < 30)} for n, r in enumerate(rows)])
     Path("photos").symlink_to("images")
-    follow("label-a-folder.md")
-    assert [asked.batch for asked in server.bought] == [True] * 48 + [False] * 96
+    assert any(" of 3 raters" in printed for printed in follow("label-a-folder.md"))
+    assert [asked.batch for asked in server.bought] == [True] * 48 + [False] * 48
 
 
 def test_rank_generators(follow, rows):
@@ -94,10 +106,12 @@ def test_rank_generators(follow, rows):
     for caption in range(16):
         own = sorted(rows[3 * caption : 3 * caption + 3], key=lambda row: float(row["score"]))
         for row, name in zip(own, ("dim", "middling", "bright"), strict=True):
-            cells.append((row["image"], name, f"scene {caption}", row["score"] * (caption % 2)))
+            Path("generated", name).mkdir(parents=True, exist_ok=True)
+            cells.append((Path(row["image"]).rename(f"generated/{name}/{caption}.jpg"), name, f"scene {caption}"))
     write_as_shown("rank-generators.md", "generated.csv", cells)
-    _, by_ratings, _, by_pairs = follow("rank-generators.md")
-    for printed in (by_ratings, by_pairs):
+    _, unchecked, _, checked, _, _, by_pairs = follow("rank-generators.md")
+    assert ("asyncbench survey runs/judged" in unchecked, "People's mean" in checked) == (True, True)
+    for printed in (unchecked, checked, by_pairs):
         assert printed.index("bright") < printed.index("dim")
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from asyncbench.config.options import PredictionOptions, RaterOptions, SourceOptions
+from asyncbench.config.options import TRUTH_OPTIONS, PredictionOptions, RaterOptions, SourceOptions
 from asyncbench.config.validation import Options, flag
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Evidence
@@ -15,7 +15,7 @@ from asyncbench.core.item_columns import Items
 from asyncbench.core.printable import Tabular
 from asyncbench.core.results import Result
 from asyncbench.core.standings import Comparison
-from asyncbench.runner.truths import join_present_truths
+from asyncbench.runner.truths import join_present_truths, with_peoples_ratings
 from asyncbench.scoring.fields import with_yardsticks
 from asyncbench.store.folder import RunFolder, StudyFolder
 from asyncbench.store.run import Run
@@ -99,6 +99,7 @@ def opened(sources: Iterable[Source | Sequence[Source]], options: Options) -> li
     if missing := next((path for path in found if isinstance(path, Path) and not path.exists()), None):
         raise SetupError(f"There is no run or table at {missing}. `asyncbench status` lists the runs.")
     given = options.model_fields_set & PredictionOptions.model_fields.keys() - {"lower_is_better"}
+    given -= TRUTH_OPTIONS if getattr(options, "truths", None) else {"truths", "rater_id_column", "consensus"}
     if given and not any(map(is_table, found)):
         raise SetupError(f"{flag(min(given))} is for scoring a table. A run keeps the data options that it was given.")
     return found
@@ -116,10 +117,10 @@ def read_run(folder: RunFolder, options: SourceOptions) -> Run:
     return run
 
 
-def evidence_of(run: Run, items: Items | None = None) -> Evidence:
+def evidence_of(run: Run, items: Items | None = None, flags: SourceOptions | None = None) -> Evidence:
     """With the human yardstick, if the run was given its columns."""
     given = {name: run.manifest.options.get(name, []) for name in RaterOptions.model_fields}
-    return with_yardsticks(run.evidence(items), RaterOptions(**given))
+    return with_yardsticks(with_peoples_ratings(run.evidence(items), flags), RaterOptions(**given))
 
 
 def evidences_of(sources: Iterable[Opened], options: SourceOptions, *, streamed: bool = False) -> list[Evidence]:
@@ -129,14 +130,15 @@ def evidences_of(sources: Iterable[Opened], options: SourceOptions, *, streamed:
         if isinstance(source, Table) and str(source.path) in [each.source for each in found]:
             source = replace(source, path=Path(f"{source.path} {place}"))  # Tables in memory have no names.
         if isinstance(source, Result | Comparison):
-            found += source._evidences
+            is_told = options.model_fields_set & TRUTH_OPTIONS
+            found += (with_peoples_ratings(each, options) if is_told else each for each in source._evidences)
         elif isinstance(source, Table) or source.is_file():
             from asyncbench.datasets import load_predictions
 
-            found += load_predictions(source, options)
+            found += (with_peoples_ratings(each, options) for each in load_predictions(source, options))
         else:
             folders = study.runs() if (study := StudyFolder(source)).exists() else [RunFolder(source)]
-            found += (evidence_of(read_run(folder, options)) for folder in folders)
+            found += (evidence_of(read_run(folder, options), flags=options) for folder in folders)
     found = with_direction(found if streamed else [each.in_memory() for each in found], options)
     return _named_apart([replace(each, image_root=options.images or each.image_root) for each in found])
 

@@ -13,6 +13,9 @@ class RaterKeywords(TypedDict, total=False):
 class TableKeywords(TypedDict, total=False):
     image_column: str | Sequence[str] | int | None
     truth_column: str | int | None
+    truths: str | Sequence[str] | Path | Sequence[str | Path]
+    rater_id_column: str | None
+    consensus: Literal["mean", "p910"]
     options_column: str | None
     answers_from: Literal[0, 1] | None
     subset_column: str | None

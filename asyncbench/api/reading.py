@@ -19,6 +19,7 @@ from asyncbench.api.arguments import (
     read_run,
 )
 from asyncbench.api.keywords import CompareKeywords, ExportKeywords, RankKeywords, ScoreKeywords, ShowKeywords
+from asyncbench.api.next_survey import survey_command
 from asyncbench.config.options import (
     CompareOptions,
     ExportOptions,
@@ -58,7 +59,7 @@ def score(source: Source, **options: Unpack[ScoreKeywords]) -> Result | ScoredCo
         return compare(found, **options)
     if isinstance(found, Path) and not found.is_file():
         run = read_run(RunFolder(found), checked)
-        evidences = with_direction([with_yardsticks(evidence_of(run), checked)], checked)
+        evidences = with_direction([with_yardsticks(evidence_of(run, flags=checked), checked)], checked)
         results = [result_of(run, checked, evidences[0])]
     else:
         evidences = [with_yardsticks(each, checked) for each in evidences_of([found], checked, streamed=True)]
@@ -156,7 +157,7 @@ def _one_run(run: RunLike) -> Evidence:
         return run._evidences[0]
     if (study := StudyFolder(folder_of(run))).exists():
         raise SetupError(f"{study.path} is a study. Show one of its runs, such as {study.runs()[0].path}.")
-    return read_run(RunFolder(study.path), SourceOptions()).evidence()
+    return evidence_of(read_run(RunFolder(study.path), SourceOptions()))
 
 
 def result_of(run: Run, options: ScoringOptions, evidence: Evidence | None = None) -> Result:
@@ -168,7 +169,7 @@ def result_of(run: Run, options: ScoringOptions, evidence: Evidence | None = Non
 
 def compare_study(study: StudyFolder, runs: list[Run], options: CompareOptions) -> Comparison:
     manifest, parser = study.read_manifest(), options.parser
-    evidences = with_direction([evidence_of(run).in_memory() for run in runs], options)
+    evidences = with_direction([evidence_of(run, flags=options).in_memory() for run in runs], options)
     own = {name: getattr(manifest, name) for name in ("metric", "tolerance") if getattr(options, name) is None}
     comparison = _compared(evidences, options.model_copy(update=own), manifest.prompts)
     stops = [
@@ -207,6 +208,7 @@ def _compared(evidences: list[Evidence], options: CompareOptions, prompts: Seque
 
 
 def _reported(subject: _Ranked, options: ScoreOptions) -> _Ranked:
+    subject = subject.model_copy(update={"survey_command": survey_command(subject, options)})
     if not _wants_files(options):
         return subject
     results = [summarise(evidence, by=options.by, parser=options.parser) for evidence in subject._evidences]

@@ -6,6 +6,8 @@ from typing import Unpack
 from asyncbench.api.arguments import Source, data_of, evidences_of, keywords_of, narrowed, opened
 from asyncbench.api.keywords import SurveyKeywords
 from asyncbench.config.options import LoadOptions, SourceOptions, SurveyOptions
+from asyncbench.config.validation import flag
+from asyncbench.core.errors import SetupError
 from asyncbench.core.item_columns import Dataset, Items
 from asyncbench.core.results import Result
 from asyncbench.core.standings import Comparison
@@ -43,6 +45,8 @@ def _holds_runs(path: Path) -> bool:
 
 def _of_run(run: Source, options: SurveyOptions) -> tuple[Dataset, SurveyOptions]:
     """People are asked about the run's attributes, and see what its prompt says of each image, such as a caption."""
+    if fixed := options.model_fields_set & {"pair", "draw_pairs", "data", "split"}:
+        raise SetupError(f"{flag(min(fixed))} is for a table or a folder. A survey of a run shows the run's own items.")
     given = SourceOptions(
         **options.model_dump(include=set(SourceOptions.model_fields) - {"scale", "seed"}, exclude_unset=True)
     )

@@ -31,7 +31,7 @@ _OWNERS: dict[str, tuple[type[Options], ...]] = {
 GROUPS = {title: Group(title, sort_key=place) for place, title in enumerate(["Common", *_OWNERS])}
 # These are listed first, and in this order, by each command that has them.
 _COMMON = (
-    *("provider", "model", "attribute", "prompt", "group_column", "prediction_column", "truth_column"),
+    *("provider", "model", "attribute", "prompt", "group_column", "prediction_column", "truth_column", "truths"),
     *("limit", "budget", "out", "to", "calibrate", "html", "worst", "status"),
 )
 

@@ -14,7 +14,7 @@ Parser = Literal["robust", "paper"]
 
 
 def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
+    return [value] if isinstance(value, str | Path) else value
 
 
 def _as_assignments(value: Any) -> Any:
@@ -94,7 +94,13 @@ class TableOptions(Options):
     image_column: Columns | None = None
     """The table's column of images (default: image). Repeatable. With --pair: images that are shown beside both."""
     truth_column: Column | None = None
-    """The column of human ratings or right answers (default: score, or answer for questions)."""
+    """The column of human ratings or right answers (default: score, or answer). 'user*' fits a column a rater."""
+    truths: Annotated[list[Location], BeforeValidator(_as_list)] = []
+    """Take the truths from this table, or from every table in this folder, joined to the items by image. Repeatable."""
+    rater_id_column: Column | None = None
+    """In a table with a row for each rating: who gave it (default: rater)."""
+    consensus: Literal["mean", "p910"] = "mean"
+    """How raters' scores become one: their mean, or ITU-T P.910's model of each rater's bias and inconsistency."""
     options_column: Column | None = None
     """The column that holds a question's list of options (default: options, choices or candidates)."""
     answers_from: Literal[0, 1] | None = None
@@ -119,6 +125,13 @@ class TableOptions(Options):
     """The table's first row is data. Name each column by its position, from 1."""
     seed: int = Field(default=0, ge=0)
     """Decides the sample, the order of asking, the shots and the starter's images."""
+
+
+TRUTH_OPTIONS = frozenset(
+    {"truths", "truth_column", "truth_scale", "rater_id_column", "consensus", "image_column", "winner_codes"}
+    | {"answers_from", "decimal", "sheet", "no_header"}
+)
+"""Those that say how to read the --truths tables."""
 
 
 class DataOptions(TableOptions):

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from asyncbench.core.item_columns import Items
-from asyncbench.core.items import Benchmark, Item, Notice
+from asyncbench.core.items import Benchmark, Item, Notice, PeoplesAnswers
 from asyncbench.core.levels import LevelKind
 from asyncbench.core.messages import Failure, Finish
 from asyncbench.core.rows import row_dataclass
@@ -108,6 +108,8 @@ class Evidence:
     """Where it is cut down to some subsets: how many of its items each of those looks held."""
     human: dict[str, tuple[float | None, float | None]] = field(default_factory=dict)
     """By subset: the correlation that one person reaches, and the ceiling."""
+    ratings: Mapping[str, PeoplesAnswers] = field(default_factory=dict)
+    """By item key, where the truths were made from raters' own answers, or joined from other tables."""
 
     @property
     def is_streamed(self) -> bool:

@@ -8,6 +8,8 @@ from asyncbench.core.rows import row_dataclass
 
 Scale = tuple[float, float]
 Options = dict[str, str]
+PeoplesAnswers = list[tuple[str, float | str]]
+"""Each answer that people gave about one item, after its rater's name. The name is empty where it is unknown."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

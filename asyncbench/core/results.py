@@ -52,10 +52,29 @@ class Spread(Printable):
 
 
 class Human(Printable):
-    """The correlation that one person would reach with people's consensus, and a perfect model with their means."""
+    """From means and their spread: a lower bound on one person's correlation, and a perfect model's."""
 
     one_rater: float | None
     ceiling: float | None
+
+
+class Rater(Printable):
+    name: str
+    items: int
+    srcc: float | None
+    """With the mean of the other raters, as is `model_srcc`, on the same items."""
+    model_srcc: float | None
+    bias: float | None
+    inconsistency: float | None
+    repeat_difference: float | None
+    """How far apart their ratings of one item are on average, where they rated some twice."""
+    seems_random: bool
+
+
+class Panel(Human):
+    """From raters' own scores. `one_rater` is the mean of their `srcc`."""
+
+    raters: list[Rater]
 
 
 class Scores(Printable):
@@ -73,8 +92,8 @@ class Scores(Printable):
     """Where it differs: the scale of `mae_truth_scale` and `mse_truth_scale`."""
     domain: str | None = None
     partial: bool = False
-    human: Human | None = None
-    """For a subset, given `--sd-column` and `--raters-column`."""
+    human: Panel | Human | None = None
+    """For a subset, given raters' own scores, or `--sd-column` and `--raters-column`."""
 
 
 class Result(Tabular):

@@ -4,7 +4,7 @@ from typing import Literal
 
 from asyncbench.core.items import Notice, Published
 from asyncbench.core.printable import Printable, Tabular
-from asyncbench.core.results import Estimate, Human, Versions
+from asyncbench.core.results import Estimate, Human, Panel, Versions
 
 
 class Standing(Printable):
@@ -44,7 +44,8 @@ class Pair(Printable):
 class SubsetComparison(Printable):
     pairs: list[Pair]
     """Their intervals hold jointly over all the pairs of all the subsets."""
-    human: Human | None = None
+    human: Panel | Human | None = None
+    """With raters' own scores, `model_srcc` is the best model's."""
 
 
 class Wordings(Printable):
@@ -85,6 +86,8 @@ class Comparison(Tabular):
     complete: bool = True
     stopped: Notice | None = None
     resume_command: str | None = None
+    survey_command: str | None = None
+    """It would collect the ratings that the verdict lacks."""
 
 
 class Overall(Printable):
@@ -142,6 +145,8 @@ class Ranking(Tabular):
     """The share by which the model made the intervals narrower than people's ratings alone would."""
     more_ratings: int | None = None
     """About how many more would decide the top place. None where rating every row would not."""
+    survey_command: str | None = None
+    """It would collect the ratings that the verdict lacks."""
     subsets: dict[str, "Ranking"] = {}
     """Where there are several subsets or attributes, each one's own ranking."""
     by: dict[str, dict[str, "Ranking"]] = {}

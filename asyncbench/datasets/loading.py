@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from asyncbench.config.benchmarks import benchmark_files, find_definition
-from asyncbench.config.options import LoadOptions, TableOptions
+from asyncbench.config.options import TRUTH_OPTIONS, LoadOptions, TableOptions
 from asyncbench.config.validation import flag
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Asking
@@ -105,7 +105,7 @@ def _source(benchmark: str | Table, wording: Wording, revision: str | None) -> S
         _refuse_other_options(options, _OWN_OPTIONS | {"split"}, "a data set in the Hub's layout")
         return own_table.load_hub(benchmark, wording, revision)
     if benchmark and path.is_dir():
-        takes = frozenset({"scale", "skip_missing", "attribute", "reasons", "draw_pairs"})
+        takes = frozenset({"scale", "skip_missing", "attribute", "reasons", "draw_pairs", "cluster_column"})
         _refuse_other_options(options, takes, "a folder of images")
         return own_table.load_folder(path, wording)
     if not path.is_file():
@@ -120,5 +120,7 @@ def _source(benchmark: str | Table, wording: Wording, revision: str | None) -> S
 
 
 def _refuse_other_options(options: LoadOptions, takes: frozenset[str], what: str) -> None:
-    if given := [flag(name) for name in sorted(_PARTICULAR_OPTIONS - takes) if getattr(options, name)]:
+    takes |= TRUTH_OPTIONS if options.truths else set()
+    values = options.model_dump(include=set(_PARTICULAR_OPTIONS - takes), exclude_defaults=True)
+    if given := [flag(name) for name in sorted(values) if values[name]]:
         raise SetupError(f"{' and '.join(given)} can't be used with {what}. Leave that out.")

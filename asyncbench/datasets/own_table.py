@@ -40,8 +40,14 @@ def load_hub(location: str, wording: Wording, revision: str | None) -> Source:
 def load_folder(folder: Path, wording: Wording) -> Source:
     root = folder.resolve()
     paths, notices = list_pictures(root)
-    source = load_table(table_of_records(root, enumerate(({"image": path} for path in paths), 1)), wording, root)
-    return replace(source, benchmark=replace(source.benchmark, notices=(*source.benchmark.notices, *notices)))
+    source = load_table(table_of_records(root, enumerate((_row_of(root, path) for path in paths), 1)), wording, root)
+    own = (notice for notice in source.benchmark.notices if notice.code != "no_truth_column")
+    return replace(source, benchmark=replace(source.benchmark, notices=(*own, *notices)))
+
+
+def _row_of(root: Path, path: str) -> dict[str, str]:
+    folder, _, file = path.rpartition("/")
+    return {"image": path, "folder": folder or root.name, "name": file.rpartition(".")[0]}
 
 
 def load_table(table: Table, wording: Wording, root: Path, *, task_name: str | None = None) -> Source:

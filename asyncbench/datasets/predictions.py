@@ -23,6 +23,8 @@ from asyncbench.tasks.rating import Rating
 from asyncbench.tasks.repeated_rows import merged_answers, merged_items, repeated_rows
 from asyncbench.tasks.winners import usual_codes, winner_column, winner_word
 
+PEOPLE = "people"
+"""The name of the judge in a ranking that has no model, until the truths' column is known."""
 _FINISHES: dict[str, Finish] = {"refused": "refusal", "truncated": "length"}
 _EXPORTED_FAILURE = Failure(kind=PERMANENT, cause="exported", message="It failed in the exported run.")
 _NOT_A_VALUE = "To have raw replies parsed, name their column with --reply-column."
@@ -35,10 +37,12 @@ def load_predictions(source: Path | Table, options: PredictionOptions) -> list[E
     names = [options.reply_column] if options.reply_column else options.prediction_column or ["prediction"]
     table = source if isinstance(source, Table) else columns.open_table(source, options, *names)
     table, path = replace(table, rows=list(table.rows)), table.path
-    if isinstance(options, RankOptions) and names == ["prediction"] and not table.find("prediction"):
-        names = [_truth_column(table, options) or "prediction"]  # People's own ratings or votes can be ranked too.
     remedy = "Name the model's with --prediction-column, or with --reply-column for raw replies."
-    answer_columns = list(dict.fromkeys(table.require(name, remedy) for name in names))
+    has_no_model = isinstance(options, RankOptions) and names == ["prediction"] and not table.find("prediction")
+    if has_no_model and (people := _truth_column(table, options) or (PEOPLE if options.truths else None)):
+        answer_columns = [people]  # People's own ratings or votes can be ranked too.
+    else:
+        answer_columns = list(dict.fromkeys(table.require(name, remedy) for name in names))
     exported = _exported_columns(table)
     if exported and table.columns[:2] == ("image", "subset"):  # As a built-in benchmark is exported.
         grouping = {"subset_column": "subset", "cluster_column": table.find("cluster")}
@@ -127,7 +131,8 @@ def _items(
 ) -> tuple[Benchmark, list[Item]]:
     truth_column, paired = _truth_column(table, options), _has_pairs(table, options)
     given = [] if options.reply_column else answer_columns
-    choices, notices = ([], []) if paired else _choices(table, truth_column, given, options)
+    is_pattern = truth_column is not None and truth_column not in table.columns
+    choices, notices = ([], []) if paired or is_pattern else _choices(table, truth_column, given, options)
     task: type[Task] = Pair if paired else Choice if choices else Rating
     truths: Sequence[float | str | None] = [None] * len(table.rows)
     scale, truth_scale = options.scale, options.truth_scale
@@ -210,6 +215,8 @@ def _choices(
 
 def _answers(table: Table, column: str, items: list[Item], options: PredictionOptions) -> list[Answer]:
     """An empty cell is an empty reply, which counts as unreadable."""
+    if column not in table.columns:  # People's ratings, which are joined later.
+        return [Answer()] * len(items)
     if options.reply_column:
         return [Answer(text=text) for text in table.texts(column)]
     if items[0].task == Pair.name:

@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from hashlib import blake2b
 from heapq import nsmallest
 from itertools import islice
 
@@ -11,6 +10,7 @@ from asyncbench.core.errors import SetupError
 from asyncbench.core.item_columns import Dataset
 from asyncbench.core.items import Item, Scale
 from asyncbench.core.surveys import Card, Questionnaire
+from asyncbench.datasets.selection import seeded_rank
 from asyncbench.tables import Table, cell_text, names_a_picture
 from asyncbench.tasks.wording import Template
 
@@ -69,8 +69,8 @@ def questionnaire(dataset: Dataset, options: SurveyOptions) -> Questionnaire:
 def _drawn(items: list[Item], columns: list[str], options: SurveyOptions) -> tuple[list[Item], list[Item]]:
     """The sample, and a few items outside it. It is drawn in the order in which `run --limit` draws."""
 
-    def rank(item: Item) -> bytes:
-        return blake2b(f"sample:{options.seed}:{item.part_of or item.key}".encode(), digest_size=8).digest()
+    def rank(item: Item) -> int:
+        return seeded_rank("sample", options.seed, item.part_of or item.key)
 
     groups = defaultdict(list)
     for item in items:

@@ -9,7 +9,7 @@ from itertools import chain, islice, zip_longest
 import numpy as np
 from numpy.typing import NDArray
 
-from asyncbench.config.options import LoadOptions
+from asyncbench.config.options import LoadOptions, TuneOptions
 from asyncbench.core.columns import codes_of
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Asking
@@ -18,6 +18,7 @@ from asyncbench.core.item_columns import Dataset, Items
 from asyncbench.core.items import Item, Notice
 from asyncbench.core.progress import tracked
 from asyncbench.datasets.image_files import ImageFinder
+from asyncbench.datasets.ratings import has_ratings, with_ratings
 from asyncbench.datasets.source import Source, chosen_subsets
 from asyncbench.tables import quoted
 from asyncbench.tasks.repeated_rows import merged_items, repeated_rows
@@ -29,6 +30,12 @@ def select(source: Source, options: LoadOptions, stored_shots: list[Item]) -> Da
     items, notices = _with_images(source, finder, options)
     if source.benchmark.name == "table":  # A built-in benchmark is scored by its published rows.
         items = merged_items(items, repeated_rows(items))
+    # Shots that a run has shown must stay as they were, so a source that has truths keeps them until it is scored.
+    has_own_shots = options.shots and any(item.has_truth for item in items)
+    is_wanted = options.truths or isinstance(options, TuneOptions)
+    if is_wanted and not has_own_shots and has_ratings(source.benchmark, options):
+        rated = with_ratings(list(items), source.benchmark, source.image_root, options)
+        items, source = Items(rated.items), replace(source, benchmark=rated.benchmark)
     shots = _shots(items, source, stored_shots, finder, options)
     if shots:
         shown = set(map(_pictures, shots))
@@ -56,7 +63,7 @@ def _chosen(items: Items, most_in_subset: int | None, options: LoadOptions) -> N
     if most_in_subset is None and options.limit is None:
         return np.ones(len(items), bool)
     subsets, names = codes_of(items.column("subset"))
-    ranks = np.fromiter((_seeded_rank("sample", options.seed, key) for key in items.column("key")), np.uint64)
+    ranks = np.fromiter((seeded_rank("sample", options.seed, key) for key in items.column("key")), np.uint64)
     chosen = np.zeros(len(items), bool)
     for rows in np.split(subsets.argsort(kind="stable"), np.bincount(subsets).cumsum())[: len(names)]:
         first = rows[:most_in_subset]
@@ -131,7 +138,7 @@ def _shots(items: Items, source: Source, stored: list[Item], finder: ImageFinder
                     f"--shots {options.shots} needs that many rows with a truth, and one more to ask about. "
                     f"The subset {subset!r} has {size} rows, {len(pool)} with a truth. Give fewer shots."
                 )
-        shots += _spread(pool, options.shots, lambda item: _seeded_rank("shots", options.seed, item.key))
+        shots += _spread(pool, options.shots, lambda item: seeded_rank("shots", options.seed, item.key))
     return shots
 
 
@@ -150,7 +157,7 @@ def _spread(pool: list[Item], count: int, rank: Callable[[Item], int]) -> list[I
     return sorted(islice(in_turn, count), key=rank)
 
 
-def _seeded_rank(purpose: str, seed: int, key: str) -> int:
+def seeded_rank(purpose: str, seed: int, key: str) -> int:
     """By its key alone, so that no other row changes an item's place in the draw."""
     return int.from_bytes(blake2b(f"{purpose}:{seed}:{key}".encode(), digest_size=8).digest())
 

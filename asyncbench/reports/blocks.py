@@ -48,7 +48,15 @@ Block = Line | Table
 _UNSAID = {"scale_from_prompt"}
 _ONLY_NOTES = {
     *("assumed_options", "derived_templates", "missing_truths", "no_categories", "no_truth", "partial_mean"),
-    *("relocated_images", "rows_set_aside", "skipped_rows", "synthetic_truths", "token_protocol", "tokens_guessed"),
+    *(
+        "relocated_images",
+        "repeated_files",
+        "rows_set_aside",
+        "skipped_rows",
+        "synthetic_truths",
+        "token_protocol",
+        "tokens_guessed",
+    ),
     *("truth_scale_unknown", "truths_on_1_to_10", "until_decided"),
 }
 

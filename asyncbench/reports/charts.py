@@ -8,7 +8,7 @@ from typing import Any
 
 from asyncbench.core.evidence import Outcome
 from asyncbench.core.items import Subset
-from asyncbench.core.results import Human, Scores
+from asyncbench.core.results import Human, Panel, Scores
 from asyncbench.core.standings import Comparison, Ranking
 from asyncbench.reports import drawing
 from asyncbench.reports.comparison import standing_label
@@ -22,7 +22,7 @@ from asyncbench.scoring.metrics import LOWER_IS_BETTER, kind_of
 MOST_SUBSETS = 12
 _MOST_BARS = 30
 _INTERVALS = "Bars are 95% intervals."
-_HUMAN = " One person and the ceiling mark the Pearson correlations of a single rater and of a perfect model."
+_HUMAN = " The marks are a lower bound on the PLCC of one person, where one is shown, and that of a perfect model."
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +71,9 @@ def _human(subsets: Iterable[Scores], metric: str) -> Human | None:
         values = [[getattr(human, name, None) for human in own] for own in domains.values()]
         return None if any(None in own for own in values) else fmean(map(fmean, values))  # type: ignore[arg-type]
 
-    human = Human(one_rater=mean("one_rater"), ceiling=mean("ceiling"))
+    # Raters are measured against fewer people than the model is here, so their own table compares the two.
+    has_raters = any(isinstance(scores.human, Panel) for scores in rated)
+    human = Human(one_rater=None if has_raters else mean("one_rater"), ceiling=mean("ceiling"))
     return None if human.one_rater is None and human.ceiling is None else human
 
 

@@ -18,7 +18,7 @@ from asyncbench.reports.formatting import (
 )
 from asyncbench.reports.published import comparison_table
 from asyncbench.reports.scores import LEGEND, MOST_GROUPS, marked, omitted, parts, state_lines
-from asyncbench.reports.subsets import people_table, subset_differences_table
+from asyncbench.reports.subsets import people_tables, subset_differences_table, survey_lines
 from asyncbench.reports.wordings import describe_wordings
 
 _STOPPED_EARLY = "Stopped early: the study stopped asking this model, so its score rests on fewer items."
@@ -33,9 +33,11 @@ def describe_comparison(comparison: Comparison) -> list[Block]:
         *filter(
             None, [comparison_table(comparison), price_table(comparison), pairs_table(comparison, most=_MOST_PAIRS)]
         ),
-        *filter(None, [people_table(comparison.subsets), subset_differences_table(comparison)]),
+        *people_tables(comparison.subsets, model="Best model"),
+        *filter(None, [subset_differences_table(comparison)]),
         *describe_wordings(comparison),
         *warning_lines(comparison.warnings),
+        *survey_lines(comparison.survey_command),
         *state_lines(comparison),
         Line("; ".join(filter(None, [comparison.study, credit(comparison.versions)])), "note"),
     ]

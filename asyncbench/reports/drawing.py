@@ -123,7 +123,7 @@ def intervals(bars: Sequence[Bar], label: str) -> Drawing:
         if score.value is not None:
             axes.plot(score.value, place, "o", color=bar.colour, markersize=5, zorder=3)
         human = bar.human or Human(one_rater=None, ceiling=None)
-        for name, value, marker in (("One person", human.one_rater, "D"), ("Ceiling", human.ceiling, "|")):
+        for name, value, marker in (("One person, at least", human.one_rater, "D"), ("Ceiling", human.ceiling, "|")):
             if value is not None:
                 size = 3.5 if marker == "D" else 7
                 (references[name],) = axes.plot(value, place, marker, color=_INK, fillstyle="none", markersize=size)

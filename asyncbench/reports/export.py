@@ -24,6 +24,7 @@ from asyncbench.tasks.script import Script
 
 _Row = Sequence[Outcome]
 """One of the user's rows: its outcome, or one for each of its parts."""
+_ABOUT_RATINGS = ("unmatched_truths", "repeated_files", "truths_replaced", "random_rater")
 _Read = Callable[[Outcome], Any]
 _Columns = dict[str, Callable[[_Row], Any]]
 
@@ -94,12 +95,24 @@ def table_of(*evidences: Evidence, calibrate: bool = False, parser: Parser = "ro
 
         values, errors, doubts = calibration.calibrate(evidences, [judge(each, parser=parser) for each in evidences])
         main |= _each_part(evidences[0], {"calibrated": lambda each: values.get(each.item.key)})
+    main |= _each_part(first, _peoples_columns(first))
+    doubts += (notice for notice in first.benchmark.notices if notice.code in _ABOUT_RATINGS)
     users = _first_part(_own_columns(evidences[0]))
     columns, warnings = _joined(users, main | details)
     items = (row[0].item for row in rows.values()) if rows else _whole_items(first)
     count = sum(len(item.rows) if item.rows else 1 for item in items)
     every_row = partial(_every_row, rows.values()) if rows else lambda: _every_row(_rows_of(first, parser))
     return Rows(every_row, count, columns, len(users), errors, warnings + doubts)
+
+
+def _peoples_columns(evidence: Evidence) -> dict[str, _Read]:
+    def raters(outcome: Outcome) -> int:
+        return len({rater for rater, _ in evidence.ratings.get(outcome.item.key, ())})
+
+    columns: dict[str, _Read] = {"consensus": lambda outcome: outcome.item.truth} if evidence.ratings else {}
+    return (
+        columns | {"raters": raters} if any(rater for own in evidence.ratings.values() for rater, _ in own) else columns
+    )
 
 
 def _rows_of(evidence: Evidence, parser: Parser) -> Iterator[_Row]:

@@ -6,6 +6,7 @@ from asyncbench.core.standings import Ranking
 from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, warning_lines
 from asyncbench.reports.formatting import counted, credit, interval, number
 from asyncbench.reports.scores import MOST_GROUPS
+from asyncbench.reports.subsets import survey_lines
 
 MEASURES = {"human_mean": "People's mean", "model_mean": "Model's mean", "strength": "Strength"}
 _LEGENDS = {
@@ -25,6 +26,7 @@ def describe_ranking(ranking: Ranking) -> list[Block]:
         *filter(None, [differences_table(ranking)]),
         *part_tables(ranking),
         *warning_lines(ranking.warnings),
+        *survey_lines(ranking.survey_command),
         Line(f"{ranking.run}; {credit(ranking.versions)}", "note"),
     ]
 

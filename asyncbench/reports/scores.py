@@ -10,7 +10,7 @@ from asyncbench.core.standings import Comparison
 from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, warning_lines
 from asyncbench.reports.formatting import counted, credit, dollars, interval, metric_name, number, percent, span
 from asyncbench.reports.published import published_table
-from asyncbench.reports.subsets import people_table
+from asyncbench.reports.subsets import people_tables
 
 _MINOR_METRICS = {"krcc", "plcc_logistic", "rating_score"}
 """Left to the JSON and the CSV, unless one of them ranks the models."""
@@ -61,7 +61,7 @@ def describe_columns(scored: ScoredColumns) -> list[Block]:
     return [
         Line(f"{counted(len(results), 'column')} of {first.run}", "heading"),
         columns_table(results),
-        *filter(None, [people_table(first.subsets, with_model=False)]),
+        *people_tables(first.subsets, model=None),
         *(
             breakdown_table(f"{field}, for {name}", groups, result.metric)
             for name, result in results.items()
@@ -175,7 +175,7 @@ def score_tables(result: Result) -> list[Table]:
             notes.append(f"In no metric, for want of a truth: {counted(without_truth, 'item')}.")
         notes += [text for metric, text in _EXPLAINED.items() if metric in metrics]
         tables[-1:] = [replace(tables[-1], notes=notes), _reach(result)]
-    tables += filter(None, [people_table(result.subsets)])
+    tables += people_tables(result.subsets)
     if without_truth or not metrics:
         tables.append(_spread_table("Subset", result.subsets, title="What the model answered"))
     return [table for table in tables if table.rows]

@@ -1,31 +1,85 @@
 """What is said about each subset beyond its scores: what people reach in it, and how the models differ in it."""
 
 from collections.abc import Mapping
+from statistics import fmean
 
-from asyncbench.core.results import Scores
+from asyncbench.core.results import Panel, Scores
 from asyncbench.core.standings import Comparison, SubsetComparison
-from asyncbench.reports.blocks import Cell, Row, Table
-from asyncbench.reports.formatting import UNDEFINED, interval, number
+from asyncbench.reports.blocks import Cell, Line, Row, Table
+from asyncbench.reports.formatting import UNDEFINED, counted, interval, number
 
 _MOST_ROWS = 50
-_YARDSTICKS = (
-    "One person: the correlation of a single rater with people's consensus. "
-    "Ceiling: that of a perfect model with these means, which are themselves noisy."
+_FROM_SPREAD = (
+    "One person: a lower bound on a single rater's correlation with people's consensus. Real raters usually do better, "
+    "so a model above it has not been shown to match one. Each rater's own scores would settle that."
+)
+_FROM_RATERS = "Each rater and the model are set against the mean of the other raters, on the same items."
+_CEILING = "Ceiling: the PLCC of a perfect model with people's means, which are themselves noisy."
+_RATERS = (
+    "Bias: how far above the others a rater rates. Inconsistency: the SD of what remains. "
+    "Repeats: how far apart their two ratings of one image are."
 )
 
 
-def people_table(subsets: Mapping[str, Scores | SubsetComparison], *, with_model: bool = True) -> Table | None:
-    rows = []
-    for name, part in list(subsets.items())[:_MOST_ROWS]:
-        if part.human:
-            plcc = part.metrics.get("plcc") if with_model and isinstance(part, Scores) else None
-            model = Cell(number(plcc.value), interval(plcc)) if plcc else ""
-            rows.append(Row(name, [model, number(part.human.one_rater), number(part.human.ceiling)]))
-    notes = [_YARDSTICKS]
-    if any(row.cells[-1] == UNDEFINED for row in rows):
+def people_tables(subsets: Mapping[str, Scores | SubsetComparison], *, model: str | None = "Model") -> list[Table]:
+    """`model` is what to call the model whose figures the subsets hold. With None, they are left out."""
+    shown = {name: part for name, part in list(subsets.items())[:_MOST_ROWS] if part.human}
+    panels = {name: part.human for name, part in shown.items() if isinstance(part.human, Panel)}
+    bounds = []
+    for name, part in shown.items():
+        if part.human and name not in panels:
+            plcc = part.metrics.get("plcc") if model and isinstance(part, Scores) else None
+            least = "at least " * (part.human.one_rater is not None) + number(part.human.one_rater)
+            bounds.append(
+                Row(name, [Cell(number(plcc.value), interval(plcc)) if plcc else "", least, number(part.human.ceiling)])
+            )
+    notes = [_FROM_SPREAD, _CEILING]
+    if any(row.cells[-1] == UNDEFINED for row in bounds):
         notes.append("They need three images with a mean, a spread and two raters or more, and means that differ.")
-    header = ["Subset", "Model's PLCC", "One person", "Ceiling"]
-    return Table(title="People as the yardstick", header=header, rows=rows, notes=notes) if rows else None
+    title = "People as the yardstick"
+    tables = [
+        Table(title=title, header=["Subset", "Model's PLCC", "One person", "Ceiling"], rows=bounds, notes=notes),
+        Table(
+            title=title,
+            header=["Subset", "Raters' SRCC", f"{model}'s SRCC", "It beats", "Ceiling"],
+            rows=[_panel_row(name, panel, with_model=bool(model)) for name, panel in panels.items()],
+            notes=[_FROM_RATERS, _CEILING],
+        ),
+        *(
+            _raters_table(f"Raters of {name}" if len(shown) > 1 else "Raters", panel, model)
+            for name, panel in panels.items()
+        ),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def _panel_row(name: str, panel: Panel, *, with_model: bool) -> Row:
+    both = [(r.srcc, r.model_srcc) for r in panel.raters if r.srcc is not None and r.model_srcc is not None]
+    cells = ["", ""]
+    if both and with_model:
+        beaten = sum(model > own for own, model in both)
+        cells = [number(fmean(model for _, model in both)), f"{beaten:,} of {counted(len(both), 'rater')}"]
+    return Row(name, [number(panel.one_rater), *cells, number(panel.ceiling)])
+
+
+def _raters_table(title: str, panel: Panel, model: str | None) -> Table:
+    rows = [
+        Row(
+            (rater.name or "(no name)") + " (at random?)" * rater.seems_random,
+            [
+                f"{rater.items:,}",
+                number(rater.srcc),
+                number(rater.model_srcc) if model else "",
+                number(rater.bias),
+                number(rater.inconsistency),
+                "" if rater.repeat_difference is None else number(rater.repeat_difference),
+            ],
+        )
+        for rater in panel.raters[:_MOST_ROWS]
+    ]
+    header = ["Rater", "Items", "SRCC", f"{model}'s SRCC", "Bias", "Inconsistency", "Repeats"]
+    more = [f"{len(panel.raters) - _MOST_ROWS:,} more are in the JSON."] * (len(panel.raters) > _MOST_ROWS)
+    return Table(title=title, header=header, rows=rows, notes=[_RATERS, *more])
 
 
 def subset_differences_table(comparison: Comparison) -> Table | None:
@@ -44,3 +98,11 @@ def subset_differences_table(comparison: Comparison) -> Table | None:
         rows=rows[:_MOST_ROWS],
         notes=[f"95% jointly over the pairs of all {len(comparison.subsets):,} subsets. The JSON holds every pair."],
     )
+
+
+def survey_lines(command: str | None) -> list[Line]:
+    if command is None:
+        return []
+    check = " Check that --scale is that of the ratings so far." * ("--scale" in command)
+    text = f"To have people rate a sample, run this, and add the files that they send back with --truths.{check}"
+    return [Line(text), Line(command, "command")]

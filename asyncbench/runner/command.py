@@ -178,6 +178,8 @@ def _with_absolute_paths(options: RunOptions) -> RunOptions:
     paths: dict[str, Any] = {}
     if options.images:
         paths["images"] = options.images.expanduser().absolute()
+    if options.truths:
+        paths["truths"] = [str(Path(path).expanduser().absolute()) for path in options.truths]
     if options.data and "://" not in options.data:
         paths["data"] = str(Path(options.data).expanduser().absolute())
     return options.model_copy(update=paths)

@@ -17,7 +17,7 @@ from asyncbench.runner.command import Command, spec_of
 from asyncbench.runner.identity import CHOSEN_BY_US, has_same_data, how_to_add_truths, with_settings_of
 from asyncbench.runner.image_changes import current_hash, mark_changed_images
 from asyncbench.runner.loading import load_data, stamp_of
-from asyncbench.runner.truths import join_present_truths
+from asyncbench.runner.truths import join_present_truths, with_peoples_ratings
 from asyncbench.scoring.breakdowns import breakdown_fields
 from asyncbench.scoring.fields import with_yardsticks
 from asyncbench.store.fingerprints import digest
@@ -146,6 +146,8 @@ def _check_options(command: Command, run: Run) -> None:
         breakdown_fields(run.manifest.benchmark, run.items, options.by)
     if options.sd_column or options.raters_column:
         with_yardsticks(run.evidence(), options)
+    if options.rater_id_column or options.consensus == "p910" or (options.truths and options.shots):
+        with_peoples_ratings(run.evidence(), options)
 
 
 def _with_present_defaults(command: Command) -> Command:

@@ -15,6 +15,7 @@ from asyncbench.runner.context import INTERRUPTED, TERMINATED
 from asyncbench.runner.opening import open_run
 from asyncbench.runner.runner import Runner
 from asyncbench.runner.study_file import Study
+from asyncbench.runner.truths import with_peoples_ratings
 from asyncbench.store.manifest import StudyManifest
 from asyncbench.store.run import Run
 from asyncbench.studies.comparison import compare
@@ -43,7 +44,9 @@ def open_study(study: Study) -> list[tuple[Command, Run]]:
             run.update(sequential=True)
         run.items = items
     # Data that can't be ranked as asked is better found now than in the morning.
-    (next_round if racing else compare)([run.evidence().in_memory() for run in runs], metric=metric)
+    (next_round if racing else compare)(
+        [with_peoples_ratings(run.evidence()).in_memory() for run in runs], metric=metric
+    )
     return opened
 
 
@@ -110,7 +113,9 @@ class Conductor:
     def _next_round(self) -> Round:
         """A model that has stopped, or is still at an earlier round, sits out so that the others can go on."""
         evidences = [
-            each.run.evidence().in_memory() for each in self._runners if not each.stopped and each not in self._steps
+            with_peoples_ratings(each.run.evidence()).in_memory()
+            for each in self._runners
+            if not each.stopped and each not in self._steps
         ]
         manifest = self._manifest
         return next_round(evidences, metric=manifest.metric, tolerance=manifest.tolerance, parser=self._parser)

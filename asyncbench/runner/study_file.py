@@ -94,6 +94,9 @@ def _with_paths_from(folder: Path, values: dict[str, Any]) -> dict[str, Any]:
     """A path in the file starts from the file's folder."""
     moved = dict(values)
     for key, value in values.items():
+        if key == "truths":
+            paths = value if isinstance(value, list) else [value]
+            moved[key] = [str(folder / Path(str(path).replace("\\", "/")).expanduser()) for path in paths]
         if not isinstance(value, str) or "://" in value or (key == "benchmark" and value in benchmark_files()):
             continue
         path = folder / Path(value.replace("\\", "/")).expanduser()

@@ -33,10 +33,11 @@ from asyncbench.scoring.metrics import (
 )
 from asyncbench.scoring.outcomes import outcomes_of
 from asyncbench.scoring.published import published_for
+from asyncbench.scoring.raters import panel
 from asyncbench.scoring.reply_checks import reply_warnings
 from asyncbench.scoring.tabulation import tabulate
 from asyncbench.scoring.tally import Kind, Tally, counts_of
-from asyncbench.tasks.item_scores import ItemScores, joined
+from asyncbench.tasks.item_scores import ItemScores, column, joined
 
 
 @np.errstate(over="ignore", invalid="ignore")  # What overflows is reported as undefined.
@@ -50,7 +51,7 @@ def summarise(evidence: Evidence, *, by: Sequence[str] = (), parser: Parser = "r
     scorer = _Scorer(tally)
 
     subsets = {
-        table.name: scorer.scores([table], domain=table.subset.domain, human=human_in(evidence, table.name))
+        table.name: scorer.scores([table], domain=table.subset.domain, human=human_in(evidence, table.name, parser))
         for table in tables
     }
     lacking = [name for name in benchmark.subsets if name not in subsets]
@@ -113,7 +114,12 @@ def summarise(evidence: Evidence, *, by: Sequence[str] = (), parser: Parser = "r
     )
 
 
-def human_in(evidence: Evidence, subset: str) -> Human | None:
+def human_in(evidence: Evidence, subset: str, parser: Parser) -> Human | None:
+    outcomes = outcomes_of(evidence, parser=parser) if evidence.ratings else ()
+    rated = [each for each in outcomes if each.item.subset == subset and each.item.key in evidence.ratings]
+    predictions = evidence.benchmark.subsets[subset].sign * column([each.prediction for each in rated])
+    if raters := panel([evidence.ratings[each.item.key] for each in rated], predictions):
+        return raters
     found = evidence.human.get(subset)
     return Human(one_rater=found[0], ceiling=found[1]) if found else None
 

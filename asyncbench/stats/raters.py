@@ -26,11 +26,11 @@ class Ratings:
     @classmethod
     def of(cls, items: Ints, raters: Ints, scores: Floats) -> "Ratings":
         """Someone who rated an item several times counts once, with their mean."""
-        (items, raters), cell, counts = np.unique([items, raters], axis=1, return_inverse=True, return_counts=True)
-        cell = cell.ravel()
+        width = raters.max() + 1
+        cells, cell, counts = np.unique(items * width + raters, return_inverse=True, return_counts=True)
         ordered, starts = scores[np.lexsort((scores, cell))], np.cumsum(counts) - counts
         ranges = np.where(counts > 1, ordered[starts + counts - 1] - ordered[starts], np.nan)
-        return cls(items, raters, _means(cell, scores), ranges)
+        return cls(cells // width, cells % width, _means(cell, scores), ranges)
 
     def means(self) -> Floats:
         return _means(self.items, self.scores)

@@ -116,12 +116,13 @@ def _standing(paired: PairedComparison, candidate: Candidate, group: str) -> Sta
 
 def _subsets(paired: PairedComparison, names: list[str], parser: Parser) -> dict[str, SubsetComparison]:
     evidences = [candidate.evidence for candidate in paired.candidates]
+    best = next(evidence for evidence in evidences if evidence.name == names[0])
     if paired.metric == POOLED:  # Pooling has made one table of them all.
         paired = PairedComparison(evidences, metric="accuracy", tolerance=paired.tolerance, parser=parser)
     return {
         subset: SubsetComparison(
             pairs=[_pair(a, b, leads[a, b], paired.sign) for a, b in combinations(names, 2) if (a, b) in leads],
-            human=human_in(evidences[0], subset),
+            human=human_in(best, subset, parser),
         )
         for subset, leads in paired.subset_leads.items()
     }

@@ -34,7 +34,7 @@ def merged_items(items: Sequence[Item], repeats: list[list[int]]) -> Items:
         first, *_ = own = list(islice(repeated, len(places)))
         merged[places[0]] = replace(
             first,
-            truth=_consensus((row.truth for row in own), first.task),
+            truth=consensus((row.truth for row in own), first.task),
             truths=first.truths and {name: _mean_truth(own, name) for name in first.truths},
             fields={name: _shared(row.fields[name] for row in own) for name in first.fields},
             rows=tuple(zip(places, (row.fields for row in own), strict=True)),
@@ -55,7 +55,7 @@ def merged_answers(evidence: Evidence, merged: list[Item]) -> Evidence:
         keys = [evidence.items[place].key for place, _ in item.rows] if item.rows else [item.key]
         given = [answer for key in keys for answer in evidence.answers.get(key, ())]
         if any(answer.value is not None for answer in given):
-            answers[item.key] = [replace(given[0], value=_consensus((each.value for each in given), item.task))]
+            answers[item.key] = [replace(given[0], value=consensus((each.value for each in given), item.task))]
         elif given:
             answers[item.key] = _as_repeats([answer for answer in given if answer.text] or given)
     failures = {item.key: evidence.failures[item.key] for item in merged if item.key in evidence.failures}
@@ -69,12 +69,12 @@ def _as_repeats(replies: list[Answer]) -> list[Answer]:
     return [replace(reply, repeat=repeat) for repeat, reply in enumerate(replies)]
 
 
-def _consensus(values: Iterable[float | str | None], task: str) -> float | str | None:
+def consensus(values: Iterable[float | str | None], task: str) -> float | str | None:
     """The mean of ratings, or the commonest choice. Where two are level, a pair is tied and a question has none."""
     counts = Counter(value for value in values if value is not None)
     if len(counts) < 2:
         return next(iter(counts), None)
-    if task == "rating":
+    if task in ("rating", "rubric"):
         return fmean(map(float, counts), list(counts.values()))
     (commonest, most), (_, next_most) = counts.most_common(2)
     return commonest if most > next_most else TIE if task == "pair" else None

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
+from statistics import fmean
 
 from asyncbench.config.options import LoadOptions, TableOptions
 from asyncbench.core.errors import SetupError
@@ -10,25 +12,43 @@ from asyncbench.core.item_columns import Items
 from asyncbench.core.items import Item, Notice, Scale, Subset, scale_text
 from asyncbench.tables import Table, number_column
 
-_USUAL_SCALES = [(0, 1), *((low, high) for low in (0, 1) for high in (5, 7, 9, 10))]
+USUAL_SCALES = [(0, 1), *((low, high) for low in (0, 1) for high in (5, 7, 9, 10))]
 
 
 def truth_column(table: Table, options: TableOptions, usual: str, attribute: str | None = None) -> str | None:
     """An attribute's is the column that it names, else the one of its own name, else the table's."""
     if attribute and isinstance(options, LoadOptions):
         if named := options.attributes[attribute]:
-            return table.require(named, f"Correct --attribute {attribute}={named}.")
+            return _named_column(table, named, usual, options, f"Correct --attribute {attribute}={named}.")
         # One unnamed column can't be the truth of several attributes.
         if (own := table.find(attribute)) or (len(options.attributes) > 1 and options.truth_column is None):
             return own
     if options.truth_column is not None:
-        return table.require(options.truth_column, "Correct --truth-column.")
+        return _named_column(table, options.truth_column, usual, options, "Correct --truth-column.")
     return table.find(usual)
+
+
+def _named_column(table: Table, name: str, usual: str, options: TableOptions, remedy: str) -> str | None:
+    """A pattern is returned as it is. With --truths, the name may be that of a column of those tables."""
+    if table.find(name) or (usual == "score" and columns_fitting(table, name)):
+        return table.find(name) or name
+    return None if options.truths else table.require(name, remedy)
+
+
+def columns_fitting(table: Table, name: str) -> list[str]:
+    """The column of this name, or else each that fits it as a pattern, such as `user*`."""
+    if column := table.find(name):
+        return [column]
+    fitting = (column for column in table.columns if fnmatchcase(column.casefold(), name.casefold()))
+    return [table.require(column, "") for column in fitting if column.casefold() not in ("image", "prediction")]
 
 
 def rating_truths(table: Table, column: str | None, options: TableOptions) -> list[float | None]:
     if column is None:
         return [None] * len(table.rows)
+    if column not in table.columns:
+        rows = zip(*(rating_truths(table, rater, options) for rater in columns_fitting(table, column)), strict=True)
+        return [fmean(known) if (known := [score for score in row if score is not None]) else None for row in rows]
     remedy = "Correct it, or empty the cell to leave the row out of the metrics."
     truths = number_column(table, column, decimal=options.decimal, remedy=remedy)
     if scale := options.truth_scale:
@@ -51,7 +71,7 @@ def truth_scale_of(
     if scale is None or not known:
         return scale, []
     span = min(known), max(known)
-    rivals = (usual for usual in _USUAL_SCALES if usual != scale and _holds(scale, usual))
+    rivals = (usual for usual in USUAL_SCALES if usual != scale and _holds(scale, usual))
     foot = scale[0], scale[0] + (scale[1] - scale[0]) / 4
     if _holds(scale, span) and not any(_holds(rival, span) for rival in (foot, *rivals)):
         return scale, []

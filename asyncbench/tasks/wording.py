@@ -15,6 +15,7 @@ from asyncbench.core.items import Item, Notice, Scale, scale_text
 from asyncbench.core.levels import level_values
 from asyncbench.tables import Table, cell_text, folded, holds_image, names_a_picture, quoted, read_text
 from asyncbench.tasks.scales import ATTRIBUTE_SCALE, mentions_a_scale, reply_scale, stated_scale
+from asyncbench.tasks.truths import columns_fitting
 
 # A question mark, or a word that instructs in one of the commoner languages.
 _ASKS = re.compile(
@@ -124,7 +125,8 @@ class Wording:
 
     def template(self, text: str, table: Table, *truth_columns: str | None) -> Template:
         markers = {column: f"<image {place}>" for place, column in enumerate(self.image_columns, 1)}
-        return Template(text, table.columns, truths=truth_columns, fixed=markers if len(markers) > 1 else {})
+        truths = [column for name in truth_columns if name for column in columns_fitting(table, name)]
+        return Template(text, table.columns, truths=truths, fixed=markers if len(markers) > 1 else {})
 
     def check_placeholders(self, table: Table) -> None:
         """Refuse a `{word}` in the user's prompt that would not reach the model as the user meant it."""

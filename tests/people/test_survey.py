@@ -1,5 +1,6 @@
 import base64
 import io
+import shlex
 from collections import Counter
 from pathlib import Path
 
@@ -88,3 +89,24 @@ def test_a_survey_that_would_waste_peoples_time_is_refused(cli, generated, flags
     Path("out/plain/00.png").write_bytes(Path("out/plain/00.png").read_bytes()[:45])
     refused = cli("survey", generated, *flags)
     assert (refused.code, cause in refused.err, Path("rate.html").exists()) == (2, True, False), refused.err
+
+
+@pytest.mark.parametrize("joined", [False, True])
+@pytest.mark.parametrize(
+    "command",
+    [("rank", *BY_GENERATOR), ("compare", "--prediction-column", "prediction", "--prediction-column", "other")],
+)
+def test_an_undecided_result_prints_the_survey_of_what_is_not_rated_yet(cli, generated, command, joined):
+    rows = [
+        row | {"other": n % 5, "beauty": f"{1 + n * 5 % 7}" * (n < 14)} for n, row in enumerate(read_table(generated))
+    ]
+    write_table(generated, rows)
+    flags = ("--truth-column", "beauty")
+    if joined:
+        flags = ("--truths", write_table(Path("t.csv"), [{k: row[k] for k in ("image", "beauty")} for row in rows]))
+        write_table(generated, [row | {"beauty": ""} for row in rows])
+    printed = cli(*command, generated, *flags).out
+    words = shlex.split(next(line for line in printed.splitlines() if "asyncbench survey" in line))
+    written = cli(*words[1:], "--json").json
+    assert (written["attributes"], written["scale"]) == (["beauty"], [1, 7])
+    assert set() < set(images_in("survey.html")) <= {row["image"] for row in rows[14:]}

@@ -1,10 +1,12 @@
+import shlex
+import shutil
 from pathlib import Path
 
 from PIL import Image
 
 import asyncbench
 from tests.harness import read_table
-from tests.people.rating import Rater
+from tests.people.rating import Rater, liking
 
 
 def level(image):
@@ -47,3 +49,36 @@ def test_pairs_are_shown_on_random_sides_and_saved_in_the_datas_order(browser, g
     levels = [[level(row["image_a"]), level(row["image_b"])] for row in rows]
     assert [row["winner"] for row in rows] == ["AB"[a < b] for a, b in levels]
     assert {shown == listed for shown, listed in zip(rater.seen[3:], levels, strict=True)} == {True, False}
+
+
+def test_three_raters_correct_a_ranking_that_the_judge_gets_wrong(browser, cli, generated):
+    ranking = ("rank", generated, "--group-column", "generator", "--json")
+    alone = cli(*ranking).json
+    assert alone["best"] == "glossy"
+    assert cli(*shlex.split(alone["survey_command"])[1:], "--limit", 6).code == 0
+    ann, bob, eve = (Rater(browser, "survey.html", name, touch=name == "Bob") for name in ("Ann", "Bob", "=Eve"))
+    ann.answer(8)
+    ann.tab.keyboard.press("Backspace")
+    ann.look()
+    ann.tab.keyboard.press("1" if liking(ann.seen.pop()[0]) > 1 else "5")  # A slip, which she saves and then mends.
+    ann.save("ratings/early.csv")
+    ann.tab.reload()
+    assert ann.tab.inner_text("#count") == "6 of 14"
+    ann.tab.click("#back")
+    for rater, name in ((ann, "ann"), (bob, "bob"), (eve, "eve")):
+        rater.answer()
+        rater.save(f"ratings/{name}.csv")
+    shutil.copy("ratings/bob.csv", "ratings/bob again.csv")
+    assert len({str(rater.seen[3:]) for rater in (ann, bob, eve)}) == 3
+
+    checked = cli(*ranking, "--truths", "ratings").json
+    assert (checked["best"], checked["decided"], checked["survey_command"]) == ("plain", True, None)
+    cli("export", generated, "--truths", "ratings", "--to", "all.csv")
+    rated = [row for row in read_table("all.csv") if row["consensus"]]
+    assert [(float(row["consensus"]), row["raters"]) for row in rated] == [
+        (liking(level(r["image"])), "3") for r in rated
+    ]
+    raters = cli("score", generated, "--truths", "ratings", "--json").json["subsets"]["all"]["human"]["raters"]
+    assert [(r["name"], r["items"], r["repeat_difference"]) for r in raters] == [
+        (n, 12, 0) for n in ("=Eve", "Ann", "Bob")
+    ]

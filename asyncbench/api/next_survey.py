@@ -1,0 +1,46 @@
+"""The `survey` command that would collect what an undecided ranking or comparison lacks."""
+
+import math
+import shlex
+from pathlib import Path
+from typing import Any
+
+from asyncbench.config.options import TRUTH_OPTIONS, ScoreOptions
+from asyncbench.config.validation import as_flags
+from asyncbench.core.items import Scale
+from asyncbench.core.standings import Comparison, Ranking
+from asyncbench.tasks.truths import USUAL_SCALES
+
+_FEWEST_A_GROUP = 10
+
+
+def survey_command(subject: Comparison | Ranking, options: ScoreOptions) -> str | None:
+    """None where the verdict stands, where every item is rated, or where there are no images to show."""
+    evidence = min(subject._evidences, key=lambda each: not each.settings)
+    is_checked = any(item.has_truth for item in evidence.items)
+    unrated = [item for item in evidence.items if not item.has_truth and item.images and not item.options]
+    if (subject.decided and is_checked) or not unrated or not Path(evidence.source).exists():
+        return None
+    if unrated[0].task == "pair" and not evidence.settings:
+        return None
+    about = evidence.benchmark.subsets[unrated[0].subset]
+    reading = TRUTH_OPTIONS if options.truths or not evidence.settings else set()
+    flags: dict[str, Any] = options.model_dump(include={*reading, "images", "lower_is_better"}, exclude_defaults=True)
+    if not evidence.settings:  # A table of predictions doesn't say what was asked.
+        is_named = about.truth_column not in (None, "score") and "*" not in str(about.truth_column)
+        flags = {"attribute": about.truth_column if is_named else "quality", **flags}
+        flags["subset_column"] = options.subset_column
+    if ratings := [item.truth for item in evidence.items if isinstance(item.truth, float)]:
+        flags["scale"] = [f"{end:g}" for end in about.truth_scale or _likeliest_scale(ratings)]
+    if isinstance(subject, Ranking):
+        flags["group_column"] = subject.columns
+        if subject.more_ratings:
+            flags["limit"] = max(_FEWEST_A_GROUP, math.ceil(subject.more_ratings / len(subject.groups)))
+    flags |= {"subset": [] if unrated[0].part_of else getattr(options, "subset", []), "unrated": is_checked}
+    return shlex.join(["asyncbench", "survey", evidence.source, *as_flags(flags), "--html", "survey.html"])
+
+
+def _likeliest_scale(ratings: list[float]) -> Scale:
+    low, high = min(ratings), max(ratings)
+    fitting = [scale for scale in (*USUAL_SCALES, (0, 100)) if scale[0] <= low and high <= scale[1]]
+    return min(fitting, key=lambda scale: (scale[1], -scale[0]), default=(math.floor(low), math.ceil(high)))
