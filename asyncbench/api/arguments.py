@@ -15,7 +15,8 @@ from asyncbench.core.item_columns import Items
 from asyncbench.core.printable import Tabular
 from asyncbench.core.results import Result
 from asyncbench.core.standings import Comparison
-from asyncbench.runner.truths import join_present_truths, with_peoples_ratings
+from asyncbench.datasets.rated_evidence import with_peoples_ratings
+from asyncbench.runner.truths import join_present_truths
 from asyncbench.scoring.fields import with_yardsticks
 from asyncbench.store.folder import RunFolder, StudyFolder
 from asyncbench.store.run import Run

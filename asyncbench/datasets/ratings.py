@@ -144,7 +144,8 @@ def _read_files(
     sources = {attribute: column for named in reversed(columns) for attribute, column in named.items()}
     subsets, doubts = _subsets(answers, items, benchmark, sources, options)
     kept = [notice for notice in benchmark.notices if notice.code not in _OUTDATED]
-    return replace(benchmark, subsets=benchmark.subsets | subsets, notices=(*kept, *notices, *doubts))
+    # Published figures are against the benchmark's own truths, and so can't stand beside scores against these.
+    return replace(benchmark, subsets=benchmark.subsets | subsets, published=(), notices=(*kept, *notices, *doubts))
 
 
 def _subsets(

@@ -12,12 +12,13 @@ from asyncbench.config.settings import check_fit
 from asyncbench.core.columns import hashes_of
 from asyncbench.core.errors import SetupError
 from asyncbench.core.item_columns import Dataset, Items
+from asyncbench.datasets.rated_evidence import with_peoples_ratings
 from asyncbench.images.store import ImageStore
 from asyncbench.runner.command import Command, spec_of
 from asyncbench.runner.identity import CHOSEN_BY_US, has_same_data, how_to_add_truths, with_settings_of
 from asyncbench.runner.image_changes import current_hash, mark_changed_images
 from asyncbench.runner.loading import load_data, stamp_of
-from asyncbench.runner.truths import join_present_truths, with_peoples_ratings
+from asyncbench.runner.truths import join_present_truths
 from asyncbench.scoring.breakdowns import breakdown_fields
 from asyncbench.scoring.fields import with_yardsticks
 from asyncbench.store.fingerprints import digest

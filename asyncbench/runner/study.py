@@ -9,13 +9,13 @@ from asyncbench.config.options import Parser
 from asyncbench.core.columns import Places
 from asyncbench.core.errors import SetupError
 from asyncbench.core.items import Item
+from asyncbench.datasets.rated_evidence import with_peoples_ratings
 from asyncbench.runner.budget import Budget
 from asyncbench.runner.command import Command
 from asyncbench.runner.context import INTERRUPTED, TERMINATED
 from asyncbench.runner.opening import open_run
 from asyncbench.runner.runner import Runner
 from asyncbench.runner.study_file import Study
-from asyncbench.runner.truths import with_peoples_ratings
 from asyncbench.store.manifest import StudyManifest
 from asyncbench.store.run import Run
 from asyncbench.studies.comparison import compare

@@ -1,16 +1,12 @@
-"""Truths are joined to a run when it is scored. No request depends on them, so nothing is bought again."""
+"""A run is scored against its table's present truths. No request depends on them, so nothing is bought again."""
 
 from dataclasses import replace
-from pathlib import Path
 
-from asyncbench.config.options import TRUTH_OPTIONS, LoadOptions, RankOptions, RunOptions, TableOptions
+from asyncbench.config.options import RunOptions
 from asyncbench.core.errors import SetupError
-from asyncbench.core.evidence import Answer, Evidence
 from asyncbench.core.item_columns import Items
 from asyncbench.core.items import Benchmark, Item, Notice
 from asyncbench.datasets import load_source
-from asyncbench.datasets.predictions import PEOPLE
-from asyncbench.datasets.ratings import has_ratings, with_ratings
 from asyncbench.images.store import ImageStore
 from asyncbench.runner.image_changes import current_hash
 from asyncbench.runner.loading import stamp_of, wording_of
@@ -18,33 +14,6 @@ from asyncbench.store.run import Run
 from asyncbench.tasks.repeated_rows import merged_items, repeated_rows
 
 _ABOUT_TRUTHS = ("truth_scale_unknown", "no_truth_column")
-
-
-def with_peoples_ratings(evidence: Evidence, flags: TableOptions | None = None) -> Evidence:
-    """With the truths of --truths or of each rater's own scores: as these flags say, or else as the run was told."""
-    given = flags.model_dump(include=set(TRUTH_OPTIONS), exclude_unset=True) if flags else {}
-    stored = {name: value for name, value in evidence.options.items() if name in LoadOptions.model_fields}
-    if given.get("truths"):  # What the run was told of its own truths says nothing of these.
-        stored = {name: value for name, value in stored.items() if name not in TRUTH_OPTIONS - {"image_column"}}
-    options = LoadOptions.checked(stored | given)
-    if not has_ratings(evidence.benchmark, options):
-        return evidence
-    evidence = evidence.in_memory()
-    try:
-        rated = with_ratings(list(evidence.items), evidence.benchmark, evidence.image_root or Path(), options)
-    except SetupError as error:
-        if given or not stored.get("truths"):
-            raise
-        message = f"The run's own copy of the truths is used, since its --truths can't be read as they were: {error}"
-        return replace(evidence, notices=(*evidence.notices, Notice(code="stored_truths", message=message)))
-    joined = replace(evidence, items=rated.items, benchmark=rated.benchmark, ratings=rated.answers)
-    joined = replace(joined, options=evidence.options | options.model_dump(mode="json", include=set(TRUTH_OPTIONS)))
-    before, after = (each.benchmark.subsets[rated.items[0].subset].truth_column for each in (evidence, joined))
-    if evidence.settings or evidence.name != (before or PEOPLE) or not isinstance(flags, RankOptions):
-        return joined
-    # With no model, people's own ratings stand in the place of its answers.
-    answers = {item.key: [Answer(value=item.truth)] for item in rated.items}
-    return replace(joined, answers=answers, name=after or PEOPLE)
 
 
 def join_present_truths(run: Run) -> None:

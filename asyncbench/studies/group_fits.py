@@ -75,7 +75,7 @@ def _from_ratings(rows: Rows, names: list[str], lower_is_better: bool | None) ->
     unchecked = Notice(
         code="judge_unchecked",
         message="No human rating has checked this ranking. A model may favour some groups, and more images only make "
-        f"it surer. Have people rate about {ENOUGH} random images of each group, and give their --truth-column.",
+        f"it surer. Have people rate about {ENOUGH} random images of each group, and join their ratings with --truths.",
     )
     fit = Fit(
         names=names,

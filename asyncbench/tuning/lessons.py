@@ -2,23 +2,24 @@
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from asyncbench.config.options import LoadOptions, TuneOptions
+from asyncbench.config.options import TRUTH_OPTIONS, LoadOptions, TuneOptions
 from asyncbench.config.scorers import Head
 from asyncbench.config.validation import flag
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Evidence
 from asyncbench.core.items import Item, Scale
 from asyncbench.datasets import asking_of, load_dataset
+from asyncbench.datasets.rated_evidence import with_peoples_ratings
 from asyncbench.datasets.source import chosen_subsets
 from asyncbench.scoring.outcomes import judge
 from asyncbench.stats.jackknife import Floats
 from asyncbench.store.folder import RunFolder
-from asyncbench.store.stored import StoredRun
+from asyncbench.store.run import Run
 from asyncbench.tasks.script import in_parts
 from asyncbench.tasks.truths import with_direction
 from asyncbench.tasks.winners import TIE
@@ -44,9 +45,10 @@ def read_source(source: str, options: TuneOptions) -> Evidence:
     """A run, or a table as a run that has no replies."""
     if (folder := RunFolder(Path(source).expanduser())).exists():
         fixed = options.model_fields_set & LoadOptions.model_fields.keys() - {"seed", "subset", "lower_is_better"}
-        if fixed:
+        if fixed := fixed - (TRUTH_OPTIONS if options.truths else set()):
             raise SetupError(f"{flag(min(fixed))} is for a table. A run keeps the data options that it was given.")
-        return with_direction([StoredRun.read(folder).evidence()], options)[0]
+        (run,) = with_direction([with_peoples_ratings(Run.read(folder).evidence(), options).in_memory()], options)
+        return replace(run, settings={}, answers={}) if options.truths else run  # People then teach, and not the model.
     dataset = load_dataset(source, options, wording=Wording(options, optional=True))
     table = Evidence(
         name=dataset.benchmark.title,
@@ -63,7 +65,8 @@ def read_source(source: str, options: TuneOptions) -> Evidence:
 
 def lessons_of(evidence: Evidence, options: TuneOptions) -> list[Lesson]:
     is_run, subsets = bool(evidence.settings), chosen_subsets(evidence.benchmark.subsets, options.subset)
-    only = next(iter(evidence.settings.get("attributes") or options.attributes), None)
+    asked = LoadOptions(attribute=evidence.options.get("attribute") or options.attribute)
+    only = next(iter(evidence.settings.get("attributes") or asked.attributes), None)
     by_attribute: dict[str | None, list[tuple[Item, float | str | None]]] = defaultdict(list)
     for outcome in judge(evidence):
         if (item := outcome.item).subset in subsets:

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from asyncbench.config.options import TuneOptions
+from asyncbench.tuning.lessons import lessons_of, read_source
 from tests.harness import arguments, read_table, write_table
 
 SCORES = {"ann": [1, 2, 4, 5, None], "bob": [2, 1, 5, 4, 3], "007": [1, 3, None, 5, 4]}
@@ -185,3 +187,21 @@ def test_a_name_that_fits_two_images_is_refused(cli, home):
         "fits 'a/1.jpg' and 'b/1.jpg'"
         in cli("score", table, "--truths", save("t.csv", [{"image": "1.jpg", "score": 1}])).err
     )
+
+
+def test_a_scorer_learns_the_joined_ratings_and_not_the_runs_predictions(cli, server, photos):
+    cli("run", *arguments("images", server))
+    rows = [{"image": row["image"], "score": 1 + n % 5} for n, row in enumerate(read_table(photos)[:12])]
+    options = TuneOptions(model="encoder", out="scorer", truths=[save("t.csv", rows)])
+    for source in ("run", "images"):
+        (lesson,) = lessons_of(read_source(source, options), options)
+        assert list(lesson.labels) == [row["score"] for row in rows]
+
+
+def test_a_studys_truths_start_from_its_file(cli, server, photos):
+    text = f'benchmark = "../images"\nattribute = "beauty"\ntruths = ["../{photos.name}"]\nlimit = 8\n'
+    for name in "ab":
+        text += f'[[models]]\nprovider = "vllm"\nmodel = "{name}"\nbase_url = "{server.url("vllm")}"\n'
+    Path("plans").mkdir()
+    Path("plans/study.toml").write_text(text, encoding="utf-8")
+    assert [model["items"] for model in cli("study", "plans/study.toml", "--json").json["models"]] == [8, 8]
