@@ -175,7 +175,7 @@ def test_a_bad_item_fails_alone(tiny_model):
 
 
 def test_out_of_memory_halves_the_batch_and_goes_on(tiny_model, monkeypatch):
-    requests = mixed_requests(4) * 6
+    requests = [asking(f"Rate picture {number}.", image(number)) for number in range(4)] * 6
     _, expected = ask_all(spec(tiny_model, max_tokens=2), requests[:4])
     sizes, reply = [], Replier.reply
 
@@ -314,6 +314,11 @@ def test_a_models_own_code_runs_only_with_the_flag(tiny_model, tmp_path, monkeyp
     assert not sign.exists()
     assert isinstance(ask_all(spec(folder), mixed_requests(1), trust_remote_code=True)[1][0], Reply)
     assert sign.exists()
+
+
+def test_internvl_is_pointed_to_the_checkpoint_that_needs_no_code_of_its_own():
+    with pytest.raises(SetupError, match="InternVL3-1B-hf"), engine.loading.as_setup_error("OpenGVLab/InternVL3-1B"):
+        raise ValueError("Please pass the argument `trust_remote_code=True`")
 
 
 @pytest.mark.parametrize(("scheduler", "extra"), [(None, "local"), ("tcp://127.0.0.1:1", "cluster")])

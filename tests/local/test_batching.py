@@ -1,4 +1,5 @@
 import sys
+from dataclasses import replace
 
 import pytest
 import torch
@@ -30,6 +31,13 @@ def test_images_of_a_size_go_together():
     sizes = {"a": (300, 300), "b": (20, 20), "c": (280, 310), "d": (25, 20)}
     queue, _ = queued(2, [asking(name, image(0, size)) for name, size in sizes.items()])
     assert [prompts(queue.take()), prompts(queue.take())] == [["a", "c"], ["b", "d"]]
+
+
+def test_a_batch_is_bounded_by_its_pixels_and_large_images_do_not_hold_back_small_ones():
+    large, small = replace(image(0), width=4000, height=3000), image(0)
+    queue, _ = queued(8, [asking("?", large)] * 4 + [asking("?", small)] * 8)
+    queue.halve(first := queue.take())
+    assert [len(first), *(len(queue.take()) for _ in range(3))] == [2, 1, 1, 8]
 
 
 def test_token_ratings_and_written_replies_never_share_a_batch():

@@ -12,6 +12,7 @@ from asyncbench.core.messages import TRANSIENT, Failure, Reply, Request
 CLOSED = Failure(kind=TRANSIENT, cause="stopped", message="The model was unloaded before it replied.")
 _LULL_S = 0.02
 """A batch that is not full leaves once no request has come for this long."""
+_PIXELS_A_PLACE = 4_000_000
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -27,6 +28,7 @@ class Job:
 class BatchQueue:
     def __init__(self, batch_size: int) -> None:
         self.batch_size = batch_size
+        self._most_pixels = batch_size * _PIXELS_A_PLACE
         self._waiting: list[Job] = []
         self._changed = threading.Condition()
         self._last_arrival_s = 0.0
@@ -58,13 +60,16 @@ class BatchQueue:
         oldest = self._waiting[0].request
         alike = [job for job in self._waiting if _form(job.request) == _form(oldest)]
         batch = sorted(alike, key=lambda job: _unlikeness(job.request, oldest))[: self.batch_size]
+        while len(batch) > 1 and _padded_pixels(batch) > self._most_pixels:
+            batch.pop()
         self._waiting = [job for job in self._waiting if job not in batch]
         self._changed.notify()
         return batch
 
-    def shrink_to(self, batch_size: int) -> None:
+    def halve(self, too_large: list[Job]) -> None:
+        """Memory grows with pixels, so batches of smaller images may stay as they are."""
         with self._changed:
-            self.batch_size = min(self.batch_size, batch_size)
+            self._most_pixels = min(self._most_pixels, _padded_pixels(too_large) // 2)
 
     def close(self) -> None:
         with self._changed:
@@ -73,6 +78,10 @@ class BatchQueue:
                 job.finish(CLOSED)
             self._waiting = []
             self._changed.notify_all()
+
+
+def _padded_pixels(batch: list[Job]) -> int:
+    return len(batch) * max(1 + sum(image.width * image.height for image in job.request.images) for job in batch)
 
 
 def _form(request: Request) -> tuple[tuple[str, ...], bool]:

@@ -109,7 +109,7 @@ class Engine:
         # The halves run after the except block, whose traceback holds on to the failed batch's tensors.
         half = (len(batch) + 1) // 2
         if failure.cause == "out_of_memory" and len(batch) > 1:
-            self._queue.shrink_to(half)
+            self._queue.halve(batch)
         if failure.kind == PERMANENT and len(batch) > 1:
             return [batch[half:], batch[:half]]
         for job in batch:

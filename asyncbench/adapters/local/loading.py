@@ -46,8 +46,9 @@ def as_setup_error(name: str) -> Iterator[None]:
         raise
     except Exception as error:
         if "trust_remote_code" in str(error):
+            native = f" {name}-hf, where it exists, needs none." if "InternVL" in name else ""
             raise SetupError(
-                f"{name} comes with code of its own. Read it, and if you trust it, add --trust-remote-code."
+                f"{name} comes with code of its own. Read it, and if you trust it, add --trust-remote-code.{native}"
             ) from error
         if "torchvision" in str(error).lower():
             raise SetupError(
