@@ -88,9 +88,9 @@ class _Folder:
             with replaced(self.path / name) as draft, draft.open("wb") as file:
                 file.writelines(lines)
         except OSError as error:
-            raise WriteError(
-                f"Cannot write {self.path / name}: {error.strerror}. Free some space, and try again."
-            ) from None
+            held = "Check its permissions, and that no program has it open"
+            remedy = held if isinstance(error, PermissionError) else "Free some space"
+            raise WriteError(f"Cannot write {self.path / name}: {error.strerror}. {remedy}, and try again.") from None
 
 
 class RunFolder(_Folder):
