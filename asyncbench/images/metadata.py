@@ -31,9 +31,8 @@ def _jpeg(data: bytes) -> bytes | None:
         return None
     # Phones put further pictures and videos after the end. NumPy finds it several times sooner than `find` does.
     scan = np.frombuffer(data, np.uint8, offset=place)
-    markers = np.flatnonzero(scan[:-1] == 0xFF)
-    end = place + int(markers[scan[markers + 1] == _JPEG_END][0]) + 2
-    return b"".join([*kept, memoryview(data)[place:end]])
+    length = int(((scan[:-1] == 0xFF) & (scan[1:] == _JPEG_END)).argmax())
+    return b"".join([*kept, memoryview(data)[place : place + length + 2]]) if length else None
 
 
 def _png(data: bytes) -> bytes:
