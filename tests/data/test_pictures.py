@@ -8,7 +8,7 @@ import pytest
 from PIL import ExifTags, Image, ImageCms, PngImagePlugin
 
 from asyncbench.core.errors import ImageError, SetupError
-from asyncbench.datasets.image_files import ImageFinder, list_pictures, names_and_paths
+from asyncbench.datasets.image_files import ImageFinder, PathFinder, list_pictures, normalised
 from asyncbench.images.encoding import ImagePolicy, decode, measure, prepare
 from tests.data.making import touch
 
@@ -167,7 +167,8 @@ def test_a_folders_pictures_are_listed_and_those_that_cannot_be_opened_are_count
 
 def test_a_cell_that_is_no_path_is_cut_short_before_any_search(tmp_path):
     touch(tmp_path, "a.jpg")
-    names, paths, _ = names_and_paths(["/9j" + "/abc" * 100_000, "/x" + "y" * 500 + "/a.jpg"], tmp_path)
+    cells = list(map(normalised, ["/9j" + "/abc" * 100_000, "/x" + "y" * 500 + "/a.jpg"]))
+    names, paths = zip(*map(PathFinder(cells, tmp_path).name_and_path, cells), strict=True)
     assert len(names[0]) < 100 and names[1] == "a.jpg"
     finder = ImageFinder(tmp_path)
     assert (finder.fits(paths[0]), finder.nearest(paths[0])) == ([], ["a.jpg"])
