@@ -52,15 +52,15 @@ def relocated(paths: Iterable[str], files: Collection[str]) -> dict[str, str]:
 
     An archive often has a folder more or less than its table says.
     """
-    by_name = defaultdict(list)
+    by_tail = defaultdict(list)
     for file in files:
-        by_name[posixpath.basename(file)].append(file)
+        for slash in re.finditer("/", file):
+            by_tail[file[slash.end() :]].append(file)
     found = {}
     for path in set(paths):
-        namesakes, shorter = by_name[posixpath.basename(path)], path.partition("/")[2]
-        if path in files:
-            found[path] = path
-        elif len(fits := [file for file in namesakes if file.endswith(f"/{path}") or file == shorter]) == 1:
+        shorter = path.partition("/")[2]
+        fits = [path] if path in files else by_tail.get(path) or [shorter] * (shorter in files)
+        if len(fits) == 1:
             found[path] = fits[0]
     claims = Counter(found.values())
     return {path: file for path, file in found.items() if path != file and claims[file] == 1}
@@ -72,8 +72,8 @@ def _unpacked(archive: Path, inner: str) -> Path:
     stat = archive.stat()
     version = blake2b(ascii((str(archive.resolve()), stat.st_size, stat.st_mtime_ns, inner)).encode(), digest_size=8)
     folder = Path(cached_assets_path("asyncbench", "archives", version.hexdigest())).resolve()
-    if not (whole := folder / ".whole").exists():
-        with FileLock(folder.with_suffix(".lock")):
+    with FileLock(folder.with_suffix(".lock")):
+        if not (whole := folder / ".whole").exists():
             try:
                 _unpack(archive, inner, folder)
             except SetupError:

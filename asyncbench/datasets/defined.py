@@ -59,13 +59,16 @@ def load(definition: Definition, wording: Wording, revision: str | None) -> Sour
     subsets = {name: part.subset for name, part in parts.items()} if definition.subsets else {}
     chosen = chosen_subsets(subsets, options.subset) if subsets else ["all"]
     root = options.images or data.root
+    alone = len(chosen) == 1 or len(data.find(*filter(None, (parts[name].file for name in chosen)))) == 1
     items: list[Item] = []
     missing, notices, metric = {}, list[Notice](), ""
     for name in chosen:
         part = parts[name]
         try:
-            table = _prepared(_table(part, data, alone=len(chosen) == 1), part, definition)
-            folder, moved = _images(table, name, part, definition, options, data)
+            table = _prepared(
+                _table(part, data, any_name=len(parts) == 1 or (alone and not part.file)), part, definition
+            )
+            folder, moved = _images(table, name, part, definition, options.images, data, alone=alone)
         except _Missing as error:
             missing[name] = str(error)
             continue
@@ -99,12 +102,13 @@ def _located(definition: Definition, location: str) -> str:
     return location if is_hub_address(location) else str(definition.path.parent / Path(location).expanduser())
 
 
-def _table(part: Part, data: Repository, *, alone: bool) -> Table:
+def _table(part: Part, data: Repository, *, any_name: bool) -> Table:
+    """With `any_name`, a single file that is given as the data is this table, whatever it is called."""
     expected, header = [*expected_columns(part), *(part.pair or ())], not part.no_header
     if not (part.file or data.is_one_file):
         inner = "/".join(filter(None, (data.inner, part.config)))
         return hub.read_split(replace(data, inner=inner), part.split, expected=expected, header=header)
-    name = posixpath.basename(data.inner) if data.is_one_file and alone else part.file or ""
+    name = posixpath.basename(data.inner) if data.is_one_file and any_name else part.file or ""
     if (path := data.find(name).get(name)) is None:
         raise _Missing(f"there is no {part.file or part.config}{_hint(part, 'Its images')}")
     return read_table(path, expected=expected, sheet=part.sheet, header=header)
@@ -162,7 +166,7 @@ def _posed(table: Table, name: str, part: Part, definition: Definition, wording:
 
 
 def _images(
-    table: Table, name: str, part: Part, definition: Definition, options: LoadOptions, data: Repository
+    table: Table, name: str, part: Part, definition: Definition, given: Path | None, data: Repository, *, alone: bool
 ) -> tuple[Path, dict[str, str]]:
     """The folder of a table's image files, and the paths of those that are not where the table says."""
     columns = filter(None, map(table.find, (*(part.pair or ()), *(part.image_column or ["image"]))))
@@ -174,9 +178,9 @@ def _images(
     # Two subsets may each have a 1.jpg, and then only the folder that it is in shows whose it is.
     is_distinct = "/" in paths[0] or not definition.subsets
     homes = [table.path.parent, *([*table.path.parents[1:4], data.root] if is_distinct else [])]
-    if given := options.images:
+    if given:
         homes = [given / inner / name for inner in ("", part.domain or "", f"benchmark/VR/{part.domain}")]
-        if is_distinct or list(map(folded, options.subset)) == [folded(name)] or data.is_one_file:
+        if is_distinct or alone:
             homes += [given / folder_in_archive(part.images or ""), given]
     elif part.images and not is_hub_address(part.images):
         homes = []

@@ -32,6 +32,7 @@ COMMANDS = {
         *FIRST_COMMANDS,
         ("photos.csv", "--provider", "openai", "--attribute", "light=score", "--attribute", "calm", "--reasons"),
         ("photos.csv", "--provider", "anthropic", "--attribute", "light=score", "--draw-pairs", 8),
+        ("unipercept-vqa", "--data", "UniPercept", "--provider", "openai"),
         ("inside.parquet", "--provider", "openai", "--attribute", "light=score"),
         ("inside.csv", "--provider", "anthropic", "--attribute", "light=score", "--max-image-side", 32),
     ],
@@ -68,6 +69,8 @@ def write_data(home):
     listed = [{"image": r["image"].replace("/", "/Funniness/"), "prompt": "Funny?", "score": 5} for r in rows]
     (home / "cogip/metadata_test.jsonl").write_text("\n".join(map(json.dumps, listed)), encoding="utf-8")
     listed = [{"image": Path(row["image"]).name, "gt_score": float(row["score"])} for row in rows]
+    asked = [question | {"image": f"benchmark/VR/IQA/SPAQ/image/{row['image']}"} for row in listed]
+    (home / "UniPercept/benchmark/UniPercept-Bench-IQA.json").write_text(json.dumps(asked), encoding="utf-8")
     spaq.with_name("SPAQ.json").write_text(json.dumps(listed), encoding="utf-8")
 
 
