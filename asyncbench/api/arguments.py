@@ -125,7 +125,12 @@ def evidence_of(run: Run, items: Items | None = None, flags: SourceOptions | Non
 
 
 def evidences_of(sources: Iterable[Opened], options: SourceOptions, *, streamed: bool = False) -> list[Evidence]:
-    """One for each run, each run of a study, and each column of a table's predictions, under names that differ."""
+    found = read_evidences(sources, options)
+    return as_rivals(found if streamed else [each.in_memory() for each in found], options)
+
+
+def read_evidences(sources: Iterable[Opened], options: SourceOptions) -> list[Evidence]:
+    """One for each run, each run of a study, and each column of a table's predictions."""
     found: list[Evidence] = []
     for place, source in enumerate(sources, 1):
         if isinstance(source, Table) and str(source.path) in [each.source for each in found]:
@@ -140,7 +145,12 @@ def evidences_of(sources: Iterable[Opened], options: SourceOptions, *, streamed:
         else:
             folders = study.runs() if (study := StudyFolder(source)).exists() else [RunFolder(source)]
             found += (evidence_of(read_run(folder, options), flags=options) for folder in folders)
-    found = with_direction(found if streamed else [each.in_memory() for each in found], options)
+    return found
+
+
+def as_rivals(evidences: Sequence[Evidence], options: SourceOptions) -> list[Evidence]:
+    """With one direction for their truths, and under names that differ."""
+    found = with_direction(evidences, options)
     return _named_apart([replace(each, image_root=options.images or each.image_root) for each in found])
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from asyncbench.api.arguments import Frame, RunLike, data_of, evidence_of, folder_of, keywords_of, split_function
+from asyncbench.api.baselines import read_baselines
 from asyncbench.api.keywords import ResumeKeywords, RunKeywords, StudyKeywords
 from asyncbench.api.reading import compare_study, result_of
 from asyncbench.config.options import CompareOptions, ReportOptions, ResumeOptions, RunOptions, StudyOptions
@@ -77,12 +78,16 @@ async def resume_in(
         raise SetupError(f"'{min(personal)}' belongs to one model. Change it in the study's file, and run that again.")
     for_each = ResumeOptions(**changes.model_dump(exclude_unset=True, exclude={"budget"}))
     commands = [command_to_resume(run, for_each) for run in folder.runs()]
-    return await _conduct(context, Study(folder=folder, manifest=manifest, commands=commands, reports=ReportOptions()))
+    return await _conduct(
+        context,
+        Study(folder=folder, manifest=manifest, commands=commands, reports=StudyOptions(baselines=changes.baselines)),
+    )
 
 
 async def _carry_out(context: Context, commands: Iterable[Command]) -> Result:
     async with AsyncExitStack() as stack:
         command, run = await _open_the_first(commands, stack)
+        read_baselines(command.options.baselines)  # A wrong file is better found now than in the morning.
         runner = Runner(command, run, budget_for(run), context, stack)
         await runner.connect()
         runner.begin()
@@ -109,6 +114,7 @@ async def _open_the_first(commands: Iterable[Command], stack: AsyncExitStack) ->
 async def _conduct(context: Context, study: Study) -> Comparison:
     from asyncbench.runner.study import Conductor, open_study
 
+    read_baselines(study.reports.baselines, study.manifest.benchmarks)
     async with AsyncExitStack() as stack:
         for folder in (study.folder, *(command.folder for command in study.commands)):
             stack.enter_context(folder.locked())
@@ -129,5 +135,5 @@ async def _conduct(context: Context, study: Study) -> Comparison:
             await conductor.conduct()
     if all(runner.stopped and runner.stopped.code == SETUP for runner in runners):
         raise SetupError(" ".join(f"{s.run.manifest.name}: {s.stopped.message}" for s in runners if s.stopped))
-    files = study.reports.model_dump(include=set(ReportOptions.model_fields))
+    files = study.reports.model_dump(include={*ReportOptions.model_fields, "baselines"})
     return compare_study(study.folder, runs, CompareOptions(**files, parser=options.parser, by=options.by))

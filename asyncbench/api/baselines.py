@@ -1,6 +1,6 @@
 """The figures of --baselines, each joined to the benchmark that it is about."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,18 +12,25 @@ from asyncbench.scoring.published import published_for
 from asyncbench.tables import cell_text, folded
 
 
+def read_baselines(path: Path | None, benchmarks: Collection[str] = ()) -> list[Published]:
+    if path is None:
+        return []
+    from asyncbench.datasets.published import read_published
+
+    figures, names = read_published(path), dict.fromkeys(benchmarks)
+    if len(names) > 1 and any(folded(figure.subset) == "all" for figure in figures):
+        raise SetupError(f"{path}: 'all' could be any of {', '.join(names)}. Write the benchmark's name there.")
+    return figures
+
+
 def with_baselines(groups: Mapping[str, Sequence[Evidence]], path: Path | None) -> dict[str, list[Evidence]]:
     """`groups` has each benchmark's evidences, by its name. The first's are warned of figures that are left out."""
     joined = {name: list(evidences) for name, evidences in groups.items()}
-    if path is None:
+    if not (figures := read_baselines(path, groups)):
         return joined
-    from asyncbench.datasets.published import read_published
-
-    figures, shown = read_published(path), set()
-    if len(groups) > 1 and any(figure.subset == "all" for figure in figures):
-        raise SetupError(f"{path}: 'all' could be any of {', '.join(groups)}. Write the benchmark's name there.")
+    shown = set()
     for name, evidences in groups.items():
-        labels = _labels(name, evidences[0], in_several=len(groups) > 1)
+        labels = _labels(name, evidences[0])
         own = {f: replace(f, subset=labels[folded(f.subset)]) for f in figures if folded(f.subset) in labels}
         joined[name] = [_with_figures(evidence, list(own.values())) for evidence in evidences]
         fitting = published_for(joined[name], [f.metric for f in own if _has_metric(evidences[0], f.metric)])
@@ -38,12 +45,12 @@ def with_baselines(groups: Mapping[str, Sequence[Evidence]], path: Path | None) 
     return joined
 
 
-def _labels(name: str, evidence: Evidence, *, in_several: bool) -> dict[str, str]:
+def _labels(name: str, evidence: Evidence) -> dict[str, str]:
     """What a figure's subset may be, folded, and what that stands for."""
     benchmark = evidence.benchmark
     parts = {cell_text(item.fields.get(field)) for field in benchmark.breakdowns for item in evidence.items}
     parts |= {*benchmark.subsets, *(subset.domain or "" for subset in benchmark.subsets.values())}
-    wholes = (name, benchmark.title, name if in_several else "all")
+    wholes = (name or benchmark.name, benchmark.title, "all")
     return dict.fromkeys(map(folded, wholes), "all") | {folded(part): part for part in parts}
 
 

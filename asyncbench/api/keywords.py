@@ -102,6 +102,7 @@ class MoneyKeywords(TypedDict, total=False):
 class ScoringKeywords(RaterKeywords, total=False):
     by: str | Sequence[str]
     parser: Literal["robust", "paper"]
+    baselines: str | Path | None
 
 
 class RunKeywords(ScoringKeywords, MoneyKeywords, PaceKeywords, LocalKeywords, AskingKeywords, LoadKeywords, ModelKeywords, total=False):
@@ -155,6 +156,7 @@ class RankKeywords(ScoreKeywords, total=False):
 class StudyKeywords(ReportKeywords, total=False):
     budget: float | None
     out: str | Path | None
+    baselines: str | Path | None
 
 
 class ExportKeywords(SourceKeywords, total=False):

@@ -1,6 +1,6 @@
 """The commands that only read: score, compare, rank, show, status and export. None needs a key or the network."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import Any, TypeVar, Unpack
 from asyncbench.api.arguments import (
     RunLike,
     Source,
+    as_rivals,
     evidence_of,
     evidences_of,
     folder_of,
@@ -16,8 +17,10 @@ from asyncbench.api.arguments import (
     keywords_of,
     narrowed,
     opened,
+    read_evidences,
     read_run,
 )
+from asyncbench.api.baselines import with_baselines
 from asyncbench.api.keywords import CompareKeywords, ExportKeywords, RankKeywords, ScoreKeywords, ShowKeywords
 from asyncbench.api.next_survey import survey_command
 from asyncbench.config.options import (
@@ -36,7 +39,7 @@ from asyncbench.core.exported import Exported
 from asyncbench.core.items import Notice
 from asyncbench.core.messages import PERMANENT
 from asyncbench.core.results import Result, RunList, RunStatus, ScoredColumns, Shown
-from asyncbench.core.standings import Comparison, Ranking
+from asyncbench.core.standings import Comparison, MainTable, Ranking
 from asyncbench.scoring.fields import with_yardsticks
 from asyncbench.scoring.summary import summarise
 from asyncbench.store.folder import RUNS, RunFolder, StudyFolder, runs_in
@@ -63,6 +66,7 @@ def score(source: Source, **options: Unpack[ScoreKeywords]) -> Result | ScoredCo
         results = [result_of(run, checked, evidences[0])]
     else:
         evidences = [with_yardsticks(each, checked) for each in evidences_of([found], checked, streamed=True)]
+        evidences = with_baselines({"": evidences}, checked.baselines)[""]
         results = [holding(summarise(each, by=checked.by, parser=checked.parser), [each]) for each in evidences]
     if isinstance(found, Result):
         state = {name: getattr(found, name) for name in ("stopped", "resume_command", "budget_usd")}
@@ -74,7 +78,10 @@ def score(source: Source, **options: Unpack[ScoreKeywords]) -> Result | ScoredCo
 
 @keywords_of(CompareOptions)
 def compare(*sources: Source | Sequence[Source], **options: Unpack[CompareKeywords]) -> Comparison:
-    """Rank runs, a study's runs, or tables of predictions, with paired intervals."""
+    """Rank runs, a study's runs, or tables of predictions, with paired intervals.
+
+    Runs of several benchmarks give a `MainTable`.
+    """
     checked = CompareOptions.checked(options)
     found = opened(sources, checked)
     if not found:
@@ -83,8 +90,11 @@ def compare(*sources: Source | Sequence[Source], **options: Unpack[CompareKeywor
     if len(found) == 1 and isinstance(only, Path) and (study := StudyFolder(only)).exists():
         return compare_study(study, [read_run(run, checked) for run in study.runs()], checked)
     from asyncbench.studies.comparability import with_tables_aligned
+    from asyncbench.studies.main_table import by_benchmark
 
-    return _reported(_compared(with_tables_aligned(evidences_of(found, checked)), checked), checked)
+    groups = by_benchmark([each.in_memory() for each in read_evidences(found, checked)])
+    groups = {name: with_tables_aligned(as_rivals(own, checked)) for name, own in groups.items()}
+    return _reported(_compared_on_each(groups, checked), checked)
 
 
 @keywords_of(RankOptions)
@@ -161,7 +171,7 @@ def _one_run(run: RunLike) -> Evidence:
 
 
 def result_of(run: Run, options: ScoringOptions, evidence: Evidence | None = None) -> Result:
-    evidence = evidence or evidence_of(run)
+    (evidence,) = with_baselines({"": [evidence or evidence_of(run)]}, options.baselines)[""]
     result = summarise(evidence, by=options.by, parser=options.parser)
     state = _state(run, complete=result.complete)
     return holding(result.model_copy(update=state | {"budget_usd": run.budget_usd}), [evidence])
@@ -169,9 +179,10 @@ def result_of(run: Run, options: ScoringOptions, evidence: Evidence | None = Non
 
 def compare_study(study: StudyFolder, runs: list[Run], options: CompareOptions) -> Comparison:
     manifest, parser = study.read_manifest(), options.parser
-    evidences = with_direction([evidence_of(run, flags=options).in_memory() for run in runs], options)
+    evidences = [evidence_of(run, flags=options).in_memory() for run in runs]
+    groups = {name: with_direction(own, options) for name, own in manifest.by_benchmark(evidences).items()}
     own = {name: getattr(manifest, name) for name in ("metric", "tolerance") if getattr(options, name) is None}
-    comparison = _compared(evidences, options.model_copy(update=own), manifest.prompts)
+    comparison = _compared_on_each(groups, options.model_copy(update=own), manifest.prompts)
     stops = [
         Notice(code=stop.code, message=f"{run.manifest.name}: {stop.message}")
         for run in runs
@@ -180,9 +191,12 @@ def compare_study(study: StudyFolder, runs: list[Run], options: CompareOptions) 
     if manifest.until_decided:
         from asyncbench.studies.racing import next_round
 
-        round_ = next_round(evidences, metric=manifest.metric, tolerance=manifest.tolerance, parser=parser)
+        rounds = [
+            next_round(each, metric=manifest.metric, tolerance=manifest.tolerance, parser=parser)
+            for each in groups.values()
+        ]
         failing = any(failure.kind != PERMANENT for evidence in evidences for failure in evidence.failures.values())
-        complete = round_.decided or not (round_.names or failing)
+        complete = all(each.decided or not (each.names or failing) for each in rounds)
     else:
         complete = all(run.is_complete for run in runs)
     state: dict[str, Any] = {"study": str(study.path), "complete": complete}
@@ -193,6 +207,18 @@ def compare_study(study: StudyFolder, runs: list[Run], options: CompareOptions) 
             "resume_command": resume_command(study.path, runs),
         }
     return _reported(comparison.model_copy(update=state), options)
+
+
+def _compared_on_each(
+    groups: Mapping[str, list[Evidence]], options: CompareOptions, prompts: Sequence[str] = ()
+) -> Comparison:
+    """`groups` has each benchmark's evidences by its name, which is empty where there is only one."""
+    from asyncbench.studies.main_table import main_table
+
+    found = {name: _compared(own, options, prompts) for name, own in with_baselines(groups, options.baselines).items()}
+    if "" in found:
+        return found[""]
+    return holding(main_table(found), [each for comparison in found.values() for each in comparison._evidences])
 
 
 def _compared(evidences: list[Evidence], options: CompareOptions, prompts: Sequence[str] = ()) -> Comparison:
@@ -208,9 +234,14 @@ def _compared(evidences: list[Evidence], options: CompareOptions, prompts: Seque
 
 
 def _reported(subject: _Ranked, options: ScoreOptions) -> _Ranked:
-    subject = subject.model_copy(update={"survey_command": survey_command(subject, options)})
+    if not isinstance(subject, MainTable):
+        subject = subject.model_copy(update={"survey_command": survey_command(subject, options)})
     if not _wants_files(options):
         return subject
+    if isinstance(subject, MainTable):
+        from asyncbench.reports.files import write_main_table
+
+        return _warning(subject, write_main_table(subject, options, parser=options.parser))
     results = [summarise(evidence, by=options.by, parser=options.parser) for evidence in subject._evidences]
     return _warning(subject, _write_reports(subject._evidences, results, subject, options))
 

@@ -268,6 +268,8 @@ class ScoringOptions(RaterOptions):
     """Break the scores down by this field. Repeatable."""
     parser: Parser = "robust"
     """Read replies by our rules, or by the benchmark authors' own."""
+    baselines: Path | None = None
+    """A table of other people's figures to show beside yours: model, subset, metric, value and source."""
 
 
 class RunOptions(ScoringOptions, MoneyOptions, PaceOptions, LocalOptions, AskingOptions, LoadOptions, ModelOptions):
@@ -350,6 +352,8 @@ class StudyOptions(ReportOptions):
     """The most to spend, in USD, over all the models and all resumptions."""
     out: Path | None = None
     """The study's folder (default: under runs/, named after the file)."""
+    baselines: Path | None = None
+    """A table of other people's figures to show beside yours: model, subset, metric, value and source."""
 
 
 class ExportOptions(SourceOptions):

@@ -22,7 +22,7 @@ def describe_main_table(table: MainTable) -> list[Block]:
     def cell(comparison: Comparison, model: Standing | None) -> Cell:
         if model is None:
             return Cell(UNDEFINED)
-        mark = "* " if model.name == comparison.best else "= " if model.name in rivals(comparison) else ""
+        mark = "* " if _is_best(comparison, model) else "= " if model.name in rivals(comparison) else ""
         return Cell(mark + number(model.value), interval(model))
 
     scores, unread = [], []
@@ -33,7 +33,7 @@ def describe_main_table(table: MainTable) -> list[Block]:
     quoted, sources = _quoted(table)
     scores += (Row(label, [*("" if v is None else number(v) for v in own), "", ""]) for label, own in quoted.items())
     header = ["Model", *(f"{name} ({metric_name(each.metric)})" for name, each in table.benchmarks.items())]
-    notes = [f"Brackets hold 95% intervals. * The best. = Tied with the best. {_RANK}", *sources]
+    notes = [f"Brackets hold 95% intervals. * The best of ours. = Tied with it. {_RANK}", *sources]
     title = "Unread: the share of answered items that have no readable answer"
     return [
         Line(f"Models by benchmarks, at a cost of {dollars(table.cost_usd)}", "heading"),
@@ -65,7 +65,7 @@ def main_table_latex(table: MainTable) -> str:
         latex.row(["", *(latex.escaped(latex.legend(each.metric)) for each in columns), "rank", ""]),
     ]
     notes = [
-        "Bold: the best. Underlined: tied with the best. Under a score is its 95% interval, and then the share of "
+        "Bold: the best of ours. Underlined: tied with it. Under a score is its 95% interval, and then the share of "
         f"items with no readable answer, if there are any. {_RANK}",
         *sources,
         f"Scored by {credit(table.versions)}.",
@@ -87,6 +87,10 @@ def main_table_records(table: MainTable) -> tuple[list[str], Iterator[list[Any]]
 
 def _standings(table: MainTable, model: Overall) -> list[Standing | None]:
     return [next((s for s in each.models if s.name == model.name), None) for each in table.benchmarks.values()]
+
+
+def _is_best(comparison: Comparison, model: Standing) -> bool:
+    return any(other.name == comparison.best and other.value == model.value for other in comparison.models)
 
 
 def _rank(model: Overall) -> str:
@@ -113,7 +117,7 @@ def _latex_score(comparison: Comparison, model: Standing | None) -> str:
     if model is None:
         return "--"
     figure = latex.figure(model.value, comparison.metric)
-    style = "textbf" if model.name == comparison.best else "underline" if model.name in rivals(comparison) else None
+    style = "textbf" if _is_best(comparison, model) else "underline" if model.name in rivals(comparison) else None
     evidence = next(each for each in comparison._evidences if each.name == model.name)
     marks = {
         r"\ast": len(domains_of(comparison)) < len(evidence.benchmark.subsets),

@@ -24,6 +24,7 @@ _SETTINGS = {
     "processor_option": "processor options {}",
     "dtype": "{} weights",
 }
+_OTHER_PROTOCOLS = ("prompt", "levels", "shots", "rotate_options")
 _INTERVALS = {"correlation": "Student's on Fisher's z scale", "error": "Student's on a log scale", "share": "Wilson's"}
 _METRICS = {
     "srcc": "Spearman's rank correlation (SRCC)",
@@ -73,8 +74,9 @@ def _data(report: Report) -> Iterator[str]:
     )
     subsets = f", scored on {_joined(result.subsets)}" if list(result.subsets) != ["all"] else ""
     yield f"We used {counted(rows, 'item')} of {benchmark.title}{source}{subsets}."
-    if benchmark.protocol and not evidence.settings.get("prompt"):
-        yield benchmark.protocol
+    if benchmark.protocol and evidence.settings:
+        departs = any(entry.evidence.settings.get(name) for entry in report.entries for name in _OTHER_PROTOCOLS)
+        yield "We departed from the benchmark's own protocol as described below." if departs else benchmark.protocol
     if report.truth_columns and report.truths:
         some = "" if report.truths == len(evidence.items) else f", known for {report.truths:,} of them,"
         lower = any(subset.lower_is_better for subset in benchmark.subsets.values())

@@ -22,7 +22,7 @@ from asyncbench.store.manifest import Manifest
 from asyncbench.tables import Table
 from asyncbench.tasks.wording import own_prompt
 
-_NOT_STORED = {"out", "prompt", "prompt_file", "retry_failed", "trust_remote_code"}
+_NOT_STORED = {"out", "baselines", "prompt", "prompt_file", "retry_failed", "trust_remote_code"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +32,8 @@ class Command:
     spec: RunSpec
     folder: RunFolder
     name: str
+    label: str = ""
+    """What a plan and the progress call it, where its name is not enough."""
     frame: Table | None = None
     """The table, where it is in memory."""
     function: Callable[..., Any] | None = None

@@ -86,7 +86,7 @@ def _priced(left: _Left, room_usd: float | None, others_usd: float = 0) -> Plan:
     batch = _batch_plan(run, costs("batch"), room_usd, others_usd) if command.provider.batch else None
     cost_usd = ((command.options.batch and batch) or (command.options.flex and flex) or live).cost_usd
     return Plan(
-        name=run.manifest.name,
+        name=command.label or run.manifest.name,
         run=str(run.folder.path),
         requests=len(requests),
         answered=sum(1 for _ in run.answered_jobs(run.items)),

@@ -1,6 +1,7 @@
 """Several runs, asked about the same items in the same order, under one budget."""
 
 import asyncio
+from dataclasses import replace
 from itertools import zip_longest
 
 import numpy as np
@@ -27,8 +28,16 @@ _PATIENCE_S = 10
 
 
 def open_study(study: Study) -> list[tuple[Command, Run]]:
-    opened = [open_run(command) for command in study.commands]
-    runs = [run for _, run in opened]
+    commands = study.commands
+    if names := study.manifest.benchmarks:
+        commands = [replace(each, label=f"{each.name} on {name}") for each, name in zip(commands, names, strict=True)]
+    opened = [open_run(command) for command in commands]
+    for runs in study.manifest.by_benchmark([run for _, run in opened]).values():
+        _share_items(runs, study.manifest)
+    return opened
+
+
+def _share_items(runs: list[Run], manifest: StudyManifest) -> None:
     # Rows that one model is shown as shots are asked of none.
     common = set.intersection(*(set(run.items.column("key")) for run in runs))
     if not common:
@@ -36,7 +45,7 @@ def open_study(study: Study) -> list[tuple[Command, Run]]:
             "The models have no item in common. A row is known by the cells that are sent with it, so their prompts "
             "must use the same {columns}; and --shots must leave some rows to ask."
         )
-    racing, metric = study.manifest.until_decided, study.manifest.metric
+    racing, metric = manifest.until_decided, manifest.metric
     for run in runs:
         items = run.items.with_keys(common)
         if racing:
@@ -47,7 +56,6 @@ def open_study(study: Study) -> list[tuple[Command, Run]]:
     (next_round if racing else compare)(
         [with_peoples_ratings(run.evidence()).in_memory() for run in runs], metric=metric
     )
-    return opened
 
 
 def _has_a_truth(item: Item) -> bool:
@@ -55,10 +63,14 @@ def _has_a_truth(item: Item) -> bool:
 
 
 class Conductor:
-    """Each model goes at its own pace, in steps that go only as far as the budget can take them all."""
+    """Each model goes at its own pace, in steps that go only as far as the budget can take them all.
+
+    Over several benchmarks, a short budget so buys as many items of each, which makes their intervals alike.
+    """
 
     def __init__(self, runners: list[Runner], budget: Budget, manifest: StudyManifest, parser: Parser) -> None:
         self._runners = runners
+        self._rivals = manifest.by_benchmark(runners).values()
         self._budget = budget
         self._manifest = manifest
         self._parser = parser
@@ -68,7 +80,7 @@ class Conductor:
         self._steps: dict[Runner, asyncio.Task[None]] = {}
 
     def is_decided(self) -> bool:
-        return self._manifest.until_decided and self._next_round().decided
+        return self._manifest.until_decided and all(self._next_round(rivals).decided for rivals in self._rivals)
 
     async def conduct(self) -> None:
         racing = self._manifest.until_decided
@@ -105,16 +117,17 @@ class Conductor:
         return runner in self._steps and runner.silent_s >= _PATIENCE_S
 
     def _plan_round(self) -> None:
-        round_ = self._next_round()
-        for runner in self._runners:
-            if runner.run.manifest.name in round_.names:
-                self._want(runner, runner.order[: round_.size])
+        for rivals in self._rivals:
+            round_ = self._next_round(rivals)
+            for runner in rivals:
+                if runner.run.manifest.name in round_.names:
+                    self._want(runner, runner.order[: round_.size])
 
-    def _next_round(self) -> Round:
+    def _next_round(self, rivals: list[Runner]) -> Round:
         """A model that has stopped, or is still at an earlier round, sits out so that the others can go on."""
         evidences = [
             with_peoples_ratings(each.run.evidence()).in_memory()
-            for each in self._runners
+            for each in rivals
             if not each.stopped and each not in self._steps
         ]
         manifest = self._manifest

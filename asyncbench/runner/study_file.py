@@ -1,4 +1,4 @@
-"""A study's TOML file, as one command for each model and prompt."""
+"""A study's TOML file, as one command for each benchmark, model and prompt."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import Field
 
 from asyncbench.config.benchmarks import benchmark_files
-from asyncbench.config.options import DataOptions, PromptOptions, ReportOptions, RunOptions, StudyOptions
+from asyncbench.config.options import DataOptions, ModelOptions, PromptOptions, ReportOptions, RunOptions, StudyOptions
 from asyncbench.config.providers import find_provider, read_toml
 from asyncbench.config.settings import model_name
 from asyncbench.config.validation import validated
@@ -19,7 +19,7 @@ from asyncbench.runner.identity import slug, source_slug
 from asyncbench.store.folder import RUNS, DamagedError, StudyFolder
 from asyncbench.store.manifest import StudyManifest
 
-_PATH_KEYS = {"benchmark", "data", "images", "prompt_file", "out", *ReportOptions.model_fields}
+_PATH_KEYS = {"benchmark", "data", "images", "prompt_file", "out", "baselines", *ReportOptions.model_fields}
 
 
 class _WholeStudy(StudyOptions):
@@ -27,6 +27,7 @@ class _WholeStudy(StudyOptions):
     until_decided: bool = False
     tolerance: float = Field(default=0.01, ge=0)
     metric: str | None = None
+    benchmarks: list[dict[str, Any]] = []
     models: list[dict[str, Any]] = []
     prompts: dict[str, str | dict[str, Any]] = {}
 
@@ -36,7 +37,7 @@ class Study:
     folder: StudyFolder
     manifest: StudyManifest
     commands: list[Command]
-    reports: ReportOptions
+    reports: StudyOptions
 
 
 def read_study(file: Path, flags: StudyOptions) -> Study:
@@ -45,10 +46,12 @@ def read_study(file: Path, flags: StudyOptions) -> Study:
     whole = validated(_WholeStudy, values | flags.model_dump(exclude_none=True), file=file)
     if not whole.models:
         raise SetupError(f'{file} names no model. Add a [[models]] table with a provider, such as provider = "openai".')
-    folder = StudyFolder(whole.out or RUNS / f"{slug(file.stem)}-{source_slug(whole.benchmark)}")
+    usual = slug(file.stem) if whole.benchmarks else f"{slug(file.stem)}-{source_slug(whole.benchmark)}"
+    folder, benchmarks = StudyFolder(whole.out or RUNS / usual), _benchmarks(whole, file)
     commands: dict[str, Command] = {}
     wordings = {name: _wording(name, given, file) for name, given in whole.prompts.items()}
-    for table, (prompt, wording) in product(whole.models, wordings.items() or [("", {})]):
+    for benchmark, table, (prompt, wording) in product(benchmarks, whole.models, wordings.items() or [("", {})]):
+        source, data = benchmarks[benchmark]
         own = _with_paths_from(file.parent, table)
         name = own.pop("name", None)
         if fixed := [key for key in own if key in _WholeStudy.model_fields or key in DataOptions.model_fields]:
@@ -57,14 +60,15 @@ def read_study(file: Path, flags: StudyOptions) -> Study:
             )
         if twice := [key for key in wording if key in own or (key.startswith("prompt") and key in shared)]:
             raise SetupError(f"{file}: '{twice[0]}' is set both by the prompt '{prompt}' and elsewhere. Keep one.")
-        options = validated(RunOptions, shared | own | wording, file=file)
+        if twice := [key for key in data if key in own or key in wording]:
+            raise SetupError(f"{file}: '{twice[0]}' is set both for '{benchmark}' and for a model or prompt. Keep one.")
+        options = validated(RunOptions, shared | data | own | wording, file=file)
         name = str(name or Path(model_name(find_provider(options.provider), options)).name)
         name, place = (f"{name}/{prompt}", f"{slug(name)}--{slug(prompt)}") if prompt else (name, slug(name))
+        place = f"{slug(benchmark)}--{place}" if benchmark else place
         if place in commands:
             raise SetupError(f"{file}: two models are called '{name}'. Give each a name of its own.")
-        commands[place] = command_to_run(
-            whole.benchmark, options.model_copy(update={"out": folder.path / place}), name=name
-        )
+        commands[place] = command_to_run(source, options.model_copy(update={"out": folder.path / place}), name=name)
     earlier_budget = None
     with suppress(DamagedError):  # It is about to be written again.
         earlier_budget = folder.read_manifest().budget if folder.exists() else None
@@ -75,8 +79,31 @@ def read_study(file: Path, flags: StudyOptions) -> Study:
         tolerance=whole.tolerance,
         metric=whole.metric,
         prompts=list(wordings),
+        benchmarks=[name for name in benchmarks if name for _ in range(len(commands) // len(benchmarks))],
     )
     return Study(folder=folder, manifest=manifest, commands=list(commands.values()), reports=whole)
+
+
+def _benchmarks(whole: _WholeStudy, file: Path) -> dict[str, tuple[str, dict[str, Any]]]:
+    """Each one's source and its own keys, by its name. A single `benchmark` has the empty name."""
+    if not whole.benchmarks:
+        return {"": (whole.benchmark, {})}
+    if "benchmark" in whole.model_fields_set:
+        raise SetupError(f"{file} has both `benchmark` and [[benchmarks]]. Keep one.")
+    found: dict[str, tuple[str, dict[str, Any]]] = {}
+    for table in whole.benchmarks:
+        own = _with_paths_from(file.parent, table)
+        if not isinstance(source := own.pop("benchmark", None), str):
+            raise SetupError(f'{file}: each [[benchmarks]] table needs a `benchmark`, such as benchmark = "qbench".')
+        name = str(own.pop("name", None) or source_slug(source))
+        if fixed := [
+            key for key in own if key in _WholeStudy.model_fields or key in ("parser", *ModelOptions.model_fields)
+        ]:
+            raise SetupError(f"{file}: '{fixed[0]}' is the same for all the benchmarks. Move it out of [[benchmarks]].")
+        if slug(name) in map(slug, found):
+            raise SetupError(f"{file}: two benchmarks are called '{name}'. Give each a name of its own.")
+        found[name] = source, own
+    return found
 
 
 def _wording(name: str, given: str | dict[str, Any], file: Path) -> dict[str, Any]:

@@ -26,7 +26,7 @@ class Supervisor:
         self.clock, self.rng, self._display = context.clock, context.rng, context.display
         self.halt = Halt()
         self.recorder = Recorder(command, run, journal, self.halt)
-        self.progress = Progress(name=run.manifest.name, budget_usd=budget.limit_usd)
+        self.progress = Progress(name=command.label or run.manifest.name, budget_usd=budget.limit_usd)
         self.health = HealthMonitor(
             retries=command.options.retries,
             at_fault={item for item, _, _ in self.ledger.failures},

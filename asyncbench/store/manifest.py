@@ -1,6 +1,8 @@
 """What a run is, and how to carry it on. It never holds a key."""
 
-from typing import Any
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -9,6 +11,8 @@ from asyncbench.core.evidence import Asking
 from asyncbench.core.items import Benchmark, Item
 
 FORMAT = 2
+
+_Each = TypeVar("_Each")
 
 
 class Manifest(BaseModel):
@@ -74,3 +78,12 @@ class StudyManifest(BaseModel):
     metric: str | None
     prompts: list[str] = []
     """The names of its wordings. With any, each run is named MODEL/PROMPT."""
+    benchmarks: list[str] = []
+    """Where it lists its benchmarks: the name of each run's."""
+
+    def by_benchmark(self, of_runs: Sequence[_Each]) -> dict[str, list[_Each]]:
+        """`of_runs` has something for each run, in order. With one `benchmark`, they are all under the empty name."""
+        groups = defaultdict(list)
+        for name, each in zip(self.benchmarks or [""] * len(of_runs), of_runs, strict=True):
+            groups[name].append(each)
+        return groups

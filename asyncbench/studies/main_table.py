@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 from statistics import fmean
 
 from asyncbench.core.errors import SetupError
@@ -15,21 +14,22 @@ from asyncbench.studies.comparability import require_same_data, with_tables_alig
 
 
 def by_benchmark(evidences: Sequence[Evidence]) -> dict[str, list[Evidence]]:
-    """Runs that only differ in their data are more likely a mistake than a table, so those stay in one group."""
+    """By name. Evidences that make no table of models by benchmarks stay in one group, under the empty name."""
+    together = {"": list(evidences)}
+    models = {each.name for each in evidences}
+    # One model on two of the user's own tables is more likely a mistake.
+    if len(models) == len(evidences) or (len(models) == 1 and any(e.benchmark.name == "table" for e in evidences)):
+        return together
     groups: dict[str, list[Evidence]] = defaultdict(list)
     for evidence in sorted(evidences, key=lambda each: (each.benchmark.name == "table", not each.settings)):
         name = evidence.benchmark.name
         if name == "table":
             title = evidence.benchmark.title
-            new = str(Path(evidence.origin or evidence.source)) if title in groups else title
+            new = evidence.origin or evidence.source if title in groups else title
             fits = (key for key, (first, *_) in groups.items() if _is_same_data(first, evidence))
             name = next(fits, new if evidence.settings or not groups else next(iter(groups)))
         groups[name].append(evidence)
-    models = Counter(name for group in groups.values() for name in {each.name for each in group})
-    are_named = all(each.benchmark.name != "table" for each in evidences)
-    if max(models.values(), default=0) > 1 and (are_named or len(models) > 1):
-        return groups
-    return {evidences[0].benchmark.name: list(evidences)} if evidences else {}
+    return groups if len(groups) > 1 else together
 
 
 def _is_same_data(first: Evidence, second: Evidence) -> bool:
