@@ -76,7 +76,7 @@ def verdict_lines(ranking: Ranking) -> list[Line]:
             lines.append(Line(f"Deciding the top place would take at least {more}."))
         else:
             lines.append(Line(f"About {more} would give an even chance of deciding the top place, if the gaps hold."))
-    elif ranking.measure == "human_mean" and ranking.best and not ranking.decided:
+    elif ranking.measure == "human_mean" and ranking.tied:
         lines.append(Line("Rating all of these items is unlikely to decide the top place. It would take more items."))
     return lines
 

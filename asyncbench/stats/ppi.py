@@ -9,6 +9,7 @@ mean over all the rows, it can be freed of the prompts' and the subsets' effects
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -39,8 +40,10 @@ class GroupMeans:
     more_ratings: int | None = None
     """About how many more truths would give an even chance of deciding the top place, if the gaps are as they
     seem. 0 where it is decided, and None where even rating every row would not be enough."""
-    hand_picked: tuple[int, ...] = ()
+    hand_picked: Sequence[int] = ()
     """The groups whose rated rows are unlike the rest, so that their values can't be trusted."""
+    suspected: Sequence[int] = ()
+    """Those where that is less sure, but would be enough to undo the winner's lead."""
     opposed: bool = False
     """Whether the predictions fall as the truths rise, beyond doubt."""
 
@@ -68,6 +71,7 @@ def group_means(predictions: Floats, truths: Floats, layout: Layout) -> GroupMea
     covariance = estimates.covariance + np.diag(_unseen_variance(errors, is_sample=people.counts < items))
     estimates = replace(estimates, covariance=covariance + bool(slope) * slope_variance * np.outer(gaps, gaps))
 
+    picked, suspected = hand_picked(estimates, model, people, layout, slope)
     return GroupMeans(
         estimates=estimates,
         items=items,
@@ -75,7 +79,8 @@ def group_means(predictions: Floats, truths: Floats, layout: Layout) -> GroupMea
         model_means=model.means,
         narrowing=_narrowing(estimates, fit.covariance(people.filled[rows])),
         more_ratings=_more_ratings(estimates, fit.covariance(errors.filled[rows]), people.counts, items),
-        hand_picked=tuple(np.flatnonzero(hand_picked(estimates, model, people, layout, slope)).tolist()),
+        hand_picked=picked,
+        suspected=suspected,
         opposed=_is_opposed(predictions, truths, layout.clusters, raw_slope, slope_variance),
     )
 

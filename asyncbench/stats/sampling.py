@@ -30,8 +30,8 @@ class Sample:
 
 def hand_picked(
     estimates: GroupEstimates, model: Sample, people: Sample, layout: Layout, slope: float
-) -> NDArray[np.bool_]:
-    """The groups whose rated rows differ from the rest beyond doubt, or less surely but by enough to make the winner.
+) -> tuple[list[int], list[int]]:
+    """The groups whose rated rows differ from the rest beyond doubt; and those where that may have made the winner.
 
     `slope` is the one by which the model's ratings corrected the `estimates`.
     """
@@ -47,17 +47,17 @@ def hand_picked(
     eases = [np.bincount(own, people.deviations).astype(float)[own] for own in (layout.clusters, layout.subsets)]
     signals = [model.deviations] if model.known.any() else eases
     alpha = _FALSE_ALARM_RATE / layout.group_count
-    picked = np.asarray(np.any([gaps_in(signal, alpha, _MATERIAL_GAP) for signal in signals], axis=0))
-    if picked.any() or not (slope and estimates.decided):
-        return picked
+    picked = np.flatnonzero(np.any([gaps_in(signal, alpha, _MATERIAL_GAP) for signal in signals], axis=0)).tolist()
+    if picked or not (slope and estimates.decided):
+        return picked, []
     # Had the rows been picked by their quality, the model would show only this share of their gap.
     shown = (model.deviations @ people.deviations) / (people.deviations @ people.deviations)
     biases = gaps_in(model.deviations, ALPHA) * (1 / shown - slope)
     top, values = estimates.order[0], estimates.values - biases
     is_top = np.arange(len(values)) == top
     if (is_top | (values[top] - values > estimates.margins[top])).all():
-        return picked
-    return np.asarray(np.where(is_top, biases > 0, biases < 0))
+        return [], []
+    return [], np.flatnonzero(np.where(is_top, biases > 0, biases < 0)).tolist()
 
 
 def _rated_less_all(signal: Floats, rated: NDArray[np.bool_], layout: Layout) -> tuple[Floats, Floats, Floats]:

@@ -58,6 +58,8 @@ class Fit:
     warnings: list[Notice]
     doubts: list[Notice] = field(default_factory=list)
     """Warnings under which the order may be the wrong one, so that no group is named as the best."""
+    reservations: list[Notice] = field(default_factory=list)
+    """Warnings under which the first group leads, but nothing is decided."""
 
 
 def fit_groups(rows: Rows, names: list[str], lower_is_better: bool | None) -> Fit:
@@ -104,6 +106,15 @@ def _from_ratings(rows: Rows, names: list[str], lower_is_better: bool | None) ->
         about=about,
         warnings=[Notice(code="few_ratings", message=message)] if few else [],
         doubts=list(_rating_doubts(found, names, lower_is_better)),
+        reservations=[_suspicion([names[group] for group in found.suspected])] if found.suspected else [],
+    )
+
+
+def _suspicion(names: list[str]) -> Notice:
+    return Notice(
+        code="ratings_not_random",
+        message=f"The images that people rated seem unlike the rest in {listed(names)}, by enough to have made the "
+        "winner, so nothing is decided. Have people rate more of its images, chosen at random.",
     )
 
 

@@ -147,6 +147,7 @@ def _ranking(
     best = _leader(fit, order)
     warnings = [
         *doubts,
+        *fit.reservations,
         *fit.warnings,
         *_evidence_warnings(fit, order[: order.index(best)] if best is not None else []),
     ]
@@ -169,7 +170,7 @@ def _ranking(
     tied = [] if best is None else [fit.names[group] for group in order[1:] if not estimates.above[best, group]]
     return Ranking(
         best=None if best is None else fit.names[best],
-        decided=best is not None and not tied,
+        decided=best is not None and not (tied or fit.reservations),
         tied=tied,
         groups=groups,
         pairs=[_pair(fit, a, b) for a, b in pairs],
