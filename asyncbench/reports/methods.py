@@ -83,7 +83,8 @@ def _data(report: Report) -> Iterator[str]:
         direction = ", where lower is better" if lower else ""
         yield f"The reference values{some} are from {_columns(report.truth_columns)}{direction}."
     if raters := {rater for own in evidence.ratings.values() for rater, _ in own if rater}:
-        way = "ITU-T P.910's model" if evidence.options.get("consensus") == "p910" else "their mean or majority"
+        way = "ITU-T P.910's model" if evidence.options.get("consensus") == "p910" else "their mean"
+        way = way if benchmark.metric == "srcc" else "majority"
         yield f"The answers of {counted(len(raters), 'rater')} were combined by {way}."
     if any(subset.drawn for subset in benchmark.subsets.values()):
         yield f"Each item is a pair drawn at random (seed {evidence.seed}), which the image with the better value wins."

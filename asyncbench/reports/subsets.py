@@ -103,6 +103,9 @@ def subset_differences_table(comparison: Comparison) -> Table | None:
 def survey_lines(command: str | None) -> list[Line]:
     if command is None:
         return []
-    check = " Check that --scale is that of the ratings so far." * ("--scale" in command)
-    text = f"To have people rate a sample, run this, and add the files that they send back with --truths.{check}"
+    text = "To have people rate a sample, run the command below, and name the files that they send back with --truths."
+    if "--unrated" in command:
+        text += " Name the table of the ratings so far with --truths too." + " Check that --scale is theirs." * (
+            "--scale" in command
+        )
     return [Line(text), Line(command, "command")]

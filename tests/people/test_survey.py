@@ -110,3 +110,7 @@ def test_an_undecided_result_prints_the_survey_of_what_is_not_rated_yet(cli, gen
     written = cli(*words[1:], "--json").json
     assert (written["attributes"], written["scale"]) == (["beauty"], [1, 7])
     assert set() < set(images_in("survey.html")) <= {row["image"] for row in rows[14:]}
+
+    answers = [{"rater": "ann", "image": image, "beauty": 4} for image in images_in("survey.html")]
+    more = ("--truths", write_table(Path("ann.csv"), answers), *(() if joined else ("--truths", generated)))
+    assert cli("score", generated, *flags, *more, "--json").json["overall"]["srcc"]["n"] == 14 + len(answers)
