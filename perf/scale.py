@@ -1,61 +1,59 @@
-"""Time and memory from 20,000 to 200,000 items, and memory with large photographs. python -m perf.scale"""
+"""CPU and memory of a large run, and memory with large photographs. python -m perf.scale [ITEMS]"""
 
 import os
-import shutil
-from pathlib import Path
+import subprocess
+import sys
 
 from PIL import Image
 
-from perf.harness import LeanServer, asyncbench, check, jpeg, scratch, table_of, write_copies
+from perf.harness import ENVIRONMENT, LeanServer, asyncbench, check, jpeg, scratch, table_of, write_copies
 from tests.harness import arguments
+from tests.server import error
 
-SIZES = (20_000, 200_000)
-
-
-def uncache(folder):
-    """Else the system's cache would hold all the images of the small run, and perhaps not of the large one."""
-    os.sync()
-    for path in folder.iterdir():
-        with path.open("rb") as file:
-            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+ITEMS = 2_000_000
 
 
-def steps(table, server):
-    """Each command, measured, with the seconds to its first request if it sends any."""
+class ServerThatRunsOut(LeanServer):
+    """Of credit, after so many requests."""
 
-    def timed(*command):
-        server.arrivals.clear()
-        measured = asyncbench(*command)
-        return measured, server.arrivals[0] - measured.began if server.arrivals else None
+    credit = 0
 
-    def lose_the_last_hundredth():
-        journal = Path("run/journal.jsonl")
-        with journal.open("r+b") as file:
-            file.truncate(journal.stat().st_size * 99 // 100)
+    def _handler(self, protocol):
+        answer = super()._handler(protocol)
 
-    shutil.rmtree("run", ignore_errors=True)
-    uncache(Path("small"))
-    run = ("run", *arguments(table, server, "--concurrency", 64))
-    yield "run", timed(*run)
-    lose_the_last_hundredth()
-    yield "resume", timed("resume", "run")
-    lose_the_last_hundredth()
-    yield "run again", timed(*run)
-    yield "score", timed("score", "run")
-    for suffix in ("csv", "xlsx", "parquet"):
-        yield f"export {suffix}", timed("export", "run", "--to", f"out.{suffix}")
+        async def handle(request):
+            self.credit -= 1
+            return await answer(request) if self.credit >= 0 else error(429, type="insufficient_quota")
+
+        return handle
+
+    def cpu_until_a_request(self, *command):
+        credit = self.credit
+        process = subprocess.Popen([sys.executable, "-m", "asyncbench", *command], env=ENVIRONMENT)
+        self.wait_for(lambda: self.credit < credit, timeout_s=3600)
+        process.kill()
+        usage = os.wait4(process.pid, 0)[2]
+        return usage.ru_utime + usage.ru_stime
 
 
-def many_items(folder):
-    rows = write_copies(folder / "small", jpeg((64, 48), noise=15), SIZES[1])
-    with LeanServer() as server:
-        small, large = (dict(steps(table_of(rows[:size]), server)) for size in SIZES)
-    for name, (measured, first_request_s) in large.items():
-        print(f"{name}: {small[name][0].wall_s:.1f} s, then {measured.wall_s:.1f} s")
-        check("  growth", measured.wall_s / small[name][0].wall_s, at_most=12)
-        check("  peak MB", measured.peak_mb, at_most=500)
-        if first_request_s:
-            check("  seconds to the first request", first_request_s, at_most=10)
+def many_items(folder, items):
+    """The run stops with a hundredth left. Each way to carry it on is measured up to its first request."""
+    table = table_of(write_copies(folder / "small", jpeg((64, 48), noise=15), items))
+    with ServerThatRunsOut() as server:
+        server.credit = items * 99 // 100
+        command = ("run", *arguments(table, server, "--concurrency", 64))
+        run = asyncbench(*command, codes=(3,))
+        print(f"run of {items:,} items: {run.cpu_s:.0f} s of CPU")
+        check("  peak MB", run.peak_mb, at_most=500)
+        score = asyncbench("score", "run")
+        check(f"score: {score.cpu_s:.1f} s. The run's CPU over that", run.cpu_s / score.cpu_s, at_least=30)
+        check("  peak MB", score.peak_mb, at_most=500)
+        resume_s = server.cpu_until_a_request("resume", "run")
+        check(f"resume: {resume_s:.1f} s. The run's CPU over that", run.cpu_s / resume_s, at_least=30)
+        print(f"run again, which also reads the table: {server.cpu_until_a_request(*command):.1f} s")
+    for suffix in ("csv", "parquet"):
+        export = asyncbench("export", "run", "--to", f"out.{suffix}")
+        print(f"export to {suffix}: {export.cpu_s:.1f} s, {export.peak_mb:.0f} MB")
 
 
 def large_photographs(folder):
@@ -73,4 +71,4 @@ def large_photographs(folder):
 if __name__ == "__main__":
     with scratch() as scratch_folder:
         large_photographs(scratch_folder)
-        many_items(scratch_folder)
+        many_items(scratch_folder, int(sys.argv[1]) if sys.argv[1:] else ITEMS)

@@ -11,10 +11,12 @@ from typing import Any, ClassVar, Self, TypeVar, overload
 import numpy as np
 from numpy.typing import NDArray
 
-BATCH_ROWS = 16_384
+BATCH_ROWS = 8192
 """Fewer rows than this stay a plain list, so a small run never waits for Arrow to be imported."""
+# So few objects at a time stay in the processor's cache, and are gone before the garbage collector looks.
+_ROWS_IN_USE = 1024
 # Rows in another order than the stored one are gathered in windows, each of which unpacks every batch.
-_WINDOW_BYTES = 20_000_000
+_WINDOW_BYTES = 12_000_000
 _MOST_WINDOWS = 64
 
 _Row = TypeVar("_Row")
@@ -34,9 +36,8 @@ class Columns(Sequence[_Row]):
         self._tail: list[_Row] = []
         self._places: Places | None = None
         self._last_read: tuple[int, list[_Row]] = (-1, [])
-        for batch in batched(rows):
-            self._tail = batch
-            self._pack_if_full()
+        for row in rows:
+            self.append(row)
 
     @abstractmethod
     def _to_columns(self, rows: list[_Row]) -> Mapping[str, list[Any]]: ...
@@ -57,10 +58,9 @@ class Columns(Sequence[_Row]):
     @classmethod
     def from_batches(cls, batches: list[bytes]) -> Self:
         held = cls()
-        held._batches, last = batches[:-1], held._rows_of(_unpacked(batches[-1]))
-        held._batch_rows = len(_unpacked(batches[0])) if held._batches else max(BATCH_ROWS, len(last))
-        held._packed_rows, held._tail = len(held._batches) * held._batch_rows, last
-        held._pack_if_full()
+        held._batches, held._tail = batches[:-1], held._rows_of(_unpacked(batches[-1]))
+        held._batch_rows = len(_unpacked(batches[0])) if held._batches else BATCH_ROWS
+        held._packed_rows = len(held._batches) * held._batch_rows
         return held
 
     def to_batches(self) -> list[bytes]:
@@ -74,7 +74,9 @@ class Columns(Sequence[_Row]):
 
     def append(self, row: _Row) -> None:
         self._tail.append(row)
-        self._pack_if_full()
+        if len(self._tail) == self._batch_rows:
+            self._batches.append(self._packed(self._tail))
+            self._packed_rows, self._tail = self._packed_rows + self._batch_rows, []
 
     def take(self, places: Places | Sequence[int]) -> Self:
         """These rows, in this order. Nothing is unpacked until they are read."""
@@ -130,11 +132,6 @@ class Columns(Sequence[_Row]):
             self._last_read = batch, self._rows_of(_unpacked(self._batches[batch]))
         return self._last_read[1][row]
 
-    def _pack_if_full(self) -> None:
-        if len(self._tail) == self._batch_rows:
-            self._batches.append(self._packed(self._tail))
-            self._packed_rows, self._tail = self._packed_rows + self._batch_rows, []
-
     def _packed(self, rows: list[_Row]) -> bytes:
         import pyarrow
 
@@ -151,20 +148,21 @@ class Columns(Sequence[_Row]):
         """The packed rows in order, as small Arrow tables of these columns."""
         fields = [list(self.TYPES).index(name) for name in names]
         if self._places is None:
-            yield from (_unpacked(batch, fields) for batch in self._batches.copy())
-            return
+            windows = (_unpacked(batch, fields) for batch in self._batches.copy())
+        else:
+            row_bytes = _unpacked(self._batches[0], fields).nbytes / self._batch_rows
+            size = max(int(_WINDOW_BYTES / (1 + row_bytes)), len(self) // _MOST_WINDOWS, 1)
+            windows = (self._gathered(self._places[at : at + size], fields) for at in range(0, len(self), size))
+        return (window.slice(at, _ROWS_IN_USE) for window in windows for at in range(0, len(window), _ROWS_IN_USE))
+
+    def _gathered(self, places: Places, fields: list[int]) -> Any:
         import pyarrow
 
-        row_bytes = _unpacked(self._batches[0], fields).nbytes / self._batch_rows
-        size = max(int(_WINDOW_BYTES / (1 + row_bytes)), len(self) // _MOST_WINDOWS, 1)
-        for start in range(0, len(self), size):
-            places, back = np.unique(self._places[start : start + size], return_inverse=True)
-            batches, firsts = np.unique(places // self._batch_rows, return_index=True)
-            rows = zip(batches, np.split(places % self._batch_rows, firsts[1:]), strict=True)
-            parts = [_unpacked(self._batches[batch], fields).take(own) for batch, own in rows]
-            window = pyarrow.Table.from_batches(parts).combine_chunks()
-            del parts
-            yield from (window.take(back[first : first + BATCH_ROWS]) for first in range(0, len(back), BATCH_ROWS))
+        order = places.argsort()
+        batches, firsts = np.unique(places[order] // self._batch_rows, return_index=True)
+        rows = zip(batches, np.split(places[order] % self._batch_rows, firsts[1:]), strict=True)
+        parts = pyarrow.Table.from_batches(_unpacked(self._batches[batch], fields).take(own) for batch, own in rows)
+        return parts.combine_chunks().take(order.argsort())
 
 
 class Values(Columns[_Row]):
@@ -181,7 +179,7 @@ class Values(Columns[_Row]):
 
 def batched(rows: Iterable[_Row]) -> Iterator[list[_Row]]:
     remaining = iter(rows)
-    return iter(lambda: list(islice(remaining, BATCH_ROWS)), [])
+    return iter(lambda: list(islice(remaining, _ROWS_IN_USE)), [])
 
 
 def hashes_of(texts: Iterable[object]) -> NDArray[np.int64]:

@@ -10,7 +10,7 @@ import orjson
 
 from asyncbench.core.columns import Columns
 from asyncbench.core.images import ImageRef
-from asyncbench.core.items import Benchmark, Item
+from asyncbench.core.items import Benchmark, Item, first_key
 
 _TEXTS = ("key", "subset", "cluster", "part_of", "task", "prompt")
 
@@ -25,6 +25,10 @@ class Items(Columns[Item]):
 
     def with_keys(self, keys: Collection[str]) -> "Items":
         return self.where(key in keys for key in self.column("key"))
+
+    def repeated_keys(self) -> set[str]:
+        """The first key of each request that several rows send."""
+        return {first_key(key) for key in self.column("key") if "//" in key}
 
     def _to_columns(self, rows: list[Item]) -> Mapping[str, list[Any]]:
         files = [item.images[0].name if len(item.images) == 1 and item.images[0].is_file else None for item in rows]

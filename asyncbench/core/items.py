@@ -136,8 +136,10 @@ class Benchmark:
 
 def first_key(key: str) -> str:
     """Rows that send the same request are keyed KEY, KEY//2 and so on. This is KEY for them all."""
-    first, mark, number = key.rpartition("//")
-    return first if mark and number.isdigit() else key
+    if "//" not in key:
+        return key
+    first, _, number = key.rpartition("//")
+    return first if number.isdigit() else key
 
 
 def rescaled(value: float, source: Scale, target: Scale) -> float:

@@ -119,6 +119,8 @@ def _with_replies_filled_in(table: ItemScores, metric: str) -> Iterable[float]:
             table.columns["truth"][read],
             table.columns["truth"][unread],
         )
+        if table.scale is None:  # The ratings that were given then stand for its ends.
+            lowest, highest = np.clip([lowest, highest], x.min(), x.max())
         apart = Clusters(np.arange(len(x) + len(truths)))
         for fill in _extreme_ratings(x, y, truths, lowest[unread], highest[unread]):
             yield _CORRELATIONS[metric](np.append(x, fill), np.append(y, truths), apart).value

@@ -14,7 +14,7 @@ from asyncbench.core.results import Counts
 from asyncbench.stats.jackknife import Ints
 from asyncbench.tasks.script import Script
 
-MOST_CHECKED = 20_000
+MOST_CHECKED = 10_000
 """The checks for worthless replies look at about this many outcomes."""
 
 

@@ -155,7 +155,7 @@ class Run:
     ) -> Iterator[tuple[Item, list[StoredAnswer], list[Job]]]:
         """Each item, with its replies and its jobs. A request that several rows share is the job of one."""
         rejected = {} if retry_failed else self._failures(PERMANENT)
-        repeated = {first for key in items.column("key") if (first := first_key(key)) != key}
+        repeated = items.repeated_keys()
         taken: set[_Request] = set()
         for item, replies in self.with_replies(items):
             answers = self.counting(item, replies) if replies else ()

@@ -139,8 +139,7 @@ def _add_agreement(table: ItemScores, outcomes: list[Outcome]) -> None:
         if unread.any():
             table.limits[name] = np.array([np.where(unread, end, values) for end in (lowest, highest)])
 
-    given = prediction[~np.isnan(prediction)]
-    low, high = table.scale or ((given.min(), given.max()) if len(given) else (math.nan, math.nan))
+    low, high = table.scale or (-math.inf, math.inf)
     add("prediction", prediction, low, high)
     table.columns["truth"] = table.subset.sign * truth
     if truth_scale := table.subset.truth_scale:

@@ -17,7 +17,8 @@ from asyncbench.tasks.winners import TIE
 def repeated_rows(items: Sequence[Item], group_columns: Sequence[str] = ()) -> list[list[int]]:
     """The rows of each item that has several. Two subsets or groups may each have an image of one name."""
     rows = Items.of(items)
-    repeated = {first for key in rows.column("key") if (first := first_key(key)) != key}
+    if not (repeated := rows.repeated_keys()):
+        return []
     candidates = [place for place, key in enumerate(rows.column("key")) if first_key(key) in repeated]
     places = defaultdict(list)
     for place, item in zip(candidates, rows.take(candidates), strict=True):
@@ -29,6 +30,8 @@ def repeated_rows(items: Sequence[Item], group_columns: Sequence[str] = ()) -> l
 def merged_items(items: Sequence[Item], repeats: list[list[int]]) -> Items:
     """Each set of repeats as one item, in the place of its first row."""
     rows, merged = Items.of(items), {}
+    if not repeats:
+        return rows
     repeated = iter(rows.take([place for places in repeats for place in places]))
     for places in repeats:
         first, *_ = own = list(islice(repeated, len(places)))

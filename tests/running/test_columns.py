@@ -40,6 +40,7 @@ def without_history(result):
 def in_columns(monkeypatch):
     monkeypatch.setattr(columns, "BATCH_ROWS", BATCH_ROWS)
     monkeypatch.setattr(columns, "_WINDOW_BYTES", 2000)
+    monkeypatch.setattr(columns, "_ROWS_IN_USE", 5)
 
 
 @pytest.mark.parametrize("way", WAYS)
