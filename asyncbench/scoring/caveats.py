@@ -27,7 +27,9 @@ def sample_warnings(tables: Iterable[ItemScores]) -> Iterator[Notice]:
         used = counted(table, metrics_of(table)[0])
         if used.any() or np.isfinite(table.columns.get("truth", [])).any():
             items[table.name] = int(used.sum())
-            units[table.name] = np.count_nonzero(np.bincount(table.clusters[used])) if table.clusters.ndim == 1 else items[table.name]
+            units[table.name] = (
+                np.count_nonzero(np.bincount(table.clusters[used])) if table.clusters.ndim == 1 else items[table.name]
+            )
     if few := [f"{name} ({count})" for name, count in items.items() if count < ENOUGH]:
         yield Notice(
             code="few_items",

@@ -130,7 +130,9 @@ def is_complete(evidence: Evidence, counts: Counts | None = None) -> bool:
         counts.items - counts.failed - counts.pending if counts else sum(bool(own) for _, own in evidence.answered())
     )
     rejected = {key for key, failure in evidence.failures.items() if failure.kind == PERMANENT}
-    return answered > 0 and answered + (len(Items.of(evidence.items).with_keys(rejected)) if rejected else 0) == len(evidence.items)
+    return answered > 0 and answered + (len(Items.of(evidence.items).with_keys(rejected)) if rejected else 0) == len(
+        evidence.items
+    )
 
 
 def count(outcomes: list[Outcome]) -> Counts:

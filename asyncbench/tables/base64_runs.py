@@ -117,5 +117,5 @@ def _read_run(path: Path, file: BinaryIO, start: int, opening: bytes) -> bytes:
             run = b"".join([*parts, chunk[: min(ends)]])
             return run.removesuffix(b"\\")  # Of an escaped quote.
         parts.append(chunk)
-        check_size(path, size_bytes=file.tell() - start)
+        check_size(path, size_bytes=file.tell() - start, whole=True)
     return b"".join(parts)

@@ -10,14 +10,14 @@ from typing import TextIO
 
 from asyncbench.core.errors import SetupError
 from asyncbench.tables.grid import HEADER_SEARCH_ROWS, find_header, table_of_grid, trimmed
-from asyncbench.tables.table import MAX_BYTES, Table
+from asyncbench.tables.table import MAX_WHOLE_BYTES, Table
 
 # The tab comes first, so that a table of one column may have commas in its cells. The comma may be a decimal mark.
 _SEPARATORS = "\t;|,"
 
 
 def read_delimited(path: Path, file: TextIO, expected: Collection[str], header: bool) -> Table:
-    former_limit = csv.field_size_limit(MAX_BYTES)  # The default would refuse a long reply.
+    former_limit = csv.field_size_limit(MAX_WHOLE_BYTES)  # The default would refuse a long reply.
     try:
         top = list(islice(file, HEADER_SEARCH_ROWS))
         file.seek(0)

@@ -10,7 +10,7 @@ from typing import Any, TextIO
 from pydantic_core import from_json
 
 from asyncbench.core.errors import SetupError
-from asyncbench.tables.table import folded, names_a_picture, quoted
+from asyncbench.tables.table import MAX_WHOLE_BYTES, check_size, folded, names_a_picture, quoted
 
 _BETWEEN_VALUES = re.compile(r"[\s,\ufeff]*")
 
@@ -29,7 +29,8 @@ def json_rows(path: Path, file: TextIO, expected: Collection[str]) -> Iterable[t
     file.seek(0)
     if not first or (first.startswith("{") and first.endswith("}") and second.startswith("{")):
         return ((n, row) for n, line in enumerate(file, 1) for row in _values(line, f"{path}, row {n}"))
-    text = file.read()
+    text = file.read(MAX_WHOLE_BYTES + 1)
+    check_size(path, size_bytes=len(text), whole=True)
     values = _values(text, str(path))
     if len(values) == 1 and isinstance(values[0], dict):
         return enumerate(_rows_of_object(path, values[0], text, expected), 1)

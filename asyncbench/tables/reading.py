@@ -9,6 +9,7 @@ from typing import Any
 from asyncbench.core.errors import SetupError
 from asyncbench.tables.base64_runs import Base64Runs, share_by_index
 from asyncbench.tables.delimited import read_delimited
+from asyncbench.tables.grid import HEADER_SEARCH_ROWS
 from asyncbench.tables.json_rows import json_rows, parsed
 from asyncbench.tables.parquet import read_parquet
 from asyncbench.tables.table import NO_HEADER_HINT, Table, check_size, quoted, table_of_records
@@ -59,7 +60,7 @@ def read_table(
 
 def read_text(path: Path) -> str:
     with _reading(path):
-        check_size(path, size_bytes=path.stat().st_size)
+        check_size(path, size_bytes=path.stat().st_size, whole=True)
         return path.read_text(encoding="utf-8-sig")
 
 
@@ -70,6 +71,10 @@ def read_json(path: Path) -> Any:
 def _read_text_table(path: Path, expected: Collection[str], header: bool) -> Table:
     images = Base64Runs(path)
     with images.open() as file:
+        # Counting lines takes seconds, where reading as many rows would take many minutes.
+        lines = sum(text.count("\n") for text in iter(lambda: file.read(2**20), ""))
+        check_size(path, rows=lines - HEADER_SEARCH_ROWS)
+        file.seek(0)
         if "json" not in path.suffix.lower():
             return images.resolve_table(read_delimited(path, file, expected, header))
         rows = json_rows(path, file, expected)

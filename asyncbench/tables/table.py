@@ -19,7 +19,7 @@ from asyncbench.core.progress import tracked
 MAX_ROWS = 50_000_000
 MAX_BYTES = 20_000_000_000
 """Of all but the images."""
-MAX_DOCUMENT_BYTES = 1_000_000_000
+MAX_WHOLE_BYTES = 1_000_000_000
 """Of a file that must be read whole, and of one cell."""
 MAX_BYTES_WITH_IMAGES = 50_000_000_000
 
@@ -154,12 +154,16 @@ def json_value(cell: Any) -> Any:
     return f"<{len(cell)} bytes>" if isinstance(cell, bytes) else str(cell)
 
 
-def check_size(path: Path, *, rows: int = 0, size_bytes: int = 0, with_images_bytes: int = 0) -> None:
+def check_size(
+    path: Path, *, rows: int = 0, size_bytes: int = 0, with_images_bytes: int = 0, whole: bool = False
+) -> None:
+    """`whole` says that the `size_bytes` must be in memory at once."""
+    most_bytes = min(MAX_BYTES, MAX_WHOLE_BYTES) if whole else MAX_BYTES
     if rows > MAX_ROWS:
         raise SetupError(f"{path} has more than {MAX_ROWS:,} rows, which is the limit. Split it.")
-    if size_bytes > MAX_BYTES:
+    if size_bytes > most_bytes:
         raise SetupError(
-            f"Apart from any images, {path} holds more than {MAX_BYTES // 10**6:,} MB, which is the limit. Split it."
+            f"Apart from any images, {path} holds more than {most_bytes // 10**6:,} MB, which is the limit. Split it."
         )
     if with_images_bytes > MAX_BYTES_WITH_IMAGES:
         raise SetupError(f"{path} holds more than {MAX_BYTES_WITH_IMAGES // 10**9} GB, which is the limit. Split it.")

@@ -35,7 +35,7 @@ def read_workbook(path: Path, expected: Collection[str], sheet_name: str | None,
 def _check_extent(path: Path) -> None:
     """calamine allocates a sheet's whole rectangle, so one stray cell far away would take gigabytes."""
     with ZipFile(path) as archive:
-        check_size(path, size_bytes=sum(member.file_size for member in archive.infolist()))
+        check_size(path, size_bytes=sum(member.file_size for member in archive.infolist()), whole=True)
         for sheet in (name for name in archive.namelist() if "worksheets/" in name):
             filled, height, columns = 0, 0, set()
             for cell in _FILLED_CELL.finditer(archive.read(sheet)):

@@ -252,3 +252,10 @@ def test_a_file_past_the_limits_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr("asyncbench.tables.table.MAX_BYTES", 10)
     with pytest.raises(SetupError, match="MB, which is the limit"):
         read(path)
+
+
+def test_too_many_lines_are_refused_before_any_is_parsed(tmp_path, monkeypatch):
+    monkeypatch.setattr("asyncbench.tables.table.MAX_ROWS", 1000)
+    (tmp_path / "t.csv").write_text('image\n"a"b\n' + "a.jpg\n" * 2000, encoding="utf-8")
+    with pytest.raises(SetupError, match="more than 1,000 rows"):
+        read_table(tmp_path / "t.csv")
