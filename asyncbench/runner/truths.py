@@ -24,32 +24,40 @@ def join_present_truths(run: Run) -> None:
         return
     try:
         benchmark, rows = _present_rows(run)
+        changed, corrected, gone = _changes(run, rows)
     except SetupError as error:
         message = f"The run's own copy of the truths is used, since its table can't be read as it was: {error}"
         run.notices.append(Notice(code="stored_truths", message=message))
         return
+    run.replace_items(changed)
+    run.update(source_stamp=stamp, benchmark=_with_truths_of(benchmark, manifest.benchmark))
+    if corrected or gone:
+        message = (
+            f"{manifest.source} has changed since the run read it. Its present truths are used: {corrected:,} differ"
+        )
+        lost = f", and {gone:,} items have none, as their rows have gone or their images have changed" if gone else ""
+        run.notices.append(Notice(code="truths_changed", message=f"{message}{lost}."))
+
+
+def _changes(run: Run, rows: Items) -> tuple[dict[int, Item], int, int]:
+    """The items that differ, by their places; how many have another truth; and how many the table no longer has."""
     by_key = {row.key: row for row in rows.with_keys(set(run.items.column("key")))}
-    images = ImageStore(manifest.image_root)
-    changed, corrected, kept = {}, 0, 0
+    images = ImageStore(run.manifest.image_root)
+    changed, corrected, gone = {}, 0, 0
     for place, (item, replies) in enumerate(run.with_replies(run.items)):
         row = by_key.get(item.key)
         is_corrected = row is not None and (row.truth, row.truths) != (item.truth, item.truths)
         seen = {reply.image_hash for reply in run.counting(item, replies).values()}
         # A new truth that came with a new image says nothing of the old reply.
         if row is None or (is_corrected and seen and current_hash(item, images) not in (None, *seen)):
-            kept += 1
+            changed[place] = replace(item, truth=None, truths=item.truths and dict.fromkeys(item.truths))
+            gone += 1
         elif (joined := _joined(item, row)) != item:
             changed[place] = joined
             corrected += is_corrected
-    run.replace_items(changed)
-    if corrected or kept:
-        message = f"{manifest.source} has changed since the run read it. Its present truths are used, and {corrected:,}"
-        message += (
-            f" differ. {kept:,} items keep their old ones, as their rows or images have gone." if kept else " differ."
-        )
-        run.notices.append(Notice(code="truths_changed", message=message))
-    if not kept:
-        run.update(source_stamp=stamp, benchmark=_with_truths_of(benchmark, manifest.benchmark))
+    if 2 * gone > len(run.items):
+        raise SetupError("most of the run's rows have gone, or their images have changed.")
+    return changed, corrected, gone
 
 
 def _present_rows(run: Run) -> tuple[Benchmark, Items]:

@@ -102,6 +102,18 @@ def test_a_corrected_table_is_what_a_run_is_scored_against(cli, server, photos, 
     assert len(server.asked) == 40
 
 
+def test_a_deleted_row_leaves_no_truth_on_the_old_scale(cli, server, photos):
+    before = cli("run", *arguments(photos, server, "--json")).json["overall"]
+    write_table(photos, [row | {"score": 1 + float(row["score"]) / 25} for row in read_table(photos)[3:]])
+    after = cli("score", "run", "--json").json["overall"]
+    assert ("mae" in before, "mae" in after, after["plcc"]["n"], after["plcc"]["value"] > 0.9) == (
+        True,
+        False,
+        37,
+        True,
+    )
+
+
 def test_truths_and_columns_that_are_added_later_join_the_run(cli, server, photos):
     rows = read_table(photos)
     write_table(photos, [{"image": row["image"]} for row in rows])
