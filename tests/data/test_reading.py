@@ -91,27 +91,17 @@ def test_a_merged_cell_holds_for_every_row_beside_it(tmp_path):
 
 
 @pytest.mark.parametrize("stray", [" ", "a note"])
-def test_a_stray_cell_and_formats_far_away_change_nothing(tmp_path, stray):
+def test_a_stray_cell_far_away_changes_nothing(tmp_path, stray):
     with xlsxwriter.Workbook(tmp_path / "t.xlsx") as workbook:
         sheet = workbook.add_worksheet()
         sheet.write_row("B3", ["image", "group"])
         sheet.write_column("B4", ["a.png", "b.png"])
         sheet.merge_range("C4:C5", "cats")
         sheet.write_row("B70000", ["c.png", "dogs"])
-        sheet.write("Z75000", stray)
-        sheet.write_blank("XFD1000000", None, workbook.add_format({"bold": True}))
+        sheet.write("XFD1000000", stray)  # The whole rectangle would take 500 GB.
     table = read(tmp_path / "t.xlsx")
     assert [list(row.values()) for row in table.rows] == [["a.png", "cats"], ["b.png", "cats"], ["c.png", "dogs"]]
     assert list(table.row_numbers) == [4, 5, 70000]
-
-
-def test_a_cell_so_far_away_that_the_sheet_would_take_500_gb_is_refused_with_its_place(tmp_path):
-    with xlsxwriter.Workbook(tmp_path / "t.xlsx") as workbook:
-        sheet = workbook.add_worksheet()
-        sheet.write_column("A1", ["image", "a.png"])
-        sheet.write("XFD1000000", " ")
-    with pytest.raises(SetupError, match=r"1,000,000 rows and 16,384 columns.*delete stray cells"):
-        read(tmp_path / "t.xlsx")
 
 
 def test_scattered_cells_are_refused_before_they_are_made_a_rectangle(tmp_path):
