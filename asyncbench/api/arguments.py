@@ -16,7 +16,6 @@ from asyncbench.core.printable import Tabular
 from asyncbench.core.results import Result
 from asyncbench.core.standings import Comparison
 from asyncbench.datasets.rated_evidence import with_peoples_ratings
-from asyncbench.runner.truths import join_present_truths
 from asyncbench.scoring.fields import with_yardsticks
 from asyncbench.store.folder import RunFolder, StudyFolder
 from asyncbench.store.run import Run
@@ -114,7 +113,10 @@ def read_run(folder: RunFolder, options: SourceOptions) -> Run:
     run = Run.read(folder, price=options.price)
     if options.images:
         run.update(image_root=str(options.images))
-    join_present_truths(run)
+    if run.manifest.table_has_changed:
+        from asyncbench.runner.truths import join_present_truths
+
+        join_present_truths(run)
     return run
 
 

@@ -6,7 +6,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from asyncbench.core.item_columns import Items
 from asyncbench.core.items import Benchmark, Item, Notice, PeoplesAnswers
 from asyncbench.core.levels import LevelKind
 from asyncbench.core.messages import Failure, Finish
@@ -52,7 +51,7 @@ class StreamedAnswers(Mapping[str, Sequence[Answer]]):
 
     @cached_property
     def _by_key(self) -> dict[str, Sequence[Answer]]:
-        return {key: own for key, own in zip(Items.of(self.of_items).column("key"), self.stream(), strict=True) if own}
+        return {item.key: own for item, own in zip(self.of_items, self.stream(), strict=True) if own}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -123,7 +122,10 @@ class Evidence:
 
     def in_memory(self) -> Self:
         """For work that goes through the items many times."""
-        return replace(self, items=list(self.items), answers=dict(self.answers)) if self.is_streamed else self
+        if not self.is_streamed:
+            return self
+        rows = list(self.answered())
+        return replace(self, items=[item for item, _ in rows], answers={item.key: own for item, own in rows if own})
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -46,14 +46,6 @@ def wording_of(options: RunOptions, spec: RunSpec, folder: RunFolder, earlier: M
     )
 
 
-def stamp_of(source: str) -> str | None:
-    """It changes when a table's file does. None where the source is no file."""
-    with suppress(OSError):
-        if (path := Path(source)).is_absolute() and path.is_file():
-            return f"{path.stat().st_size} {path.stat().st_mtime_ns}"
-    return None
-
-
 def _stored_data(command: Command, earlier: Manifest) -> Dataset:
     images, items = command.options.images, command.folder.read_items(earlier)
     has_moved = images is not None and str(images) != earlier.options.get("images")

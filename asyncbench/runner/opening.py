@@ -17,13 +17,13 @@ from asyncbench.images.store import ImageStore
 from asyncbench.runner.command import Command, spec_of
 from asyncbench.runner.identity import CHOSEN_BY_US, has_same_data, how_to_add_truths, with_settings_of
 from asyncbench.runner.image_changes import current_hash, mark_changed_images
-from asyncbench.runner.loading import load_data, stamp_of
+from asyncbench.runner.loading import load_data
 from asyncbench.runner.truths import join_present_truths
 from asyncbench.scoring.breakdowns import breakdown_fields
 from asyncbench.scoring.fields import with_yardsticks
 from asyncbench.store.fingerprints import digest
 from asyncbench.store.folder import DamagedError
-from asyncbench.store.manifest import Manifest
+from asyncbench.store.manifest import Manifest, stamp_of
 from asyncbench.store.older_formats import history_of_orphan
 from asyncbench.store.run import Run
 
@@ -99,7 +99,8 @@ def _opened(command: Command, earlier: Manifest | None, history: dict[str, objec
         memory=dataset.memory,
     )
     _select(run, dataset, earlier if has_bought else None, images)
-    join_present_truths(run)
+    if manifest.table_has_changed:
+        join_present_truths(run)
     _check_options(command, run)
     return command, run
 

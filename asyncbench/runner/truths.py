@@ -9,7 +9,8 @@ from asyncbench.core.items import Benchmark, Item, Notice
 from asyncbench.datasets import load_source
 from asyncbench.images.store import ImageStore
 from asyncbench.runner.image_changes import current_hash
-from asyncbench.runner.loading import stamp_of, wording_of
+from asyncbench.runner.loading import wording_of
+from asyncbench.store.manifest import stamp_of
 from asyncbench.store.run import Run
 from asyncbench.tasks.repeated_rows import merged_items, repeated_rows
 
@@ -17,11 +18,7 @@ _ABOUT_TRUTHS = ("truth_scale_unknown", "no_truth_column")
 
 
 def join_present_truths(run: Run) -> None:
-    """If the run's table is there, and has been saved since the run read it."""
-    manifest = run.manifest
-    stamp = stamp_of(manifest.source)
-    if manifest.benchmark.name != "table" or manifest.options.get("truths") or stamp in (None, manifest.source_stamp):
-        return
+    manifest, stamp = run.manifest, stamp_of(run.manifest.source)
     try:
         benchmark, rows = _present_rows(run)
         changed, corrected, gone = _changes(run, rows)

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -55,6 +57,12 @@ class Manifest(BaseModel):
         )
 
     @property
+    def table_has_changed(self) -> bool:
+        """Whether the user's table is there, and has been saved since it was read."""
+        has_the_truths = self.benchmark.name == "table" and not self.options.get("truths")
+        return has_the_truths and stamp_of(self.source) not in (None, self.source_stamp)
+
+    @property
     def asking(self) -> Asking:
         spec, shots = self.spec, tuple(self.shots)
         return Asking(
@@ -64,6 +72,14 @@ class Manifest(BaseModel):
             system=spec.system,
             shots=shots,
         )
+
+
+def stamp_of(source: str) -> str | None:
+    """It changes when a table's file does. None where the source is no file."""
+    with suppress(OSError):
+        if (path := Path(source)).is_absolute() and path.is_file():
+            return f"{path.stat().st_size} {path.stat().st_mtime_ns}"
+    return None
 
 
 class StudyManifest(BaseModel):

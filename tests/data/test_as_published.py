@@ -91,7 +91,7 @@ def test_answers_that_are_the_texts_of_numeric_options_are_no_positions(tmp_path
     touch(tmp_path, "a.jpg")
 
     def truths(*answers):
-        rows = [{"image": "a.jpg", "question": "How many?", "options": [3, 1, 2], "answer": a} for a in answers]
+        rows = [{"image": "a.jpg", "question": f"{a}: how many?", "options": [3, 1, 2], "answer": a} for a in answers]
         return [item.truth for item in load(write(tmp_path / "t.json", rows)).items]
 
     assert truths("1.0", 2) == ["B", "C"]

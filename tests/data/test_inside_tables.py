@@ -36,9 +36,8 @@ def test_a_run_is_resumed_compared_and_exported_and_only_parquet_gets_the_images
     shutil.move("data", "moved")
     said += [cli("resume", "run"), cli("resume", "run", "--images", "moved")]
     assert [each.code for each in said[1:]] == [2, 0] and "--images" in said[1].err
-    assert sorted(asked.image for asked in server.bought) == sorted(IMAGES)
-    clusters = [item.cluster for item in Run.read(RunFolder(Path("run"))).items]
-    assert clusters[0] == clusters[5] and len(set(clusters)) == 5
+    assert sorted(asked.image for asked in server.bought) == sorted(set(IMAGES))
+    assert [item.truth for item in Run.read(RunFolder(Path("run"))).items] == [2.5, 1, 2, 3, 4]
 
     said += [
         cli("run", *arguments(f"moved/{name}", server, "--model", "gpt-6.1-terra", out="other")),
@@ -63,7 +62,7 @@ def test_a_table_that_was_reordered_or_saved_in_another_format_keeps_its_replies
     assert cli("run", *arguments("t.tsv", server)).code == 0
     Path("t.tsv").unlink()
     assert cli("run", *arguments(write(home / "t.parquet", TABLES["t.parquet"]), server)).code == 0
-    assert len(server.bought) == 6
+    assert len(server.bought) == 5
 
 
 def packed(oasis, count=None):

@@ -126,7 +126,7 @@ def test_a_token_rating_wraps_the_prompt_and_has_a_token_as_its_target(ratings):
         ({"data": "x"}, "--data can't be used"),
         ({"sheet": "x"}, "--sheet is for workbooks"),
         ({"levels": "digits"}, "Add --rating tokens"),
-        ({"images": "absent"}, "not a folder"),
+        ({"images": "absent"}, "neither a folder"),
         ({"shots": 3}, "2 with a truth"),
         ({"shots": 1, "scale": (0, 100)}, "--truth-scale"),
     ],
@@ -178,10 +178,11 @@ def test_keys_survive_added_and_reordered_rows_and_a_corrected_truth(table):
     assert len(set(after.values())) == 4
 
 
-def test_repeated_rows_have_keys_of_their_own_and_one_cluster(table):
-    dataset = rate(table("image,score\na.png,1\nb.png,2\na.png,3\n"))
-    assert len(set(keys(dataset))) == 3
-    assert [item.cluster for item in dataset.items] == ["a.png", "b.png", "a.png"]
+def test_rows_of_one_image_are_one_item_or_else_one_cluster(table):
+    repeated = table("image,score,set\na.png,1,x\nb.png,2,x\na.png,3,y\n")
+    assert [(item.key, item.truth) for item in rate(repeated).items] == [("a.png", 2), ("b.png", 2)]
+    apart = rate(repeated, subset_column="set")
+    assert (len(set(keys(apart))), [item.cluster for item in apart.items]) == (3, ["a.png", None, "a.png"])
     assert [item.cluster for item in rate(table("image\na.png\nb.png\n")).items] == [None, None]
 
 

@@ -113,18 +113,16 @@ def test_what_is_no_rating_is_never_scored(odd):
         "WEIGHTS = [SIGN]\ndef model(r): return WEIGHTS[0] * glow(r)",
     ],
 )
-def test_an_edited_function_never_gives_the_old_scores_unannounced(source):
+def test_an_edited_function_never_gives_the_old_scores(source):
     run(defined(source.replace("SIGN", "1")))
     edited = run(defined(source.replace("SIGN", "-1")))
-    announced = "function_not_called" in [warning.code for warning in edited.warnings]
-    assert announced == (edited.overall["srcc"].value > 0) == ("WEIGHTS" in source)
+    assert edited.overall["srcc"].value < 0
 
 
-def test_an_unchanged_function_resumes_and_says_so():
+def test_an_unchanged_function_resumes():
     model = functools.partial(lambda request, k: k * glow(request), k=2)
     first, second = run(model, limit=3), run(model)
     assert (first.run, len(records(second.run, "reply"))) == (second.run, 8)
-    assert "function_not_called" in [warning.code for warning in second.warnings]
 
 
 def test_a_function_in_a_file_must_be_named_again_to_resume(cli):

@@ -108,7 +108,10 @@ def test_unipercept(cli, server, home, reference_data, request):
     server.answer = lambda asked: str(oracle.rate(asked, lambda _: (0, 100), None))
     command = ("run", "unipercept-vr", "--data", "data", "--skip-missing", "--provider", "openai")
     result = cli(*command, "--base-url", server.url(), "--json").json
-    assert result["counts"]["scored"] == len(server.asked) >= 51_597 / step
+    assert result["counts"]["scored"] >= 51_597 / step
+    assert (
+        result["counts"]["scored"] > len(server.asked) == len({asked.key for asked in server.asked})
+    )  # ISTA's repeats.
     assert {asked.turns[0][1] for asked in server.asked} == {"image/png"}
     for name, pairs in oracle.pairs.items():
         assert values(result["subsets"][name]["metrics"], scipys(pairs)) == pytest.approx(scipys(pairs), abs=1e-9)

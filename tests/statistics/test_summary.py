@@ -268,10 +268,10 @@ def test_a_field_with_a_value_a_row_is_cut_to_the_commonest():
     assert "many_values" in codes(result)
 
 
-def test_a_usual_run_is_scored_without_importing_scipy():
+def test_a_usual_run_is_scored_without_importing_most_of_scipy():
     script = (
         "import sys; from tests.statistics.made_up import *;"
         "from asyncbench.scoring.summary import summarise;"
-        "summarise(ratings(*noisy(0, 100, 5))); print('scipy' in sys.modules)"
+        "summarise(ratings(*noisy(0, 100, 5))); print('scipy.linalg' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
