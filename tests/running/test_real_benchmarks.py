@@ -39,7 +39,7 @@ class Oracle:
         subset, truths = self.rows[number]
         low, high = scale_of(subset)
         rating = round(min(high, max(low, truths[0] + random.Random(number).gauss(0, 0.2) * (high - low))), digits)
-        self.pairs[subset].append((rating, truths.pop()) if len(truths) == 1 else (rating, truths.pop(1)))
+        self.pairs[subset] += [(rating, truth) for truth in truths]
         return rating
 
 
@@ -109,9 +109,7 @@ def test_unipercept(cli, server, home, reference_data, request):
     command = ("run", "unipercept-vr", "--data", "data", "--skip-missing", "--provider", "openai")
     result = cli(*command, "--base-url", server.url(), "--json").json
     assert result["counts"]["scored"] >= 51_597 / step
-    assert (
-        result["counts"]["scored"] > len(server.asked) == len({asked.key for asked in server.asked})
-    )  # ISTA's repeats.
+    assert result["counts"]["scored"] > len(server.asked) == len({asked.key for asked in server.asked})
     assert {asked.turns[0][1] for asked in server.asked} == {"image/png"}
     for name, pairs in oracle.pairs.items():
         assert values(result["subsets"][name]["metrics"], scipys(pairs)) == pytest.approx(scipys(pairs), abs=1e-9)
