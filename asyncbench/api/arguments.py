@@ -141,7 +141,7 @@ def read_evidences(sources: Iterable[Opened], options: SourceOptions) -> list[Ev
             is_told = options.model_fields_set & TRUTH_OPTIONS
             found += (with_peoples_ratings(each, options) if is_told else each for each in source._evidences)
         elif isinstance(source, Table) or source.is_file():
-            from asyncbench.datasets import load_predictions
+            from asyncbench.datasets.predictions import load_predictions
 
             found += (with_peoples_ratings(each, options) for each in load_predictions(source, options))
         else:

@@ -10,7 +10,7 @@ from asyncbench.config.benchmarks import is_study_file
 from asyncbench.config.options import RunOptions, StudyOptions, TuneOptions
 from asyncbench.config.providers import find_provider, provider_files
 from asyncbench.core.results import Plan, Result, Tuned
-from asyncbench.datasets import catalogue
+from asyncbench.datasets.loading import catalogue
 from asyncbench.runner.budget import Budget, budget_for, check_price
 from asyncbench.runner.command import Command, command_to_run
 from asyncbench.runner.identity import in_possible_folders

@@ -12,7 +12,7 @@ from asyncbench.core.item_columns import Dataset, Items
 from asyncbench.core.results import Result
 from asyncbench.core.standings import Comparison
 from asyncbench.core.surveys import Survey
-from asyncbench.datasets import load_dataset
+from asyncbench.datasets.loading import load_dataset
 from asyncbench.datasets.questionnaire import questionnaire
 from asyncbench.store.folder import RunFolder, StudyFolder
 from asyncbench.tables import Table

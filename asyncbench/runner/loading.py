@@ -7,7 +7,7 @@ from asyncbench.config.options import RunOptions
 from asyncbench.config.spec import RunSpec
 from asyncbench.core.errors import SetupError
 from asyncbench.core.item_columns import Dataset
-from asyncbench.datasets import load_dataset
+from asyncbench.datasets.loading import load_dataset
 from asyncbench.runner.command import Command
 from asyncbench.store.folder import RunFolder
 from asyncbench.store.manifest import Manifest

@@ -6,7 +6,7 @@ from asyncbench.config.options import RunOptions
 from asyncbench.core.errors import SetupError
 from asyncbench.core.item_columns import Items
 from asyncbench.core.items import Benchmark, Item, Notice
-from asyncbench.datasets import load_source
+from asyncbench.datasets.loading import load_source
 from asyncbench.images.store import ImageStore
 from asyncbench.runner.image_changes import current_hash
 from asyncbench.runner.loading import wording_of

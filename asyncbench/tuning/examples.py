@@ -17,10 +17,10 @@ from asyncbench.core.errors import ImageError, SetupError
 from asyncbench.core.images import ImageRef
 from asyncbench.core.items import Item, Notice
 from asyncbench.core.messages import Request
-from asyncbench.datasets import asking_of, load_dataset
 from asyncbench.datasets.columns import open_table, row_images
 from asyncbench.datasets.hub import is_hub_address, is_hub_layout
 from asyncbench.datasets.image_files import ImageFinder, likeliest_root
+from asyncbench.datasets.loading import asking_of, load_dataset
 from asyncbench.images.encoding import ImagePolicy, decode
 from asyncbench.images.store import ImageStore
 from asyncbench.tables import quoted

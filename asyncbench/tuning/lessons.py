@@ -13,7 +13,7 @@ from asyncbench.config.validation import flag
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Evidence
 from asyncbench.core.items import Item, Scale
-from asyncbench.datasets import asking_of, load_dataset
+from asyncbench.datasets.loading import asking_of, load_dataset
 from asyncbench.datasets.rated_evidence import with_peoples_ratings
 from asyncbench.datasets.source import chosen_subsets
 from asyncbench.scoring.outcomes import judge

@@ -6,7 +6,7 @@ import xlsxwriter
 
 from asyncbench.config.options import LoadOptions
 from asyncbench.core.evidence import Asking
-from asyncbench.datasets import load_dataset
+from asyncbench.datasets.loading import load_dataset
 from asyncbench.tasks.script import Script
 
 PROMPT = "Rate this from 0 to 10."

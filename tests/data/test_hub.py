@@ -4,8 +4,8 @@ import pytest
 
 from asyncbench.config.options import LoadOptions
 from asyncbench.core.errors import SetupError
-from asyncbench.datasets import load_dataset
 from asyncbench.datasets.hub import is_hub_layout, open_data_set, read_split
+from asyncbench.datasets.loading import load_dataset
 from asyncbench.images.store import ImageStore
 from tests.data.making import PROMPT, rate, write
 from tests.data.pictures import parquet, picture

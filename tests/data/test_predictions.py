@@ -3,7 +3,7 @@ import pytest
 from asyncbench.config.options import PredictionOptions
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Answer, Evidence
-from asyncbench.datasets import load_predictions
+from asyncbench.datasets.predictions import load_predictions
 from asyncbench.reports.export import export
 from asyncbench.scoring.outcomes import judge
 from asyncbench.scoring.summary import summarise

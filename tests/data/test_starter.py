@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from asyncbench.core.errors import SetupError
-from asyncbench.datasets import catalogue
+from asyncbench.datasets.loading import catalogue
 from tests.data.making import keys, load, notices
 
 
