@@ -224,6 +224,8 @@ def _answers(table: Table, column: str, items: list[Item], options: PredictionOp
         return [Answer(value=winner) for winner in winners]
     if items[0].options is None:
         numbers = number_column(table, column, decimal=options.decimal, remedy=_NOT_A_VALUE)
+        if options.lower_is_better and column.partition("_")[0] == "calibrated":  # It runs the same way as the truths.
+            numbers = [None if number is None else sum(options.scale or ()) - number for number in numbers]
         return [Answer(value=number) for number in numbers]
     letters = letter_column(table, column, [item.options or {} for item in items], _NOT_A_VALUE, options)
     return [Answer(value=letter) for letter in letters]

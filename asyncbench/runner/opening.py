@@ -26,6 +26,7 @@ from asyncbench.store.folder import DamagedError
 from asyncbench.store.manifest import Manifest, stamp_of
 from asyncbench.store.older_formats import history_of_orphan
 from asyncbench.store.run import Run
+from asyncbench.tasks.script import Script
 
 # Leaving one of these out of a later command must not lift a cap, or forget a price.
 _KEPT = ("budget", "price", "gpu_price")
@@ -101,6 +102,8 @@ def _opened(command: Command, earlier: Manifest | None, history: dict[str, objec
     _select(run, dataset, earlier if has_bought else None, images)
     if manifest.table_has_changed:
         join_present_truths(run)
+    if earlier and has_bought:
+        _check_shots(run, earlier)
     _check_options(command, run)
     return command, run
 
@@ -137,6 +140,18 @@ def _check_repeats(command: Command, earlier: Manifest | None) -> None:
             f"At the default temperature of 0, --repeats {options.repeats} would buy copies of one answer. Give `run` "
             "a --temperature, such as 1, or --temperature 0 to measure how much the service varies even so."
         )
+
+
+def _check_shots(run: Run, earlier: Manifest) -> None:
+    """A shot shows its truth on the replies' scale, and the truths' scale is no part of a fingerprint."""
+    before, now = (Script(manifest.benchmark, manifest.asking) for manifest in (earlier, run.manifest))
+    for shot in earlier.shots:
+        is_shown = shot.truths or shot.subset in run.manifest.benchmark.subsets
+        if is_shown and before.ideal_reply(shot, 0) != now.ideal_reply(shot, 0):
+            raise SetupError(
+                f"Cannot resume {run.folder.path}: its shots would show other answers, as the truths' scale or "
+                "direction has changed. Restore it, or start a new run with --out."
+            )
 
 
 def _check_options(command: Command, run: Run) -> None:

@@ -45,11 +45,7 @@ class Fingerprints:
                 for shot in manifest.shots
                 if shot.subset == subset
             ]
-            # Where a lower truth is better, a shot shows another answer for the same truth.
-            turned = ["turned"] if shots and any(s.lower_is_better for s in manifest.benchmark.subsets.values()) else []
-            self._contexts[subset] = digest(
-                manifest.spec.stated.decode(), manifest.extras + manifest.restart, shots + turned
-            )
+            self._contexts[subset] = digest(manifest.spec.stated.decode(), manifest.extras + manifest.restart, shots)
         return self._contexts[subset]
 
 

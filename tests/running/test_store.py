@@ -280,3 +280,20 @@ def test_replies_reach_the_disk_while_the_run_goes_on(cli, server, photos, monke
     server.delay_s = 0.3
     cli("run", *arguments(photos, server, "--limit", 4, "--concurrency", 1))
     assert min(synced) < 4 == synced[-1]
+
+
+def test_replies_to_shots_on_two_scales_are_never_mixed(cli, server, photos):
+    command = ("run", *arguments(photos, server, "--shots", 2))
+    cli(*command, "--limit", 3)
+    refused = cli(*command, "--truth-scale", 0, 200)
+    assert (refused.code, "shots" in refused.err, len(server.asked)) == (2, True, 3)
+
+
+@pytest.mark.parametrize("scale", [(), ("--scale", 0, 100, "--truth-scale", 0, 100)])
+def test_a_column_calibrated_to_truths_where_lower_is_better_agrees_with_them(cli, server, photos, scale):
+    write_table(photos, [row | {"score": 100 - float(row["score"])} for row in read_table(photos)])
+    cli("run", *arguments(photos, server, "--lower-is-better"))
+    cli("export", "run", "--calibrate", "--to", "out.csv")
+    again = cli("score", "out.csv", "--prediction-column", "calibrated", "--lower-is-better", *scale, "--json")
+    assert srcc(again) > 0.9
+    assert not scale or again.json["overall"]["mae"]["value"] < 10

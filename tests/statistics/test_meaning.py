@@ -62,7 +62,7 @@ def test_drawn_pairs_are_won_by_the_lower_truth(dmos):
 
 def test_a_shot_shows_a_low_truth_as_a_high_rating(dmos, server, cli):
     def shown(*more):
-        assert cli("run", *arguments(dmos, server, "--shots", 1, "--limit", 2, *more)).code == 0
+        assert cli("run", *arguments(dmos, server, "--shots", 1, "--limit", 2, *more, out=f"run{len(more)}")).code == 0
         said = cli("show", "run", "--json").json["items"][0]["replies"][0]["request"]
         return next(float(each["text"]) for each in said if each["role"] == "assistant")
 
