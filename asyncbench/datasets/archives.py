@@ -35,7 +35,7 @@ def image_folder(location: str) -> Path:
     if not is_hub_address(location) and Path(location).is_dir():
         return Path(location).resolve()
     if not (match := _IN_ARCHIVE.fullmatch(location)):
-        raise SetupError(f"{location} is neither a folder of images nor an archive ({', '.join(ARCHIVE_SUFFIXES)}).")
+        raise SetupError(f"{location} is not a folder of images, or an archive ({', '.join(ARCHIVE_SUFFIXES)}).")
     data = open_repository(match[1], flag="--images", remedy="Give the images' folder or archive with --images.")
     if not data.is_one_file:
         raise SetupError(f"There is no file {data.title}. Give the images' folder or archive with --images.")

@@ -69,8 +69,11 @@ def load_table(table: Table, wording: Wording, root: Path, *, task_name: str | N
     sent = [column for column in posed.sent_columns if column not in image_columns]
     subsets = columns.row_subsets(table, options.subset_column)
     # Pairs link up into one cluster, so their task allows for the images that they share in another way.
-    linked = not options.pair or options.cluster_column or max(map(len, images.refs)) > 2
+    is_wide_pair = options.pair and max(map(len, images.refs)) > 2
+    linked = not options.pair or options.cluster_column or is_wide_pair
     clusters = columns.row_clusters(table, options.cluster_column, images) if linked else [None] * len(subsets)
+    if is_wide_pair:  # That other way is for tables in which every row has just two images.
+        clusters = [cluster or name for cluster, name in zip(clusters, images.names, strict=True)]
     keys = columns.row_keys(table, images.names, options, also=sent)
     rows = zip(keys, images.refs, subsets, clusters, columns.row_fields(table, images), posed.rows, strict=True)
     items = Items(

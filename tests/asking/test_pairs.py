@@ -118,3 +118,12 @@ def test_a_stated_tie_is_scored_and_half_right(cli, server, pairs):
     assert (found["accuracy"], found["accuracy_both_orders"], found["consistency"]) == (0.5, 0, 1)
     items = cli("show", "run", "--json").json["items"]
     assert {(item["prediction"], item["status"]) for item in items} == {("tie", "scored")}
+
+
+def test_a_source_image_stays_in_place_while_the_pair_is_swapped(cli, server, pairs, home):
+    rows = [row | {"source": f"images/{19 - n:04}.jpg" * n} for n, row in enumerate(read_table(pairs)[:2])]
+    given = ("--image-column", "source", "--provider", "openai", "--base-url", server.url(), "--json")
+    assert cli("run", write_table(home / "edits.csv", rows), *PAIR, *given).json["counts"]["scored"] == 2
+    left, right, source = (Path(rows[1][column]).read_bytes() for column in ("left", "right", "source"))
+    shown = {tuple(asked.images) for asked in server.bought if len(asked.images) != 2}
+    assert shown == {(source, left, right), (source, right, left)}

@@ -152,3 +152,13 @@ def test_a_toml_file_alone_adds_a_benchmark(run, cli, photos, home):
 def test_a_wrong_file_is_refused(run, photos, home, line, message):
     refused = run(write(home / "ours.toml", OURS + line))
     assert refused.code == 2 and message in refused.err
+
+
+@pytest.mark.parametrize("name", ["genai-bench", "mmrb2", "csiq"])
+def test_each_kind_takes_shots_and_can_be_shown(run, cli, catalogue, server, name):
+    server.answer = lambda asked: "[[A>B]]" if name == "genai-bench" else "A" if name == "mmrb2" else "50"
+    folder = run(name, "--shots", 1, "--limit", 2).json["run"]
+    assert {role for asked in server.bought for role, _ in asked.messages} == {"user", "assistant"}
+    assert not any("<image" in asked.prompt for asked in server.bought)
+    assert "[image: " in cli("show", folder).out
+    assert cli("score", folder, "--html", "page.html", "--latex", "table.tex", "--methods", "how.txt").code == 0
