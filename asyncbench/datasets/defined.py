@@ -14,7 +14,7 @@ from asyncbench.core.items import Benchmark, Item, Notice
 from asyncbench.datasets import hub
 from asyncbench.datasets.archives import folder_in_archive, image_folder, relocated
 from asyncbench.datasets.columns import expected_columns
-from asyncbench.datasets.image_files import likeliest_root, normalised
+from asyncbench.datasets.image_files import likeliest_root, normalised, packed_hint
 from asyncbench.datasets.own_table import load_table
 from asyncbench.datasets.repository import Repository, is_hub_address, local_repository, open_repository
 from asyncbench.datasets.source import Source, chosen_subsets
@@ -189,9 +189,14 @@ def _images(
     around = local_repository(given) if given else data
     if is_distinct and homes and (moved := relocated(paths, around.names)):
         return around.root, moved
+    for depth in () if given or not homes else (1, 2, 3):  # The paths may start in folders above those that we have.
+        tails = {path: path.split("/", depth)[-1] for path in paths}
+        if folder := likeliest_root([table.path.parent, table.path.parent.parent], list(tails.values()), data):
+            return folder, tails
     if not part.images or (given and not definition.subsets):
         home = homes[0] / "image" if not is_distinct else around.root
-        raise _Missing(f"{home} has none of its images, such as {quoted(paths[0], 200)}{_hint(part, 'They')}")
+        packed = f". {packed_hint(around.names)}".rstrip(". ")
+        raise _Missing(f"{home} has none of its images, such as {quoted(paths[0], 200)}{packed}{_hint(part, 'They')}")
     try:
         folder = image_folder(_located(definition, part.images))
     except SetupError as error:

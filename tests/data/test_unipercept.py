@@ -68,6 +68,25 @@ QUESTIONS = {
 }
 
 
+@pytest.mark.parametrize("top", ["", "UniPercept-Bench-VQA/"])
+@pytest.mark.parametrize("image", ["{}/image/1.jpg", "images/{}.jpg"])
+def test_questions_images_are_found_without_the_folders_that_their_paths_begin_with(tmp_path, top, image):
+    for domain in ("IAA", "IQA"):
+        touch(tmp_path, top + image.format(domain))
+        row = {"image": f"benchmark/VQA/{image.format(domain)}", "question": QUESTIONS["Why"], "answer": "B"}
+        write(tmp_path / f"{top}{domain}/UniPercept-Bench-{domain}.json", [row])
+    dataset = load("unipercept-vqa", data=tmp_path)
+    found = [dataset.image_root / item.images[0].name for item in dataset.items]
+    assert found == [tmp_path / (top + image.format(domain)) for domain in ("IAA", "IQA")]
+
+
+def test_questions_images_that_are_still_packed_are_said_to_be(tmp_path):
+    write_questions(tmp_path, "IAA")
+    (tmp_path / "benchmark/VQA/images/1.jpg").rename(tmp_path / "images.zip")
+    with pytest.raises(SetupError, match="images.zip"):
+        load("unipercept-vqa", data=tmp_path)
+
+
 def write_questions(data, domain, **extra):
     touch(data, "benchmark/VQA/images/1.jpg")
     rows = [{"image": "benchmark/VQA/images/1.jpg", "question": q, "answer": "B"} | extra for q in QUESTIONS.values()]
