@@ -83,7 +83,7 @@ def test_questions_images_are_found_without_the_folders_that_their_paths_begin_w
 def test_questions_images_that_are_still_packed_are_said_to_be(tmp_path):
     write_questions(tmp_path, "IAA")
     (tmp_path / "benchmark/VQA/images/1.jpg").rename(tmp_path / "images.zip")
-    with pytest.raises(SetupError, match="images.zip"):
+    with pytest.raises(SetupError, match=r"images\.zip"):
         load("unipercept-vqa", data=tmp_path)
 
 
