@@ -10,9 +10,13 @@ from pathlib import Path
 import pyarrow
 import pyarrow.parquet
 import pytest
+from PIL import Image
 
+from asyncbench.config.options import TuneOptions
 from tests.asking.common import level
+from tests.data.test_shards import grey, write_shards
 from tests.harness import read_table, write_photos, write_table
+from tests.local.tiny import build_tiny_encoder
 from tests.people.rating import images_in
 from tests.server import noise, rate_brightness
 from tests.test_docs import ROOT, blocks, commands
@@ -39,12 +43,14 @@ def rows(server, home, monkeypatch):
 
 @pytest.fixture
 def follow(cli):
-    def call(name):
+    def call(name, smaller=None):
         """Returns what each command printed."""
         printed = []
         for text in blocks(GUIDES / name, "toml"):
             Path(text.splitlines()[0].removeprefix("# ")).write_text(text, encoding="utf-8")
         for command in commands(GUIDES / name):
+            for shown, small in (smaller or {}).items():
+                command = command.replace(shown, small)
             finished = cli(*shlex.split(command)[1:])
             assert finished.code == 0, f"{command}\n{finished.err}"
             printed.append(finished.out)
@@ -120,3 +126,19 @@ def test_use_a_notebook(rows):
     cells, names = "\n".join(blocks(GUIDES / "use-a-notebook.md", "python")), {"__name__": "notebook"}
     asyncio.run(eval(compile(cells, "guide", "exec", flags=ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), names))
     assert (names["comparison"].best, len(names["rows"])) == ("gpt-6-luna", 48)
+
+
+def test_keep_the_best(follow, cli, server, rows, home, monkeypatch):
+    encoder = build_tiny_encoder(home / TuneOptions.model_fields["model"].default)  # A folder goes before the Hub.
+    monkeypatch.setenv("XDG_CACHE_HOME", str(encoder))
+    write_shards(home / "shards", 2, 40, image=lambda number: grey(3 * number))
+    follow("keep-the-best.md", {"--limit 1000": "--limit 20"})
+    assert len(server.bought) == 20 + 8
+    assert min(int(row["level"]) for row in read_table(Path("finest.csv"))) >= 66
+
+    Path("one").mkdir()
+    Image.new("RGB", (341, 256)).save("one/photo.jpg")
+    judge = ("--attribute", "beauty", "--provider", "openai", "--model", "gpt-6.1-terra")
+    each_usd = cli("plan", "one", *judge, "--json").json["cost_usd"]["expected"]
+    for images in (2_000_000, 1_000, 200_000):
+        assert f"| {images:,} | ${images * each_usd:.2f} |" in (GUIDES / "keep-the-best.md").read_text("utf-8")

@@ -100,6 +100,7 @@ def opened(sources: Iterable[Source | Sequence[Source]], options: Options) -> li
         raise SetupError(f"There is no run or table at {missing}. `asyncbench status` lists the runs.")
     given = options.model_fields_set & PredictionOptions.model_fields.keys() - {"lower_is_better"}
     given -= TRUTH_OPTIONS if getattr(options, "truths", None) else {"truths", "rater_id_column", "consensus"}
+    given -= {"seed"} if getattr(options, "keep", None) else set()  # It breaks ties.
     if given and not any(map(is_table, found)):
         raise SetupError(f"{flag(min(given))} is for scoring a table. A run keeps the data options that it was given.")
     return found

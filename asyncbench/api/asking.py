@@ -5,6 +5,8 @@ from contextlib import AsyncExitStack, ExitStack
 from pathlib import Path
 from typing import Any, Unpack
 
+import numpy as np
+
 from asyncbench.api.arguments import Frame, RunLike, data_of, evidence_of, folder_of, keywords_of, split_function
 from asyncbench.api.baselines import read_baselines
 from asyncbench.api.keywords import ResumeKeywords, RunKeywords, StudyKeywords
@@ -91,7 +93,9 @@ async def _carry_out(context: Context, commands: Iterable[Command]) -> Result:
         runner = Runner(command, run, budget_for(run), context, stack)
         await runner.connect()
         runner.begin()
-        await runner.ask(runner.order)
+        # A disk reads shards far faster in their own order. A sample lies scattered anyway.
+        is_sweep = not command.options.limit and all(ref.is_in_archive for item in run.items[:1] for ref in item.images)
+        await runner.ask(np.arange(len(run.items)) if is_sweep else runner.order)
     if runner.stopped and runner.stopped.code == SETUP:
         raise SetupError(runner.stopped.message)
     return result_of(run, command.options, evidence_of(run, run.selected))

@@ -161,6 +161,8 @@ class StudyKeywords(ReportKeywords, total=False):
 
 class ExportKeywords(SourceKeywords, total=False):
     calibrate: bool
+    keep: str | int | None
+    per: str | None
     parser: Literal["robust", "paper"]
 
 

@@ -156,10 +156,14 @@ def export(run: Source | Sequence[Source], to: str | Path, **options: Unpack[Exp
     checked = ExportOptions.checked({**options, "to": to})
     if not (evidences := evidences_of(opened([run], checked), checked, streamed=True)):
         raise SetupError("Name the runs, the study or the tables to export.")
+    if checked.per and not checked.keep:
+        raise SetupError("--per says where to keep the best. Add how many, as in: --keep 1")
+    if checked.keep and len(evidences) > 1 and not checked.calibrate:
+        raise SetupError("--keep needs one score a row. Name one model, or blend these with --calibrate.")
     if len(evidences) > 1 or checked.calibrate:
         evidences = with_tables_aligned([each.in_memory() for each in evidences])
         require_same_data(evidences)
-    return write(*evidences, to=checked.to, calibrate=checked.calibrate, parser=checked.parser)
+    return write(*evidences, **checked.model_dump(exclude_unset=True))
 
 
 def _one_run(run: RunLike) -> Evidence:

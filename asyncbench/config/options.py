@@ -1,6 +1,7 @@
 """Every option, once. The flags, the Python keywords and a study file's keys are all these fields."""
 
 import json
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -66,6 +67,14 @@ def _known_levels(levels: str) -> str:
     if levels not in ("words", "digits", "unipercept") and not 1 < len({w.lower() for w in words if w}) == len(words):
         raise ValueError("give 'words', 'digits', 'unipercept', or two or more different words, such as poor,good")
     return ",".join(words)
+
+
+def _share_or_count(keep: str | int) -> str:
+    text = str(keep).replace(" ", "")
+    is_share = re.fullmatch(r"[0-9]*\.?[0-9]+%", text) and 0 < float(text[:-1]) <= 100
+    if not (is_share or re.fullmatch(r"[1-9][0-9]*", text)):
+        raise ValueError("give a share such as 10%, or a whole number of rows")
+    return text
 
 
 def _distinct_attributes(attributes: list[str]) -> list[str]:
@@ -361,6 +370,10 @@ class ExportOptions(SourceOptions):
     """The file to write: .csv, .xlsx, .jsonl or .parquet."""
     calibrate: bool = False
     """Add each prediction mapped to the human scale. With several models, that is their blend."""
+    keep: Annotated[str | int, AfterValidator(_share_or_count)] | None = None
+    """Write only the best rows: a share of the scored ones, such as 10%, or a number."""
+    per: Column | None = None
+    """With --keep: the best for each value of this column, such as each prompt."""
     parser: Parser = "robust"
     """Read replies by our rules, or by the benchmark authors' own."""
 

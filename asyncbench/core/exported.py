@@ -38,8 +38,21 @@ class Calibration(Printable):
     """What one standard deviation of each model's ratings adds."""
 
 
+class Kept(Printable):
+    by: str
+    """`calibrated` or `prediction`."""
+    scored: int
+    unscored: int
+    tied: int
+    """The rows whose value lies on both sides of a cut. The seed chose `tied_kept` of them."""
+    tied_kept: int
+    gain: dict[str, Estimate]
+    """For `all`, or each attribute: how much better people rate the kept rows than the rest, on the truths' scale."""
+
+
 class Exported(Tabular):
     file: str
     rows: int
     calibration: dict[str, Calibration] = {}
+    kept: Kept | None = None
     warnings: list[Notice] = []

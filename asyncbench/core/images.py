@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from asyncbench.core.rows import row_dataclass
 
+MAX_IMAGE_BYTES = 500_000_000
+
 _SIGNATURES = re.compile(
     rb"(?P<jpeg>\xff\xd8\xff)|(?P<png>\x89PNG)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF....WEBP)|(?P<bmp>BM.{12}[\x0c-\x7c]\0\0\0)"
     rb"|(?P<tiff>II[*+]\0|MM\0[*+])|....ftyp(?:(?P<avif>avi[fs]|m[is]f1.{4,16}avif)|(?P<heic>he[iv][cxms]|m[is]f1))",
@@ -34,6 +36,11 @@ class ImageRef:
     @property
     def is_file(self) -> bool:
         return self.table is None
+
+    @property
+    def is_in_archive(self) -> bool:
+        """Its `cell` is then its name there, its offset and its size. Like a file, it has no `hash`."""
+        return len(self.cell or ()) == 3
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -23,7 +23,7 @@ def spread_places(items: Items, seed: int) -> Places:
     """
     subsets, names = codes_of(items.column("subset"))
     keys = zip(items.column("part_of"), items.column("key"), strict=True)
-    draws = np.fromiter((_draw(seed, whole or key) for whole, key in keys), float)
+    draws = np.fromiter((seeded_draw(seed, whole or key) for whole, key in keys), float)
     clusters = defaultdict(list)
     for row, cluster in enumerate(items.column("cluster")):
         if cluster is not None:
@@ -31,15 +31,15 @@ def spread_places(items: Items, seed: int) -> Places:
     # Each cluster's items are spaced evenly from a random start, so every item is as likely to come early.
     for (_, cluster), own in clusters.items():
         if len(own) > 1:
-            start = _draw(seed, f"cluster {cluster}")
+            start = seeded_draw(seed, f"cluster {cluster}")
             draws[sorted(own, key=draws.__getitem__)] = (np.arange(len(own)) + start) / len(own)
-    subset_draws = np.array([_draw(seed, name) for name in names])[subsets]
+    subset_draws = np.array([seeded_draw(seed, name) for name in names])[subsets]
     queued = np.lexsort((draws, subset_draws))
     subset_draws.sort()
     turns = np.arange(len(queued)) - subset_draws.searchsorted(subset_draws)
     return queued[turns.argsort(kind="stable")]
 
 
-def _draw(seed: int, name: str) -> float:
+def seeded_draw(seed: int, name: str) -> float:
     """Uniform on 0 to 1, and the same in every version of Python."""
     return int.from_bytes(blake2b(f"{seed} {name}".encode(), digest_size=8).digest()) / 2**64

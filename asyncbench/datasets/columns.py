@@ -1,6 +1,7 @@
 """The columns that every kind of question has: its images, its subsets and its clusters."""
 
 import os
+import shlex
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -18,6 +19,8 @@ from asyncbench.datasets.image_files import PathFinder, normalised
 from asyncbench.datasets.source import clusters_by_image, item_key, numbered_repeats
 from asyncbench.tables import Table, cell_text, holds_image, quoted, read_table
 from asyncbench.tasks.option_columns import option_columns, plain
+
+_IMG2DATASET_READS = ("csv", "tsv", "json", "jsonl", "parquet")
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,18 +51,33 @@ def columns_with_images(table: Table) -> list[str]:
     return [name for name in table.columns if any(holds_image(row[name]) for row in table.rows[:100])]
 
 
+def refuse_urls(table: Table, columns: Sequence[str]) -> None:
+    """Fetching from the addresses in a table is left to a tool that is made for it, and that the user runs."""
+    for column in columns:
+        cells = [cell_text(row[column]).lower() for row in table.rows[:100] if row[column]]
+        if cells and all(cell.startswith(("http://", "https://")) for cell in cells):
+            kind = table.path.suffix.removeprefix(".").lower()
+            name, kind = (str(table.path), kind) if kind in _IMG2DATASET_READS else ("urls.parquet", "parquet")
+            raise SetupError(
+                f"The column {quoted(column)} holds URLs, and images are not fetched from the web. Download them with "
+                f"the command below, and give the folder `shards` in the place of {table.path.name}.\n"
+                f"img2dataset --url_list {shlex.quote(name)} --input_format {kind} --url_col {shlex.quote(column)} "
+                "--output_format webdataset --output_folder shards --resize_mode keep_ratio"
+            )
+
+
 def row_images(table: Table, columns: Sequence[str], root: Path) -> RowImages:
     """A cell holds a path or an image, or a list of them. Of several columns, a row may leave the last ones empty."""
     rows = Values(_image_cells(row, columns) for row in tracked(table.rows, "Finding the images"))
     finder = PathFinder(Values(cell for cells in rows for cell in cells if isinstance(cell, str)), root)
-    held = {(cell.name, cell.hash) for cells in rows for cell in cells if isinstance(cell, ImageRef)}
+    held = {(cell.name, cell.hash) for cells in rows for cell in cells if isinstance(cell, ImageRef) and cell.hash}
     namesakes = Counter(name for name, _ in held)
     from_root = cache(lambda file: file and Path(os.path.relpath(file, root)).as_posix())
 
     def name_and_place(cell: str | ImageRef) -> tuple[str, str | ImageRef]:
         if isinstance(cell, str):
             return finder.name_and_path(cell)
-        name = cell.name if namesakes[cell.name] == 1 else f"{cell.name} ({(cell.hash or '')[:8]})"
+        name = cell.name if namesakes[cell.name] <= 1 else f"{cell.name} ({(cell.hash or '')[:8]})"
         return name, replace(cell, name=name, table=from_root(cell.table))
 
     names: Values[str] = Values()

@@ -18,6 +18,7 @@ from asyncbench.datasets.hub import is_hub_address, is_hub_layout
 from asyncbench.datasets.published import with_published
 from asyncbench.datasets.repository import local_repository
 from asyncbench.datasets.selection import select
+from asyncbench.datasets.shards import find_shards, load_shards
 from asyncbench.datasets.source import Source
 from asyncbench.tables import Table
 from asyncbench.tasks.script import Script
@@ -101,6 +102,9 @@ def _source(benchmark: str | Table, wording: Wording, revision: str | None) -> S
         _refuse_other_options(options, frozenset() if reader is starter.load else takes, definition.name)
         return with_published(reader(definition, wording, revision), definition, options.split)
     path = Path(benchmark).expanduser()
+    if benchmark and find_shards(path):
+        _refuse_other_options(options, _OWN_OPTIONS - {"images", "pair", "sheet", "no_header"}, "an archive of images")
+        return load_shards(path, wording)
     if is_hub_address(benchmark) or (benchmark and is_hub_layout(path)):
         _refuse_other_options(options, _OWN_OPTIONS | {"split"}, "a data set in the Hub's layout")
         return own_table.load_hub(benchmark, wording, revision)

@@ -58,8 +58,12 @@ def load_table(table: Table, wording: Wording, root: Path, *, task_name: str | N
     named = [*(options.pair or ()), *(options.image_column or ())] or ["image"]
     held = " ".join(f"--image-column {shlex.quote(column)}" for column in columns.columns_with_images(table)[:10])
     remedy = "Correct --pair." if options.pair else f"Name the column of images with {held or '--image-column'}."
+    if named == ["image"] and not held and not table.find("image"):
+        columns.refuse_urls(table, table.columns)
     image_columns = tuple(table.require(name, remedy) for name in named)
     images = columns.row_images(table, image_columns, root)
+    if any(str(row[0]).lower().startswith("http") for row in images.places[:1]):  # Not found here under its name.
+        columns.refuse_urls(table, image_columns)
     task = next(task for task in TASKS if (task.name == task_name if task_name else task.suits(table, options)))
     wording = replace(wording, options=options, image_columns=image_columns)
     posed = task.pose(table, options, wording)

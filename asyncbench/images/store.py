@@ -5,11 +5,10 @@ import os
 from pathlib import Path
 
 from asyncbench.core.errors import ImageError
-from asyncbench.core.images import Image, ImageRef
+from asyncbench.core.images import MAX_IMAGE_BYTES, Image, ImageRef
 from asyncbench.images.encoding import Header, ImagePolicy, image_hash, measure, prepare, prepare_if_quick
 from asyncbench.tables.embedded import CellReader
 
-MAX_FILE_BYTES = 500_000_000
 _QUICK_FILE_BYTES = 1_000_000
 
 
@@ -25,9 +24,9 @@ class ImageStore:
         return os.path.join(self._root, ref.table or ref.name)  # noqa: PTH118 (pathlib is slow at 200,000 items)
 
     def read(self, ref: ImageRef) -> bytes:
-        data = self._read_file(ref, MAX_FILE_BYTES) if ref.is_file else self._cells.read(ref)
+        data = self._read_file(ref, MAX_IMAGE_BYTES) if ref.is_file else self._cells.read(ref)
         if data is None:
-            raise ImageError("image_too_large", f"the file is over the limit of {MAX_FILE_BYTES // 10**6} MB")
+            raise ImageError("image_too_large", f"the file is over the limit of {MAX_IMAGE_BYTES // 10**6} MB")
         return data
 
     def prepare(self, ref: ImageRef, policy: ImagePolicy) -> Image:
@@ -52,7 +51,7 @@ class ImageStore:
 
     def stamp(self, ref: ImageRef) -> int | None:
         """Changes when the image does, and is far cheaper than its hash. None where the image is not there."""
-        if not ref.is_file:
+        if not (ref.is_file or ref.is_in_archive):
             return 0 if self._cells.has(ref) else None  # Its hash is checked as it is read.
         try:
             status = os.stat(self.path(ref))  # noqa: PTH116 (as above)

@@ -1,16 +1,16 @@
 """Runs as a table: the user's own rows and columns, with the results beside them."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from heapq import heappop, heappush
-from itertools import groupby
+from itertools import compress, groupby
 from pathlib import Path
 from typing import Any
 
 import orjson
 
-from asyncbench.config.options import Parser
+from asyncbench.config.options import ExportOptions, Parser
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Evidence, Outcome
 from asyncbench.core.exported import Calibration, Exported
@@ -20,6 +20,7 @@ from asyncbench.images.store import ImageStore
 from asyncbench.reports.saving import replacing, write_csv
 from asyncbench.scoring.fields import decimal_mark
 from asyncbench.scoring.outcomes import judge, outcomes_of
+from asyncbench.studies.keeping import keep_best
 from asyncbench.tasks.script import Script
 
 _Row = Sequence[Outcome]
@@ -41,6 +42,8 @@ class Rows:
     """How many of the columns are the user's."""
     calibration: dict[str, Calibration]
     warnings: list[Notice]
+    calibrated: Mapping[str, float] | None
+    """By item key."""
 
     @property
     def header(self) -> list[str]:
@@ -51,11 +54,16 @@ class Rows:
         return ([read(row) for read in readers] for row in tracked(self.rows(), "Writing the rows", self.count))
 
 
-def export(*evidences: Evidence, to: Path, calibrate: bool = False, parser: Parser = "robust") -> Exported:
-    suffix, first = to.suffix.lower(), evidences[0]
+def export(*evidences: Evidence, **given: Any) -> Exported:
+    """`given` are ExportOptions."""
+    options = ExportOptions(**given)
+    to, suffix, first = options.to, options.to.suffix.lower(), evidences[0]
     if suffix not in (".csv", ".xlsx", ".jsonl", ".parquet"):
         raise SetupError(f"Cannot export to {to}: end the name with .csv, .xlsx, .jsonl or .parquet.")
-    rows = table_of(*evidences, calibrate=calibrate, parser=parser)
+    rows, kept = table_of(*evidences, calibrate=options.calibrate, parser=options.parser), None
+    if options.keep:
+        every_row, (chosen, kept) = rows.rows, keep_best(first, rows.rows(), rows.calibrated, options)
+        rows = replace(rows, rows=lambda: compress(every_row(), chosen), count=int(chosen.sum()))
     warnings = rows.warnings
     with replacing(to, sources=[evidence.source for evidence in evidences]) as draft:
         if suffix == ".xlsx":
@@ -65,10 +73,12 @@ def export(*evidences: Evidence, to: Path, calibrate: bool = False, parser: Pars
         elif suffix == ".parquet":
             from asyncbench.reports.parquet import write_parquet
 
-            warnings += write_parquet(draft, rows.columns, rows.rows, ImageStore(first.image_root or ""))
+            # What is kept is to be run again, wherever the file is put.
+            with_files = bool(kept and first.settings)
+            warnings += write_parquet(draft, rows.columns, rows.rows, ImageStore(first.image_root or ""), with_files)
         else:
             (write_csv if suffix == ".csv" else _write_jsonl)(draft, rows.header, rows)
-    return Exported(file=str(to), rows=rows.count, calibration=rows.calibration, warnings=warnings)
+    return Exported(file=str(to), rows=rows.count, calibration=rows.calibration, kept=kept, warnings=warnings)
 
 
 def table_of(*evidences: Evidence, calibrate: bool = False, parser: Parser = "robust") -> Rows:
@@ -90,11 +100,13 @@ def table_of(*evidences: Evidence, calibrate: bool = False, parser: Parser = "ro
                     }
     errors: dict[str, Calibration] = {}
     doubts: list[Notice] = []
+    calibrated = None
     if calibrate:
         from asyncbench.studies import calibration
 
         values, errors, doubts = calibration.calibrate(evidences, [judge(each, parser=parser) for each in evidences])
         main |= _each_part(evidences[0], {"calibrated": lambda each: values.get(each.item.key)})
+        calibrated = values
     main |= _each_part(first, _peoples_columns(first))
     doubts += (notice for notice in first.benchmark.notices if notice.code in _ABOUT_RATINGS)
     users = _first_part(_own_columns(evidences[0]))
@@ -102,7 +114,7 @@ def table_of(*evidences: Evidence, calibrate: bool = False, parser: Parser = "ro
     items = (row[0].item for row in rows.values()) if rows else _whole_items(first)
     count = sum(len(item.rows) if item.rows else 1 for item in items)
     every_row = partial(_every_row, rows.values()) if rows else lambda: _every_row(_rows_of(first, parser))
-    return Rows(every_row, count, columns, len(users), errors, warnings + doubts)
+    return Rows(every_row, count, columns, len(users), errors, warnings + doubts, calibrated)
 
 
 def _peoples_columns(evidence: Evidence) -> dict[str, _Read]:

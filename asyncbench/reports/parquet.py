@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import orjson
@@ -26,13 +26,13 @@ _Columns = Mapping[str, Callable[[_Row], Any]]
 
 
 def write_parquet(
-    path: Path, columns: _Columns, rows: Callable[[], Iterable[_Row]], images: ImageStore
+    path: Path, columns: _Columns, rows: Callable[[], Iterable[_Row]], images: ImageStore, with_files: bool
 ) -> list[Notice]:
-    """Each column is a way to read a row's cell. The cell of an image holds its name."""
+    """Each column is a way to read a row's cell. The cell of an image holds its name, or its file's path."""
     held: dict[str, Any] = {}
     kinds = {name: set[type]() for name in columns}
     for batch in batched(rows()):
-        held |= _image_columns(columns, batch)
+        held |= _image_columns(columns, batch, with_files)
         for name, read in columns.items():
             kinds[name].update(_kind(read(row)) for row in batch)
     types = {name: held.get(name) or _parquet_type(kinds[name]) for name in columns}
@@ -52,7 +52,7 @@ def write_parquet(
             return None
         if isinstance(cell, list):
             return [with_bytes(part, own) for part in cell]
-        ref = next((ref for ref in own if not ref.is_file and ref.name == cell), None)
+        ref = next((ref for ref in own if (with_files or not ref.is_file) and _names(cell, ref)), None)
         try:
             return {"bytes": images.read(ref) if ref else None, "path": as_text(cell)}
         except ImageError as error:
@@ -71,17 +71,24 @@ def write_parquet(
     return [Notice(code="missing_images", message=message)] if lost else []
 
 
-def _image_columns(columns: _Columns, rows: Sequence[_Row]) -> dict[str, Any]:
+def _image_columns(columns: _Columns, rows: Sequence[_Row], with_files: bool) -> dict[str, Any]:
     """Those whose cells held images, with their types. An image belongs to the first column that has its name."""
     held = {}
-    embedded = ((row, ref) for row in rows for ref in row[0].item.images if not ref.is_file)
+    embedded = ((row, ref) for row in rows for ref in row[0].item.images if with_files or not ref.is_file)
     for row, ref in embedded:
         for name, read in columns.items():
             cell = read(row)
-            if ref.name in (cell if isinstance(cell, list) else [cell]):
+            if any(_names(part, ref) for part in (cell if isinstance(cell, list) else [cell])):
                 held[name] = pyarrow.list_(_IMAGE) if isinstance(cell, list) else _IMAGE
                 break
     return held
+
+
+def _names(cell: Any, ref: ImageRef) -> bool:
+    """A file's path may have been typed in many ways, even with another folder."""
+    if not (ref.is_file and isinstance(cell, str)):
+        return bool(cell == ref.name)
+    return PureWindowsPath(cell.strip()).name.casefold() == PureWindowsPath(ref.name).name.casefold()
 
 
 def _kind(value: Any) -> type:

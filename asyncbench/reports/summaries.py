@@ -5,7 +5,7 @@ from datetime import datetime
 from math import ceil
 from statistics import fmean
 
-from asyncbench.core.exported import BestModel, Calibration, Exported
+from asyncbench.core.exported import BestModel, Calibration, Exported, Kept
 from asyncbench.core.results import BatchPlan, CostRange, Estimate, Plan, RunList, RunStatus, Tuned
 from asyncbench.core.surveys import Survey
 from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, warning_lines
@@ -116,7 +116,21 @@ def describe_export(exported: Exported) -> list[Block]:
         notes=["Per 1,000: the cost of that many items. Baseline: always answering the mean of the truths."],
     )
     wrote = Line(f"Wrote {counted(exported.rows, 'row')} to {exported.file}")
-    return [wrote, *([table] if rows else []), *verdicts, *warning_lines(exported.warnings)]
+    return [wrote, *([table] if rows else []), *verdicts, *_kept(exported.kept), *warning_lines(exported.warnings)]
+
+
+def _kept(kept: Kept | None) -> list[Block]:
+    if kept is None:
+        return []
+    unscored = f" Left out with no score: {kept.unscored:,}." if kept.unscored else ""
+    tied = f" Of {kept.tied:,} that tied at the cut, the seed chose {kept.tied_kept:,}." if kept.tied else ""
+    blocks: list[Block] = [
+        Line(f"They are the best of {counted(kept.scored, 'scored row')}, by {kept.by}.{unscored}{tied}")
+    ]
+    rows = [Row(name, [f"{gain.n:,}", Cell(number(gain.value), interval(gain))]) for name, gain in kept.gain.items()]
+    title = "How much better people rate the kept rows than the rest"
+    note = "It is on the truths' scale, and holds for all the rows if those with truths are a random sample."
+    return [*blocks, Table(title=title, header=["", "Truths", "Gain"], rows=rows, notes=[note])] if rows else blocks
 
 
 def _agreement_cells(of: Calibration | BestModel) -> list[str]:

@@ -13,6 +13,7 @@ from asyncbench.config.functions import code_hash, function_name, load_function
 from asyncbench.config.options import ResumeOptions, RunOptions
 from asyncbench.config.prices import BATCH_SHARE, Rates, list_rates, tier_named
 from asyncbench.config.providers import Provider, TierRequest, find_provider
+from asyncbench.config.scorers import for_scorer, read_card
 from asyncbench.config.settings import resolve_spec
 from asyncbench.config.spec import RunSpec
 from asyncbench.core.errors import SetupError
@@ -97,15 +98,17 @@ def command_to_run(
     provider = find_provider(options.provider or ("python" if function else None))
     source = "" if isinstance(benchmark, Table) else _source(benchmark)
     options = _with_absolute_paths(options)
+    card = None
     if provider.protocol == "transformers":
-        options = options.for_local_model()
+        card, is_table = read_card(options.model), not find_definition(source)
+        options = for_scorer(options, card, own_table=is_table) if card else options.for_local_model()
     code = None
     if provider.protocol == "python":
         function, model, code = _function(options.model, function)
         options = options.model_copy(update={"provider": provider.name, "model": model})
     elif function:
         raise SetupError(f"A function is a model by itself. Leave out the provider, {provider.name}.")
-    spec = spec_of(source, provider, options).model_copy(update={"code": code})
+    spec = spec_of(source, provider, options).model_copy(update={"code": code, "scorer": card is not None})
     return Command(
         source=source,
         options=options,

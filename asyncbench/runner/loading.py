@@ -39,7 +39,7 @@ def wording_of(options: RunOptions, spec: RunSpec, folder: RunFolder, earlier: M
     return Wording(
         options,
         prefilled=spec.prefilled,
-        optional=spec.code is not None,
+        optional=bool(spec.code or spec.scorer),
         texts=dict(earlier.wording) if earlier else {},
         drawn=drawn,
         drawn_seed=earlier.options.get("seed", 0) if earlier else 0,

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from asyncbench.core.errors import ImageError, SetupError
 from asyncbench.core.images import ImageRef
+from asyncbench.tables.archives import read_member
 from asyncbench.tables.image_cells import from_base64, reference
 from asyncbench.tables.parquet import keep_images
 from asyncbench.tables.spool import Spool
@@ -33,6 +34,8 @@ class CellReader:
                     data = _read_run(path, offset, length, ref)
                 case [str(column), int(group)]:
                     data = _spooled(ref) or self._unpack(path, column, group, ref)
+                case [str(name), int(offset), int(size_bytes)]:
+                    data = read_member(path, name, offset, size_bytes)
                 case _:
                     data = _spooled(ref)
         except OSError as error:
@@ -49,6 +52,8 @@ class CellReader:
         match ref.cell:
             case [int(), int(length)]:
                 return self.read(ref) if length * 3 // 4 <= most_bytes else None
+            case [str(), int(), int(size_bytes)]:
+                return self.read(ref) if size_bytes <= most_bytes else None
         spool = Spool.holding(ref)
         return self.read(ref) if spool and spool.size_bytes(ref) <= most_bytes else None
 

@@ -11,9 +11,8 @@ from asyncbench.config.scorers import read_card
 from asyncbench.config.validation import flag
 from asyncbench.core.errors import SetupError
 from asyncbench.core.results import Tuned
-from asyncbench.datasets.hub import is_hub_address, is_hub_layout
 from asyncbench.store.folder import RunFolder
-from asyncbench.tuning.examples import load_training_set
+from asyncbench.tuning.examples import for_training, load_training_set
 from asyncbench.tuning.folder import TuningFolder
 
 if TYPE_CHECKING:
@@ -29,10 +28,7 @@ _FOR_LORA = (
 def tune(benchmark: str, options: TuneOptions) -> Tuned:
     """Train, or carry on training, and leave in `options.out` a folder that serves as `--model`."""
     require_torch("asyncbench tune", extra="tune")
-    if benchmark.startswith("unipercept-") and not Path(benchmark).exists():
-        raise SetupError(f"{benchmark} is all test data. Tune on cogip, or on a table of your own.")
-    if options.split is None and (benchmark == "cogip" or is_hub_address(benchmark) or is_hub_layout(Path(benchmark))):
-        options = options.model_copy(update={"split": "train"})
+    options = for_training(benchmark, options)
     if card := read_card(options.model):
         raise SetupError(f"{options.model} is a scorer. Start from its encoder: --model {card.encoder}")
 

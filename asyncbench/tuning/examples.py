@@ -21,6 +21,7 @@ from asyncbench.datasets.columns import open_table, row_images
 from asyncbench.datasets.hub import is_hub_address, is_hub_layout
 from asyncbench.datasets.image_files import ImageFinder, likeliest_root
 from asyncbench.datasets.loading import asking_of, load_dataset
+from asyncbench.datasets.shards import find_shards
 from asyncbench.images.encoding import ImagePolicy, decode
 from asyncbench.images.store import ImageStore
 from asyncbench.tables import quoted
@@ -56,15 +57,18 @@ class _Picture(NamedTuple):
         )
 
 
-def load_training_set(benchmark: str, options: TuneOptions) -> TrainingSet:
+def for_training(benchmark: str, options: TuneOptions) -> TuneOptions:
+    """With the training split, where the data has one."""
     definition = find_definition(benchmark)
     if definition and benchmark != "starter" and definition.is_shipped and "train" not in definition.splits:
         raise SetupError(f"{benchmark} is all test data. Tune on cogip or koniq, or on a table of your own.")
-    has_splits = (
-        "train" in definition.splits if definition else is_hub_address(benchmark) or is_hub_layout(Path(benchmark))
-    )
-    if options.split is None and has_splits:
-        options = options.model_copy(update={"split": "train"})
+    path = Path(benchmark)
+    is_on_the_hub = is_hub_address(benchmark) or (is_hub_layout(path) and not find_shards(path))
+    has_splits = "train" in definition.splits if definition else is_on_the_hub
+    return options.model_copy(update={"split": "train"}) if options.split is None and has_splits else options
+
+
+def load_training_set(benchmark: str, options: TuneOptions) -> TrainingSet:
     options = options.for_local_model()
     wording = Wording(options, prefilled=suits_our_prefill(options, own_prompt(options)))
     dataset = load_dataset(benchmark, options, wording=wording)
@@ -122,7 +126,7 @@ def _refuse_overlap(training: dict[_Picture, str], test: dict[_Picture, str]) ->
 
 
 def _test_images(test_data: Path, options: TuneOptions) -> list[_Picture]:
-    if test_data.is_dir():
+    if test_data.is_dir() or find_shards(test_data):
         dataset = load_dataset(str(test_data), LoadOptions(attribute=["anything"]))
         return _pictures(dataset.image_root, dataset.items)
     named = list(options.pair or options.image_column or ["image"])

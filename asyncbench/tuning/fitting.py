@@ -111,8 +111,6 @@ def _fit_heads(
 ) -> dict[str, Learnt]:
     """Write the weights, which take features as the encoder gives them."""
     blocks = [features.layers.astype(float), features.summaries.astype(float)]
-    if not all(np.isfinite(block).all() for block in blocks):
-        raise SetupError("The encoder has overflowed. Use --dtype float32.")
     # Each block weighs the same, however wide. A feature that hardly varies holds only rounding errors.
     units = np.hstack([np.maximum(block.std(0), 1e-4) * np.sqrt(2 * block.shape[1]) for block in blocks])
     centre = np.hstack(blocks).mean(0)

@@ -1,14 +1,15 @@
 """A frozen image encoder, and the features that a scorer takes from it."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 import PIL.Image
 import torch
 from numpy.typing import NDArray
-from transformers import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING, AutoModel, ImageProcessingMixin
+from transformers import MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING, AutoModel, ImageProcessingMixin, logging
 
 from asyncbench.adapters.local.loading import Source, as_setup_error, load_config
 from asyncbench.core.errors import SetupError
@@ -29,8 +30,20 @@ class Features(NamedTuple):
     """The encoder's own embedding, which says most about the content."""
 
 
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """transformers warns about the parts of a model that we don't use, such as its text encoder."""
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+
+
 def is_encoder(source: Source) -> bool:
-    config = load_config(source)
+    with _quietly():
+        config = load_config(source)
     has_own_chat_model = "AutoModelForImageTextToText" in getattr(config, "auto_map", {})
     return type(config) not in MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING and not has_own_chat_model
 
@@ -39,7 +52,7 @@ class Encoder:
     """Safe to share among threads."""
 
     def __init__(self, source: Source, *, device: str, dtype: str) -> None:
-        with as_setup_error(source.name):
+        with as_setup_error(source.name), _quietly():
             # The processor itself would crop the image's edges off, and many need torchvision.
             settings, _ = ImageProcessingMixin.get_image_processor_dict(source.name, revision=source.commit)
             loaded: Any = AutoModel.from_pretrained(
@@ -74,4 +87,6 @@ class Encoder:
             layers = torch.cat([state.mean(1 if state.ndim == 3 else (2, 3)) for state in chosen], 1)
             pooled = getattr(output, "pooler_output", None)
             summaries = output.last_hidden_state[:, 0] if pooled is None else pooled.flatten(1)
+            if not (layers.isfinite().all() and summaries.isfinite().all()):
+                raise SetupError("The encoder has overflowed. Use --dtype float32.")
             return Features(thumbnails, layers.cpu().numpy(), summaries.float().cpu().numpy())

@@ -1,0 +1,44 @@
+"""A benchmark that is an archive of images, or a folder of such shards."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from asyncbench.core.errors import SetupError
+from asyncbench.core.items import Notice
+from asyncbench.datasets.own_table import load_table
+from asyncbench.datasets.source import Source
+from asyncbench.datasets.splits import METADATA_FILES
+from asyncbench.tables import names_a_picture, table_of_records
+from asyncbench.tables.archives import ARCHIVE_SUFFIXES, samples
+from asyncbench.tasks.wording import Wording
+
+
+def find_shards(path: Path) -> list[Path]:
+    """There are none where a folder has images or tables of its own, apart from the Parquet beside each shard."""
+    files = [] if path.is_dir() else [path] * path.is_file()
+    for parent, folders, names in os.walk(path):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        visible = [name for name in names if not name.startswith(".")]
+        if any(map(names_a_picture, visible)):
+            return []
+        files += [Path(parent, name) for name in visible]
+    shards = sorted(file for file in files if file.suffix.lower() in ARCHIVE_SUFFIXES)
+    tables = {file.with_suffix("") for file in files if file.suffix == ".parquet" or file.name in METADATA_FILES}
+    return shards if tables <= {shard.with_suffix("") for shard in shards} else []
+
+
+def load_shards(path: Path, wording: Wording) -> Source:
+    path = path.parent.resolve() / path.name if path.is_file() else path.resolve()
+    root = path.parent if path.is_file() else path
+    damaged: list[Path] = []
+    rows = (row for shard in find_shards(path) for row in samples(shard, root, damaged))
+    table = table_of_records(path, enumerate(rows, 1))
+    names = ", ".join(shard.relative_to(root).as_posix() for shard in damaged)
+    if not table.rows:
+        cause = f"These are cut short, damaged, or compressed by gzip or the like: {names}." if damaged else ""
+        raise SetupError(f"No image can be read from {path}. {cause}".strip())
+    source = load_table(table, wording, root)
+    message = f"These archives are cut short or damaged, and only their whole samples are read: {names}."
+    notices = [Notice(code="damaged_shard", message=message)] if damaged else []
+    return replace(source, benchmark=replace(source.benchmark, notices=(*source.benchmark.notices, *notices)))

@@ -1,0 +1,106 @@
+"""Choosing the best rows, and estimating how much better people find them."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from asyncbench.config.options import ExportOptions
+from asyncbench.core.errors import SetupError
+from asyncbench.core.evidence import Evidence, Outcome
+from asyncbench.core.exported import Kept
+from asyncbench.core.ordering import seeded_draw
+from asyncbench.core.results import Estimate
+from asyncbench.stats import jackknife
+from asyncbench.stats.jackknife import ALPHA, Clusters, Floats, Ints
+from asyncbench.tables import Table, cell_text
+
+_Mask = NDArray[np.bool_]
+
+
+def keep_best(
+    evidence: Evidence,
+    rows: Iterable[Sequence[Outcome]],
+    calibrated: Mapping[str, float] | None,
+    options: ExportOptions,
+) -> tuple[_Mask, Kept]:
+    """Which rows to keep. A row has an outcome for each attribute, and `calibrated` is by their items' keys."""
+    benchmark, first = evidence.benchmark, evidence.items[0]
+    names = list(benchmark.subsets) if first.part_of else ["all"]
+    columns = Table(path=Path(evidence.source), columns=benchmark.columns, rows=(), row_numbers=())
+    column = columns.require(options.per, "Correct --per.") if options.per else None
+    keep, seed = str(options.keep), options.seed if "seed" in options.model_fields_set else evidence.seed
+
+    def described(row: Sequence[Outcome]) -> tuple[list[float | None], list[float | None], int, int, float]:
+        if any(each.item.task not in ("rating", "rubric") for each in row):
+            raise SetupError("--keep is for ratings, and this is a run of questions or pairs. Leave it out.")
+        item, sign = row[0].item, benchmark.subsets[row[0].item.subset].sign
+        values = [each.prediction if calibrated is None else calibrated.get(each.item.key) for each in row]
+        key, value = item.part_of or item.key, cell_text(item.fields.get(column)) if column else None
+        return (
+            _signed(values, 1 if calibrated is None else sign),
+            _signed([each.item.truth for each in row], sign),
+            # A built-in benchmark's subsets each have a scale of their own.
+            hash((value, benchmark.name != "table" and item.subset)),
+            hash(item.cluster or key if value is None else value),
+            seeded_draw(seed, f"keep {key}"),
+        )
+
+    each = (float, (len(names),))
+    kinds = [("values", *each), ("truths", *each), ("group", np.intp), ("cluster", np.intp), ("draw", float)]
+    table = np.fromiter(map(described, rows), np.dtype(kinds))
+    scored = np.isfinite(table["values"]).all(1)
+    if not scored.any():
+        raise SetupError(f"No row of {evidence.source} has a score, so there are no best ones to keep.")
+    table = table[scored]
+    # Each attribute weighs alike, whatever its spread.
+    spreads = table["values"].std(0)
+    best, tied = _best((table["values"] / np.where(spreads, spreads, 1)).sum(1), table["group"], table["draw"], keep)
+    kept = np.zeros(len(scored), bool)
+    kept[scored] = best
+    gains = {name: _gain(truths, best, table["cluster"]) for name, truths in zip(names, table["truths"].T, strict=True)}
+    return kept, Kept(
+        by="prediction" if calibrated is None else "calibrated",
+        scored=len(table),
+        unscored=len(scored) - len(table),
+        tied=int(tied.sum()),
+        tied_kept=int((tied & best).sum()),
+        gain={name: gain for name, gain in gains.items() if gain.n},
+    )
+
+
+def _signed(values: Sequence[float | str | None], sign: int) -> list[float | None]:
+    return [None if value is None else sign * float(value) for value in values]
+
+
+def _best(values: Floats, groups: Ints, draws: Floats, keep: str) -> tuple[_Mask, _Mask]:
+    """The best of each group, and the rows whose value lies on both sides of their group's cut."""
+    order = np.lexsort((draws, -values, groups))
+    _, starts, group, sizes = np.unique(groups[order], return_index=True, return_inverse=True, return_counts=True)
+    if keep.endswith("%"):
+        share = Fraction(keep[:-1]) / 100
+        counts = np.array([math.ceil(share * size) for size in sizes.tolist()])
+    else:
+        counts = np.minimum(sizes, min(int(keep), len(values)))
+    ranked, cuts = values[order], starts + counts
+    is_split = (counts < sizes) & (ranked[cuts - 1] == ranked[cuts % len(ranked)])
+    best, tied = np.empty((2, len(values)), bool)
+    best[order] = np.arange(len(values)) < cuts[group]
+    tied[order] = is_split[group] & (ranked == ranked[cuts - 1][group])
+    return best, tied
+
+
+def _gain(truths: Floats, kept: _Mask, clusters: Ints) -> Estimate:
+    """The kept rows' mean truth, less that of the rest."""
+    known = np.isfinite(truths)
+    sides = [(known & kept, 1), (known & ~kept, -1)]
+    if not all(rows.any() for rows, _ in sides):
+        return Estimate(n=int(known.sum()))
+    half = jackknife.average([jackknife.mean(sign * truths[rows], Clusters(clusters[rows])) for rows, sign in sides])
+    if not (half.freedom and half.variance):
+        return Estimate(value=2 * half.value, n=half.n)
+    reach = jackknife.critical_t(half.freedom, ALPHA) * math.sqrt(half.variance)
+    return Estimate(value=2 * half.value, low=2 * (half.value - reach), high=2 * (half.value + reach), n=half.n)
