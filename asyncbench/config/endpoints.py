@@ -3,15 +3,22 @@
 import os
 import re
 from base64 import b64encode
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
+from hashlib import sha256
+from pathlib import Path
 from urllib.parse import parse_qsl, quote, quote_plus, unquote, urlencode, urlsplit
+
+from platformdirs import user_state_path
 
 from asyncbench.config.keys import Key
 from asyncbench.config.providers import Provider
 from asyncbench.core.errors import SetupError
+from asyncbench.core.text import printable
 
 MASK = "***"
+_THIS_MACHINE = ("localhost", "127.0.0.1", "::1")
 # A shorter secret is a placeholder such as "none", and masking it would spoil honest replies.
 _SHORTEST_SECRET = 8
 # Some gateways take their key in the path. Any part of it may be one, except a word or what a cloud's word introduces.
@@ -105,7 +112,45 @@ def find_endpoints(provider: Provider, base_urls: list[str]) -> list[Endpoint]:
     if not base_urls and not default:
         variable = f" or set {provider.base_url_variable}" if provider.base_url_variable else ""
         raise SetupError(f"{provider.name} needs an address. Pass --base-url{variable}.")
-    return [Endpoint(address=_checked(url, provider), key=key) for url in base_urls or [default or ""]]
+    addresses = [_checked(url, provider) for url in base_urls or [default or ""]]
+    for mark in filter(None, (_mark_of_use(address, provider) for address in addresses)):
+        with suppress(OSError):  # `resume` will then ask for the address again.
+            mark.parent.mkdir(parents=True, exist_ok=True)
+            mark.touch()
+    return [Endpoint(address=address, key=key) for address in addresses]
+
+
+def check_stored_addresses(provider: Provider, addresses: list[str]) -> None:
+    """A run's folder may be someone else's, so it can't choose a new host for the user's key."""
+    for address in addresses if provider.key or provider.key_command else ():
+        if (mark := _mark_of_use(address, provider)) and not mark.exists():
+            raise SetupError(
+                f"This run was sent to {printable(address)}, which has not had your {provider.name} key before. "
+                "If you trust that address, pass it as --base-url, or give the command that began the run."
+            )
+
+
+def priced_at(provider: Provider, base_urls: list[str]) -> Provider:
+    """Vertex AI's global location has no region's surcharge."""
+    addresses = base_urls or [address_from_environment(provider) or ""]
+    if provider.prices and all(address.rstrip("/").endswith("/locations/global") for address in addresses):
+        factor = min(1, provider.prices.factor)
+        return provider.model_copy(update={"prices": provider.prices.model_copy(update={"factor": factor})})
+    return provider
+
+
+def _mark_of_use(address: str, provider: Provider) -> Path | None:
+    """The file that shows that the user has named this host for this provider. None where it is theirs anyway."""
+    origin, *own = (_origin(url or "") for url in (address, provider.base_url, address_from_environment(provider)))
+    if origin in own or urlsplit(address).hostname in _THIS_MACHINE:
+        return None
+    name = sha256(f"{provider.name} {origin}".encode()).hexdigest()[:32]
+    return user_state_path("asyncbench", appauthor=False) / "hosts" / name
+
+
+def _origin(address: str) -> str:
+    parts = urlsplit(address.strip())
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
 
 
 def _checked(address: str, provider: Provider) -> str:

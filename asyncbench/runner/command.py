@@ -8,7 +8,7 @@ from typing import Any
 
 from asyncbench.config.abilities import Abilities
 from asyncbench.config.benchmarks import benchmark_files, find_definition
-from asyncbench.config.endpoints import address_from_environment, masked_address
+from asyncbench.config.endpoints import address_from_environment, check_stored_addresses, masked_address, priced_at
 from asyncbench.config.functions import code_hash, function_name, load_function
 from asyncbench.config.options import ResumeOptions, RunOptions
 from asyncbench.config.prices import BATCH_SHARE, Rates, list_rates, tier_named
@@ -45,7 +45,7 @@ class Command:
 
     @cached_property
     def provider(self) -> Provider:
-        return find_provider(self.spec.provider)
+        return priced_at(find_provider(self.spec.provider), self.options.base_url)
 
     @cached_property
     def abilities(self) -> Abilities:
@@ -133,12 +133,15 @@ def command_to_resume(folder: RunFolder, changes: ResumeOptions, function: Calla
     values = manifest.options | given | {"prompt": spec.prompt}
     if not values.get("base_url") and not address_from_environment(find_provider(spec.provider)):
         values["base_url"] = manifest.addresses  # The variable that named them is not set in this shell.
+    options = _with_absolute_paths(RunOptions.checked(values))
+    if "base_url" not in given:
+        check_stored_addresses(find_provider(spec.provider), options.base_url)
     reads_data = _needs_data(manifest, values, set(given))
     if reads_data and not manifest.source:
         raise SetupError(f"{folder.path} was run on a table in memory. To change that, call `run` with it again.")
     return Command(
         source=manifest.source,
-        options=_with_absolute_paths(RunOptions.checked(values)),
+        options=options,
         spec=spec,
         folder=folder,
         name=manifest.name,

@@ -223,3 +223,11 @@ def test_a_file_that_windows_holds_open_for_a_moment_is_still_replaced(cli, serv
 
     monkeypatch.setattr(Path, "replace", held_open)
     assert (cli("run", *arguments(photos, server, "--limit", 1)).code, refusals) == (0, [])
+
+
+def test_vertex_charges_more_only_in_a_region(cli, server, photos):
+    def expected_usd(location):
+        common = arguments(photos, server, "--json", provider="vertex")
+        return cli("plan", *(word.replace("global", location) for word in common)).json["cost_usd"]["expected"]
+
+    assert expected_usd("europe-west4") == pytest.approx(1.1 * expected_usd("global"))

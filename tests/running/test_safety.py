@@ -126,3 +126,15 @@ def test_hostile_replies_harm_nothing(cli, server, photos):
 def test_a_login_that_displaces_the_key_is_warned_of(cli, server, photos):
     command = [str(word).replace("://", "://me:a-long-password@") for word in arguments(photos, server)]
     assert "the key is not sent" in cli("run", *command).err
+
+
+def test_someone_elses_run_does_not_choose_where_a_key_goes(cli, server, photos, home, monkeypatch):
+    monkeypatch.setattr("asyncbench.config.endpoints._THIS_MACHINE", ())  # So that our server counts as a stranger's.
+    cli("run", *arguments(photos, server, "--limit", 1))
+    assert cli("resume", "run", "--limit", 2).code == 0
+    monkeypatch.setenv("XDG_STATE_HOME", str(home / "another user"))
+    refused = cli("resume", "run", "--limit", 3)
+    assert (refused.code, len(server.asked)) == (2, 2)
+    assert "--base-url" in refused.err
+    assert cli("resume", "run", "--limit", 3, "--base-url", server.url()).code == 0
+    assert cli("resume", "run", "--limit", 4).code == 0
