@@ -28,6 +28,8 @@ class Answer:
     """A function's number, or a table's prediction. It is taken as it is, on any scale, and `text` is not read."""
     cost_usd: float | None = None
     latency_s: float | None = None
+    image_hash: str = ""
+    """Of the images that the model was shown, where that is known."""
 
 
 class StreamedAnswers(Mapping[str, Sequence[Answer]]):

@@ -1,5 +1,6 @@
 """Tables of predictions or replies that were made elsewhere."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, compress
@@ -10,10 +11,10 @@ from typing import get_args
 from asyncbench.config.options import PredictionOptions, RankOptions, SourceOptions
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Answer, Evidence, Status
-from asyncbench.core.items import Benchmark, Item, Notice, Options, Subset
+from asyncbench.core.items import Benchmark, Item, Notice, Options, Scale, Subset
 from asyncbench.core.messages import PERMANENT, Failure, Finish
 from asyncbench.datasets import columns
-from asyncbench.tables import Table, is_blank, number_column
+from asyncbench.tables import Table, cell_text, is_blank, names_a_picture, number_column
 from asyncbench.tasks import truths as truth_columns
 from asyncbench.tasks.base import Task
 from asyncbench.tasks.choice import Choice
@@ -59,8 +60,10 @@ def load_predictions(source: Path | Table, options: PredictionOptions) -> list[E
 
     groups = [table.find(name) for name in options.group_column] if isinstance(options, RankOptions) else []
     # To rank by people's own votes, each vote must count.
-    is_poll = len(groups) == 2 and answer_columns == [_truth_column(table, options)]
-    repeats = [] if is_poll else repeated_rows(items, list(filter(None, groups)))
+    is_peoples = answer_columns == [_truth_column(table, options)]
+    repeats = [] if is_peoples and len(groups) == 2 else repeated_rows(items, list(filter(None, groups)))
+    if not is_peoples and _are_namesakes(repeats, items, answer_columns):
+        repeats = []
     merged = list(merged_items(items, repeats))
 
     evidence = []
@@ -80,6 +83,16 @@ def load_predictions(source: Path | Table, options: PredictionOptions) -> list[E
             found = _as_exported(found, parts, exported)
         evidence.append(found if len(merged) == len(items) else merged_answers(found, merged))
     return evidence
+
+
+def _are_namesakes(repeats: list[list[int]], items: list[Item], answer_columns: list[str]) -> bool:
+    """Raters' rows share a prediction, and repeats a truth. Where neither is shared, only the images' names are."""
+
+    def differ(rows: list[Item]) -> bool:
+        answers = {cell_text([row.fields.get(name) for name in answer_columns]) for row in rows}
+        return len(answers) > 1 and len({row.truth for row in rows}) > 1
+
+    return 2 * sum(differ([items[place] for place in places]) for places in repeats) > len(repeats)
 
 
 def _ratings_and_questions(table: Table) -> list[Table]:
@@ -154,7 +167,7 @@ def _items(
         notices.append(Notice(code="no_truth_column", message=message))
 
     named = [table.require(name, "Correct --image-column.") for name in options.image_column or ()]
-    usual = [table.find(name) for name in (("image_a", "image_b") if paired else ("image",))]
+    usual = [table.find("image_a"), table.find("image_b")] if paired else [table.find("image") or _file_names(table)]
     images = columns.row_images(table, named or list(filter(None, usual)), root)
     images = replace(images, names=[name or f"row {number}" for number, name in enumerate(images.names, 1)])
     fields = columns.row_fields(table, images)
@@ -187,6 +200,23 @@ def _items(
         notices=tuple(notices),
     )
     return benchmark, items
+
+
+def _file_names(table: Table) -> str | None:
+    """The only column that names pictures, if its names repeat. Else a row for each rater would pass for an item."""
+    found = [name for name in table.columns if all(names_a_picture(cell_text(row[name])) for row in table.rows)]
+    return found[0] if len(found) == 1 and len(set(table.texts(found[0]))) < len(table.rows) else None
+
+
+def _refuse_failure_code(table: Table, column: str, numbers: list[float | None], scale: Scale) -> None:
+    """A prediction may overshoot its scale, but not by the same amount again and again."""
+    off_scale = Counter(number for number in numbers if number is not None and not scale[0] <= number <= scale[1])
+    for number, count in off_scale.most_common(1):
+        if count > 1 and 2 * count > off_scale.total():
+            raise SetupError(
+                f"{table.place(numbers.index(number), column)}: {number:g} is off the --scale, in {count:,} rows. "
+                "If it stands for a failure, empty those cells. Otherwise correct --scale."
+            )
 
 
 def _choices(
@@ -224,6 +254,8 @@ def _answers(table: Table, column: str, items: list[Item], options: PredictionOp
         return [Answer(value=winner) for winner in winners]
     if items[0].options is None:
         numbers = number_column(table, column, decimal=options.decimal, remedy=_NOT_A_VALUE)
+        if options.scale and column != _truth_column(table, options):
+            _refuse_failure_code(table, column, numbers, options.scale)
         if options.lower_is_better and column.partition("_")[0] == "calibrated":  # It runs the same way as the truths.
             numbers = [None if number is None else sum(options.scale or ()) - number for number in numbers]
         return [Answer(value=number) for number in numbers]

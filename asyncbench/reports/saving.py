@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ import orjson
 from asyncbench.core.errors import SetupError
 from asyncbench.core.files import replaced
 from asyncbench.core.images import image_format
-from asyncbench.store.folder import RUN_FILES, RunFolder
+from asyncbench.store.folder import RUN_FILES, RUNS, runs_in
 
 _DATA_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".xlsx", ".parquet", ".toml", ".py", ".safetensors")
 _FORMULA = re.compile(r"\s*[=+\-@]")
@@ -38,8 +38,8 @@ def replacing(path: Path, *, kind: str | None = None, sources: Iterable[str]) ->
 def _why_not(target: Path, kind: str, sources: Iterable[str]) -> str | None:
     if target.name in RUN_FILES and any(target.with_name(name).exists() for name in RUN_FILES):
         return "it belongs to a run, and may hold paid replies"
-    if target in map(_table_of, sources):
-        return "it holds what is being scored"
+    if target in _tables_of(sources):
+        return "it holds what is being scored, or a run's table"
     if not target.exists():
         return None
     if not target.is_file():
@@ -51,9 +51,13 @@ def _why_not(target: Path, kind: str, sources: Iterable[str]) -> str | None:
     return None
 
 
-def _table_of(source: str) -> Path:
-    folder = RunFolder(Path(source))
-    return Path(folder.read_manifest().source if folder.exists() else source).resolve()
+def _tables_of(sources: Iterable[str]) -> Iterator[Path]:
+    """These files, and the tables of these runs and of the runs beside them."""
+    for path in map(Path, sources):
+        yield path.resolve()
+        for folder in {*runs_in(path.parent), *runs_in(RUNS)}:
+            with suppress(SetupError):
+                yield Path(folder.read_manifest().source).resolve()
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

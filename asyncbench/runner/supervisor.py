@@ -106,8 +106,8 @@ class Supervisor:
     def _trial_so_far(self) -> Trial:
         command, run, event = self.command, self.run, self.ledger.last_event
         is_paid = command.provider.is_served or command.options.gpu_price
-        was_overruled = isinstance(event, Stopped) and event.code == UNREADABLE
-        waived = not is_paid or was_overruled or self.ledger.replies > 2 * TRIAL_REPLIES
+        has_failed = isinstance(event, Stopped) and event.code == UNREADABLE
+        waived = not is_paid or (command.is_resumption if has_failed else self.ledger.replies > 2 * TRIAL_REPLIES)
         script = Script(run.manifest.benchmark, run.manifest.asking, parser=command.options.parser)
         trial = Trial(script, str(run.folder.path), waived=waived)
         for job, answer in () if waived or not self.ledger.replies else run.answered_jobs(run.items):

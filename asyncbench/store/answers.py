@@ -17,7 +17,6 @@ from asyncbench.core.rows import row_dataclass
 class StoredAnswer(Answer):
     item: str
     prompt_hash: str
-    image_hash: str
     image_stamp: int | None
     shrunk: bool
     animated: bool

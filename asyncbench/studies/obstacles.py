@@ -39,6 +39,22 @@ def obstacles(candidates: Sequence[Candidate]) -> Iterator[Notice]:
             message=f"{listed(lacking)} did not get every subset, and a model may be strong in one and weak in "
             "another, so nothing is decided. Run the rest, or give the --subset that every model has.",
         )
+    if changed := _seen_differently(candidates):
+        yield Notice(
+            code="different_images",
+            message=f"The models were shown different pictures under {len(changed):,} names, such as "
+            f"{min(changed)!r}, so nothing is decided. Resume the runs, so that all see the present ones.",
+        )
+
+
+def _seen_differently(candidates: Sequence[Candidate]) -> set[str]:
+    first_seen: dict[str, str] = {}
+    answered = (outcome for each in candidates for outcome in each.outcomes if outcome.answers)
+    return {
+        outcome.item.image
+        for outcome in answered
+        if (seen := outcome.answers[0].image_hash) and first_seen.setdefault(outcome.item.key, seen) != seen
+    }
 
 
 def _opposed(candidates: Sequence[Candidate]) -> list[str]:

@@ -27,6 +27,7 @@ from asyncbench.stats.ppi import FEWEST_TRUTHS
 from asyncbench.studies.group_fits import Fit, Rows, fit_groups
 from asyncbench.tables.table import folded
 from asyncbench.tasks.item_scores import column
+from asyncbench.tasks.scales import counts_down
 from asyncbench.tasks.winners import TIE
 
 _MOST_GROUPS = 200
@@ -74,6 +75,12 @@ def rank(evidence: Evidence, columns: Sequence[str], *, by: Sequence[str] = (), 
         for notice in part.warnings
         if notice.code == "direction_unknown"
     ]
+    if np.isnan(rows.truths).all() and evidence.items[0].scale and counts_down(evidence.items[0].prompt):
+        message = (
+            "The prompt makes the lowest rating the best, and groups are ranked from the highest, so none is named as "
+            "the best. Ask on a scale that rises with quality, or read the order from the bottom."
+        )
+        opposed.append(Notice(code="direction_unknown", message=message))
     whole = ranking(rows, doubts=opposed)
     breakdowns = {}
     for name in (table.require(name, "Correct --by.") for name in by):

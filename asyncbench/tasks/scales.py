@@ -22,6 +22,10 @@ _UNIT_AFTER = re.compile(
 )
 _SCALE_BEFORE = re.compile(r"(?i)\b(?:scale|scores?|ratings?|rate it|number|integer|value)(?: of| from)?:? \(?$")
 _SCALE_WITHOUT_RANGE = re.compile(r"(?i)\bpoint scale|\blikert\b|\bout of (?:\d+|five|ten)\b|\b(?:\d+|five) stars\b")
+_LOW_IS_BEST = re.compile(
+    r"(?i)(?<![\d.])[01] ?(?:\(|[=:]|is|being|means|for) ?(?:the )?(?:best|excellent|perfect|very good)\b"
+    r"|\blower(?: \w+)? (?:is|are|means?) better"
+)
 
 
 def stated_ranges(prompt: str) -> set[Scale]:
@@ -63,5 +67,11 @@ def reply_scale(prompts: Collection[str], given: Scale | None, *, needed: bool) 
     if given is None:
         message = f"Replies are read on the prompt's scale, {scale_text(only)}. --scale sets another."
         return only, [Notice(code="scale_from_prompt", message=message)]
-    message = f"The prompt says {scale_text(only)}, but replies are read on {scale_text(given)}."
-    return given, [Notice(code="scale_differs_from_prompt", message=message)]
+    if not needed or all(re.search(rf"(?<![\d.]){given[1]:g}(?!\.?\d)", prompt) for prompt in prompts):
+        return given, []  # No number is read, or the prompt names this top too, as in "out of 10".
+    raise SetupError(f"The prompt says {scale_text(only)}, and --scale {scale_text(given)}. Correct one or the other.")
+
+
+def counts_down(prompt: str) -> bool:
+    """Whether it says that the lowest rating is the best."""
+    return bool(_LOW_IS_BEST.search(prompt))

@@ -71,6 +71,8 @@ class Template:
 def own_prompt(options: LoadOptions) -> str | None:
     if options.prompt is not None and options.prompt_file is not None:
         raise SetupError("Give --prompt or --prompt-file, not both.")
+    if options.prompt and re.fullmatch(r"\S+\.(txt|md|prompt|j2|jinja)", options.prompt):
+        raise SetupError(f"--prompt would send the words {options.prompt!r}. To send that file, give --prompt-file.")
     text = options.prompt if options.prompt_file is None else read_text(options.prompt_file).strip()
     if text is not None and not text.strip():
         raise SetupError(f"The prompt is empty. Write one in {options.prompt_file or '--prompt'}.")

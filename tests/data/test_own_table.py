@@ -126,9 +126,9 @@ def test_a_token_rating_wraps_the_prompt_and_has_a_token_as_its_target(ratings):
         ({"data": "x"}, "--data can't be used"),
         ({"sheet": "x"}, "--sheet is for workbooks"),
         ({"levels": "digits"}, "Add --rating tokens"),
-        ({"images": "absent"}, "neither a folder"),
+        ({"images": "absent"}, "not a folder"),
         ({"shots": 3}, "2 with a truth"),
-        ({"shots": 1, "scale": (0, 100)}, "--truth-scale"),
+        ({"shots": 1, "prompt": "Rate it from 0 to 100."}, "--truth-scale"),
     ],
 )
 def test_a_wrong_set_up_is_refused_with_its_remedy(ratings, options, message):

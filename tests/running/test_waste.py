@@ -135,3 +135,25 @@ def test_an_export_never_replaces_another_runs_journal(cli, server, photos):
         cli("run", *arguments(photos, server, "--limit", 3, out=out))
     assert cli("export", "run", "--to", "other/journal.jsonl").code == 2
     assert cli("score", "other", "--json").json["counts"]["scored"] == 3
+
+
+@pytest.mark.parametrize(("prompt", "remedy"), [("prompt.txt", "--prompt-file"), ("Rate it from 1 to 10.", "--scale")])
+def test_a_prompt_that_cannot_give_the_scale_is_not_sent(cli, server, photos, prompt, remedy):
+    refused = cli(
+        "run", photos, "--provider", "openai", "--base-url", server.url(), "--prompt", prompt, "--scale", 0, 100
+    )
+    assert (refused.code, remedy in refused.err, server.asked) == (2, True, [])
+
+
+def test_only_resume_overrules_a_stop_for_unreadable_replies(cli, server, home):
+    server.answer, table = lambda _: "Nice.", write_photos(home, 120)
+    for _ in range(3):
+        assert cli("run", *arguments(table, server)).code == 3
+    assert len(server.bought) <= 50
+
+
+def test_an_export_never_replaces_another_runs_table(cli, server, photos):
+    other = write_photos(photos.parent, 3, name="other.csv")
+    cli("run", *arguments(photos, server, "--limit", 3))
+    cli("run", *arguments(other, server, out="other"))
+    assert cli("export", "run", "--to", other).code == 2

@@ -7,7 +7,7 @@ import pytest
 from PIL import ImageStat
 
 import asyncbench
-from tests.harness import arguments, read_table, records, write_photos, write_table
+from tests.harness import arguments, read_table, write_photos, write_table
 from tests.statistics.made_up import codes
 
 SIDES = ["a", "b"]
@@ -63,11 +63,10 @@ def test_drawn_pairs_are_won_by_the_lower_truth(dmos):
 def test_a_shot_shows_a_low_truth_as_a_high_rating(dmos, server, cli):
     def shown(*more):
         assert cli("run", *arguments(dmos, server, "--shots", 1, "--limit", 2, *more, out=f"run{len(more)}")).code == 0
-        said = cli("show", "run", "--json").json["items"][0]["replies"][0]["request"]
+        said = cli("show", f"run{len(more)}", "--json").json["items"][0]["replies"][0]["request"]
         return next(float(each["text"]) for each in said if each["role"] == "assistant")
 
     assert shown() + shown("--lower-is-better") == 100
-    assert len(records("run", "reply")) == 4
 
 
 def test_a_flag_about_the_truths_is_never_ignored(dmos, cli, home):
