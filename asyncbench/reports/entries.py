@@ -11,6 +11,10 @@ from asyncbench.core.results import Result
 from asyncbench.core.standings import Comparison, Ranking, Standing
 from asyncbench.scoring.outcomes import judge
 from asyncbench.tables import cell_text
+from asyncbench.tasks.pair import Pair
+from asyncbench.tasks.script import Script
+
+CHANGED = "changed with the order"
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,15 @@ class Entry:
     @cached_property
     def outcomes(self) -> list[Outcome]:
         return judge(self.evidence, parser=self.parser)
+
+    @cached_property
+    def script(self) -> Script:
+        return Script(self.evidence.benchmark, self.evidence.asking)
+
+    def answer(self, outcome: Outcome) -> float | str | None:
+        """A pair whose orders disagree is scored as a tie, but the model never called it one."""
+        task = self.script.task(outcome.item)
+        return CHANGED if isinstance(task, Pair) and not task.orders_agree(outcome) else outcome.prediction
 
 
 @dataclass(frozen=True)
@@ -60,4 +73,5 @@ class Report:
 
     def groups_of(self, item: Item) -> list[str]:
         """In a ranking: what made the item's image, or each of its images."""
-        return [cell_text(item.fields.get(column)) for column in self.ranking.columns] if self.ranking else []
+        columns = self.ranking.columns if self.ranking else []
+        return [" ".join(cell_text(item.fields.get(column)).split()) for column in columns]

@@ -18,11 +18,12 @@ from asyncbench.core.evidence import Answer, Outcome, Verdict
 from asyncbench.core.items import Item
 from asyncbench.reports.entries import Entry, Report
 from asyncbench.reports.pictures import Pictures
-from asyncbench.scoring.inspection import likeliest_tokens, misses_of
+from asyncbench.scoring.inspection import excesses_of, likeliest_tokens, misses_of
 from asyncbench.tables import cell_text
 from asyncbench.tasks.script import Script
 
 _Json = dict[str, Any]
+_NOTABLE_SD = 0.5
 
 
 class Explorer:
@@ -55,25 +56,27 @@ class Explorer:
             sorted((item for item in items if item.get("split")), key=lambda item: -item["split"]),
             random.Random(self._report.entries[0].evidence.seed).sample(items, len(items)),
         ]
-        if self._report.ranking:  # Its list opens on the highest ratings.
-            rated = (item for item in items if isinstance(item["answers"][0].get("value"), float))
-            orders.insert(0, sorted(rated, key=lambda item: -item["answers"][0]["value"]))
+        if self._report.ranking or not self._report.truths:  # Its list opens on the highest ratings.
+            orders.insert(0, sorted(items, key=lambda item: -item.get("value", 0)))
         return (number for item in chain(*zip_longest(*orders)) if item for number in item["images"])
 
     def _add(self, place: int, entry: Entry) -> None:
-        evidence, misses = entry.evidence, misses_of(entry.evidence, entry.outcomes)
-        script = Script(evidence.benchmark, evidence.asking)
+        evidence, script = entry.evidence, entry.script
+        misses, excesses = misses_of(evidence, entry.outcomes), excesses_of(evidence, entry.outcomes)
         for outcome in entry.outcomes:
             item = outcome.item
             if item.key not in self._items:
                 self._items[item.key] = self._item(item, evidence.image_root)
             failure, miss = evidence.failures.get(item.key), misses.get(item.key)
             columns = script.task(item).export_columns() if outcome.answers else {}
+            rotations = script.task(item).variants(item) if item.options else 1
             self._items[item.key]["answers"][place] = _present(
                 status=outcome.status,
-                value=outcome.prediction,
-                correct=outcome.correct,
-                miss=None if miss is None else round(float(miss), 4),
+                value=entry.answer(outcome),
+                right=None if outcome.correct is None else outcome.prediction == item.truth or outcome.correct == 1,
+                rotations=outcome.correct if rotations > 1 else None,
+                aside=_aside(outcome, rotations, excesses.get(item.key, 0)),
+                miss=None if miss is None else round(miss, 4),
                 why=f"{failure.cause}: {failure.message}" if failure else outcome.reason,
                 notes=[(name, str(value)) for name, read in columns.items() if (value := read(outcome))] or None,
                 replies=[
@@ -121,7 +124,7 @@ class Explorer:
         )
 
     def _add_summaries(self) -> None:
-        """`miss` is the models' mean. `split` is how far they differ, in ranks since their scales may too."""
+        """`miss` and `value` are the models' means, and `split` how far they differ. Ratings count by their ranks."""
         subsets = defaultdict(list)
         for item in self._items.values():
             if misses := [answer["miss"] for answer in item["answers"] if "miss" in answer]:
@@ -129,13 +132,20 @@ class Explorer:
             values = [answer["value"] for answer in item["answers"] if "value" in answer]
             if len(values) > 1 and isinstance(values[0], str):
                 item["split"] = round(1 - max(Counter(values).values()) / len(values), 4)
-            elif len(values) > 1:
+            elif values and not isinstance(values[0], str):
                 subsets[item["subset"]].append(item)
         for items in subsets.values():
             ratings = np.array([[answer.get("value") for answer in item["answers"]] for item in items], dtype=float)
             ranks = np.array([_ranks(column) for column in ratings.T])
-            for item, split in zip(items, np.nanstd(ranks, axis=0).round(4).tolist(), strict=True):
-                item["split"] = split
+            means, splits = (of(ranks, axis=0).round(5).tolist() for of in (np.nanmean, np.nanstd))
+            for item, mean, split in zip(items, means, splits, strict=True):
+                item |= _present(value=mean, split=split if len(ranks) > 1 else None)
+
+
+def _aside(outcome: Outcome, rotations: int, excess: float) -> str | None:
+    if rotations > 1 and outcome.correct is not None:
+        return f"right in {round(outcome.correct * rotations)} of {rotations} rotations"
+    return f"too {'high' if excess > 0 else 'low'} by {abs(excess):.1f} SD" if abs(excess) >= _NOTABLE_SD else None
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:

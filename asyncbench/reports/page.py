@@ -19,8 +19,8 @@ from asyncbench.reports.entries import Entry, Report
 from asyncbench.reports.explorer import Explorer
 from asyncbench.reports.templating import TEMPLATES, environment
 
-BUDGET_BYTES = 25_000_000
-"""Text is never cut to meet it. Pictures get what is left."""
+BUDGET_BYTES = 10_000_000
+"""Small enough to mail. Text is never cut to meet it. Pictures get what is left."""
 _LEAST_FOR_PICTURES_BYTES = 3_000_000
 _FOR_TABLES_BYTES = 500_000
 

@@ -17,7 +17,7 @@ from asyncbench.images.store import ImageStore
 from asyncbench.reports.formatting import counted
 
 # By the bytes that each picture could have if all were copied: its longer side, and its WebP quality.
-_GRADES = ((300_000, 1280, 90), (100_000, 900, 88), (20_000, 640, 80), (0, 512, 72))
+_GRADES = ((400_000, 1280, 80), (120_000, 800, 72), (35_000, 512, 60), (0, 384, 55))
 _MOST_COPIES = 3_000
 """However small they are, since each takes time to make."""
 _AT_ONCE = 16

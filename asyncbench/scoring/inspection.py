@@ -1,6 +1,7 @@
 """Choosing items to look at, and saying what was sent and what came back for each."""
 
 from collections import Counter, defaultdict
+from math import tanh
 
 import numpy as np
 
@@ -41,8 +42,14 @@ def shown(evidence: Evidence, wanted: str | None, options: ShowOptions, *, most:
 
 
 def misses_of(evidence: Evidence, outcomes: list[Outcome]) -> dict[str, float]:
-    """From 0 to 1. Ratings go by their standard scores within a subset, as the truth may be on another scale."""
+    """From 0 to 1."""
     misses = {each.item.key: 1 - each.correct for each in outcomes if each.correct is not None}
+    return misses | {key: tanh(abs(excess) / 4) for key, excess in excesses_of(evidence, outcomes).items()}
+
+
+def excesses_of(evidence: Evidence, outcomes: list[Outcome]) -> dict[str, float]:
+    """Each rating less its truth, as standard scores within their subset, since the two may be on different scales."""
+    excesses: dict[str, float] = {}
     subsets: dict[str, list[Outcome]] = defaultdict(list)
     for each in outcomes:
         if isinstance(each.prediction, float) and isinstance(each.item.truth, float):
@@ -51,8 +58,8 @@ def misses_of(evidence: Evidence, outcomes: list[Outcome]) -> dict[str, float]:
         both = np.array([(each.prediction, each.item.truth) for each in rated])
         both[:, 1] *= evidence.benchmark.subsets.get(name, Subset()).sign
         scores = (both - both.mean(axis=0)) / np.maximum(both.std(axis=0), 1e-12)
-        misses |= zip((each.item.key for each in rated), np.tanh(np.abs(scores[:, 0] - scores[:, 1]) / 4), strict=True)
-    return misses
+        excesses |= zip((each.item.key for each in rated), (scores[:, 0] - scores[:, 1]).tolist(), strict=True)
+    return excesses
 
 
 def likeliest_tokens(answer: Answer) -> dict[str, float]:

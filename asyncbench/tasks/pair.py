@@ -104,12 +104,12 @@ class Pair(Lettered):
         self.measure_variants(table, outcomes, mean="accuracy", every=self.metric)
         if any(len(each.answers) == 1 for each in outcomes):  # A table gives a winner, and not what each order said.
             return
-        table.columns["consistency"] = column([each.prediction and self._orders_agree(each) for each in outcomes])
+        table.columns["consistency"] = column([each.prediction and self.orders_agree(each) for each in outcomes])
         firsts = ([v.value == "A" for v in each.verdicts if v.value in ("A", "B")] for each in outcomes)
         table.columns["first_share"] = column([fmean(first) if first else None for first in firsts])
 
-    def _orders_agree(self, outcome: Outcome) -> bool:
-        if outcome.prediction != TIE:
+    def orders_agree(self, outcome: Outcome) -> bool:
+        if outcome.prediction != TIE or len(outcome.answers) == 1:
             return True
         return set(self.chosen(outcome.item, outcome.answers, outcome.verdicts).values()) == {TIE}
 

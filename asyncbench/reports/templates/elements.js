@@ -11,6 +11,7 @@ async function unpack(base64) {
 
 const { items, models, questions, preambles, pictures, charts, groups } = await unpack(byId("data").textContent);
 items.forEach((item, number) => (item.number = number));
+const withTruths = items.some((item) => item.truth !== undefined);
 
 // Control characters, and the marks that reorder what follows them, are spelt out.
 const UNPRINTABLE = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
@@ -44,18 +45,19 @@ const modelName = (model) => [el("span.dot", { style: `background: ${models[mode
 
 function valueText(value, item) {
   if (typeof value === "number") return String(Math.abs(value) >= 1000 ? Math.round(value) : Number(value.toPrecision(4)));
+  if (item?.groups.length === 2 && ["A", "B"].includes(value)) return item.groups[value === "A" ? 0 : 1];
   return item?.options?.[value] && item.options[value] !== value ? `${value}. ${item.options[value]}` : value;
 }
 
 const STATUSES = { unparsed: "unreadable", pending: "no reply yet", absent: "not asked" };
 
 // What a model made of an item, with a sign where it can be right or wrong.
-function verdict(answer, item, longest = Infinity) {
-  if (answer.value === undefined) return el("span.unread", STATUSES[answer.status] ?? answer.status);
-  const text = clipped(valueText(answer.value, item), longest);
-  if (answer.correct === undefined) return text;
-  if (answer.correct === 1) return [text, " ", el("span.right", { title: "right" }, "✓")];
-  return [text, " ", el("span.wrong", { title: "wrong" }, answer.correct ? el("small", `${percent(answer.correct)} right`) : "✗")];
+function verdict({ value, status, right, aside }, item, longest = Infinity) {
+  return [
+    value === undefined ? el("span.unread", STATUSES[status] ?? status) : clipped(valueText(value, item), longest),
+    right !== undefined && [" ", right ? el("span.right", { title: "right" }, "✓") : el("span.wrong", { title: "wrong" }, "✗")],
+    aside && el("span.aside", aside),
+  ];
 }
 
 const clipped = (text, longest) => (text.length > longest ? `${text.slice(0, longest - 1)}…` : text);
@@ -71,9 +73,11 @@ function picture(number) {
   return image;
 }
 
-const tags = (item) => [item.subset !== "all" && item.subset, item.groups.join(" vs ")].map((tag) => tag && el("span.tag", tag));
+const labels = (item) => [item.subset !== "all" && item.subset, item.groups.join(" vs ")].filter(Boolean);
+const tags = (item) => labels(item).map((label) => el("span.tag", label));
 
 // The address holds all that is chosen, and everything is drawn from it. So Back, Reload and a link all work.
+// It holds names and keys, never positions, which would mean something else in another report.
 const chosen = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 
 function addressWith(changes) {
@@ -82,6 +86,7 @@ function addressWith(changes) {
 }
 
 function choose(changes, { replace = false } = {}) {
-  history[replace ? "replaceState" : "pushState"](null, "", addressWith(changes));
+  if (replace) history.replaceState(history.state, "", addressWith(changes));
+  else history.pushState({ openedItem: "item" in changes }, "", addressWith(changes));
   draw();
 }

@@ -1,15 +1,16 @@
 // One item: its images, its truth, and each model's replies.
 
 const dialog = byId("item");
+const itemWith = (key) => items.find((item) => item.key === key);
 
 function imageFigure(number, label) {
   const [name, address] = pictures[number];
-  const zoom = (event) => event.currentTarget.closest(".images").classList.toggle("zoomed");
-  return el(
-    "figure",
-    el("button", { onclick: zoom, ariaLabel: `Enlarge ${name}` }, picture(number)),
-    el("figcaption", label && [el("b", label), ` ${name} `], address && el("a", { href: address, target: "_blank" }, "Open the original")),
-  );
+  const zoom = () => dialog.classList.toggle("zoomed");
+  const caption = el("figcaption", label && [el("b", label), ` ${name} `]);
+  // A file that was sent to someone else has left its originals behind, so the link waits until this one has loaded.
+  const link = () => caption.append(el("a", { href: address, target: "_blank" }, "Open the original"));
+  if (address) el("img", { src: address, onload: link });
+  return el("figure", el("button", { onclick: zoom, ariaLabel: `Enlarge ${name}` }, picture(number)), caption);
 }
 
 // The letters as this reply saw them. One that has no option's text stands for the image in its place.
@@ -86,7 +87,7 @@ function subjectView(item) {
     item.images.length > 0 && el("div.images", item.images.map((number, place) => imageFigure(number, label(place)))),
     el(
       "aside",
-      el("div.truth", el("h4", "Truth"), el("p.value", valueText(item.truth, item) ?? el("span.unread", "none"))),
+      item.truth !== undefined && el("div.truth", el("h4", "Truth"), el("p.value", valueText(item.truth, item))),
       prompt && [el("h4", asked.size > 1 ? "The first model's prompt" : "Prompt"), el("pre", prompt)],
       item.fields.length > 0 && [el("h4", "Its row"), el("dl.fields", item.fields.map(([name, text]) => [el("dt", name), el("dd", text)]))],
     ),
@@ -97,8 +98,10 @@ function subjectView(item) {
 function drawItem(item, listed) {
   if (!item) return dialog.close();
   const place = listed.indexOf(item);
-  const step = (id, label, sign, to) =>
-    el("button", { id, ariaLabel: label, disabled: place < 0 || !to, onclick: () => choose({ item: to.number }, { replace: true }) }, sign);
+  const step = (id, label, sign, to) => {
+    const go = () => choose({ item: listed[to].key, page: Math.floor(to / PAGE_SIZE) + 1 }, { replace: true });
+    return el("button", { id, ariaLabel: label, disabled: place < 0 || !listed[to], onclick: go }, sign);
+  };
   const focused = dialog.contains(document.activeElement) && document.activeElement.id;
   dialog.replaceChildren(
     ...nodes(
@@ -106,8 +109,8 @@ function drawItem(item, listed) {
         "header",
         el("h2", { id: "item-name" }, item.name, tags(item)),
         place >= 0 && el("small", `${thousands(place + 1)} of ${thousands(listed.length)}`),
-        step("previous", "Previous item", "←", listed[place - 1]),
-        step("next", "Next item", "→", listed[place + 1]),
+        step("previous", "Previous item", "←", place - 1),
+        step("next", "Next item", "→", place + 1),
         el("button", { id: "close", onclick: () => dialog.close() }, "Close"),
       ),
       subjectView(item),
@@ -120,12 +123,17 @@ function drawItem(item, listed) {
   (focused && byId(focused)?.disabled === false ? byId(focused) : byId("close")).focus();
 }
 
-dialog.addEventListener("close", () => {
-  const { item } = chosen();
+dialog.addEventListener("close", async () => {
+  const { item, page = "" } = chosen();
   if (dialog.open || item === undefined) return;
-  choose({ item: "" });
+  // Closing undoes the step that opened it, so that Back doesn't open it again.
+  if (history.state?.openedItem) {
+    history.back();
+    await new Promise((done) => addEventListener("hashchange", done, { once: true }));
+  }
+  choose({ item: "", page }, { replace: true });
   // From a chart the reader stays at the chart. From the list, they come back to where the arrows took them.
-  if (byId("items").getBoundingClientRect().top < innerHeight / 2) byId(`row-${item}`)?.focus();
+  if (!document.activeElement.matches(".chart")) byId(`row-${itemWith(item)?.number}`)?.focus();
 });
 dialog.addEventListener("keydown", (event) => {
   const plain = !event.altKey && !event.metaKey && !event.target.closest(".scrolls");

@@ -1,34 +1,35 @@
 // The list of items: searching, filtering, sorting and paging.
 
-const PAGE_SIZE = 25;
 const filters = byId("filters");
 const NO_FILTERS = { show: "", model: "", subset: "", group: "", mark: "", page: "" };
 
-const withTruths = items.some((item) => item.truth !== undefined);
 const copies = document.querySelectorAll("[id^=copy-]").length;
 const thumbs = copies || pictures.some(([, address]) => address) ? 1 + items.some((item) => item.images.length > 1) : 0;
+// With no truth to set the answers against, the images are what there is to look at.
+const gallery = thumbs > 0 && !withTruths;
+const PAGE_SIZE = gallery ? 60 : 25;
 
 const KINDS = {
-  wrong: ["Wrong answers", (answer) => answer.correct < 1],
+  wrong: ["Wrong answers", (answer) => answer.right === false],
+  rotated: ["Wrong in any rotation", (answer) => answer.rotations < 1],
   unreadable: ["Unreadable answers", (answer) => answer.replies.some((reply) => reply.reason) || answer.status === "unparsed"],
   failed: ["Failed", (answer) => answer.status === "failed"],
   pending: ["No reply yet", (answer) => answer.status === "pending"],
 };
 
 const numeric = (value) => (typeof value === "number" ? value : undefined);
-const missOf = (item, model) => (model ? item.answers[model].miss : item.miss);
-const ratingOf = (item, model) => numeric(item.answers[model || 0].value);
-const whose = models.length > 1 ? "The model's" : "The";
+const missOf = (item, model) => (item.answers[model] ?? item).miss;
+const ratingOf = (item, model) => numeric((item.answers[model] ?? item).value);
 
 // Each gives an item's number to sort by, highest first. Items that have none come last.
 const ORDERS = {
   worst: ["Furthest from the truth", missOf],
   best: ["Closest to the truth", (item, model) => -missOf(item, model)],
   split: ["Models disagree most", (item) => item.split],
+  high: ["Highest ratings", ratingOf],
+  low: ["Lowest ratings", (item, model) => -ratingOf(item, model)],
   data: ["Order in the data", (item) => -item.number],
   name: ["Name", (item) => -nameRanks()[item.number]],
-  high: [`${whose} highest ratings`, ratingOf],
-  low: [`${whose} lowest ratings`, (item, model) => -ratingOf(item, model)],
   truthHigh: ["Highest truths", (item) => numeric(item.truth)],
   truthLow: ["Lowest truths", (item) => -numeric(item.truth)],
 };
@@ -55,25 +56,24 @@ const sorted = remembered((order, model) => {
   return items.toSorted((a, b) => keys[b.number] - keys[a.number]);
 });
 
+// For each item: 2 if its name has the text, 1 if anything else of it does, and otherwise 0.
 const found = remembered((text) => {
-  if (!text) return items.map(() => true);
+  if (!text) return items.map(() => 2);
   const pattern = new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
   const holds = (part) => typeof part === "string" && pattern.test(part);
   const asked = questions.map(([parts]) => parts.some(holds));
   const said = (reply) => asked[reply.question] || holds(reply.text) || holds(reply.reason) || holds(reply.reasoning);
-  return items.map(
-    (item) =>
-      holds(item.name) ||
-      holds(item.key) ||
-      item.fields.some(([, value]) => holds(value)) ||
-      item.answers.some((answer) => holds(answer.why) || answer.replies.some(said)),
-  );
+  const mentions = (item) =>
+    item.fields.some(([, value]) => holds(value)) || item.answers.some((answer) => holds(answer.why) || answer.replies.some(said));
+  return items.map((item) => ([item.name, item.key, ...labels(item)].some(holds) ? 2 : Number(mentions(item))));
 });
 
-function markOf(state) {
-  const [chart, mark] = (state.mark ?? "").split("-");
-  const numbers = charts[chart]?.[1]?.[mark]?.[2];
-  return numbers && { title: charts[chart][0], numbers: new Set(numbers) };
+const subsets = [...new Set(items.map((item) => item.subset))];
+const markName = (chart, mark) => `${chart.title}: ${mark[3]}`;
+
+function markedBy(name) {
+  const mark = charts.flatMap((chart) => chart.marks.filter((mark) => mark[3] && markName(chart, mark) === name))[0];
+  return mark && new Set(mark[2]);
 }
 
 function fill(name, choices) {
@@ -84,11 +84,11 @@ function fill(name, choices) {
 
 function prepareFilters() {
   const kinds = Object.entries(KINDS).filter(([, [, test]]) => items.some((item) => item.answers.some(test)));
-  const orders = Object.entries(ORDERS).filter(([name, [, key]]) => name === "name" || items.some((item) => Number.isFinite(key(item, ""))));
+  const orders = Object.entries(ORDERS).filter(([name, [, key]]) => name === "name" || items.some((item) => Number.isFinite(key(item, -1))));
   if (groups.length) orders.sort(([a], [b]) => (b === "high") - (a === "high"));
   fill("show", [["", "All items"], ...kinds.map(([name, [label]]) => [name, label])]);
-  fill("model", [["", "All models"], ...models.map(([name], model) => [model, name])]);
-  fill("subset", [["", "All subsets"], ...[...new Set(items.map((item) => item.subset))].map((name) => [name, name])]);
+  fill("model", [["", "All models"], ...models.map(([name]) => [name, name])]);
+  fill("subset", [["", "All subsets"], ...subsets.map((name) => [name, name])]);
   fill("group", [["", "All groups"], ...groups.map((name) => [name, name])]);
   fill("sort", orders.map(([name, [label]]) => [name, label]));
   filters.hidden = false;
@@ -97,6 +97,7 @@ function prepareFilters() {
     // A search is one step of the history, however many letters it has.
     choose({ [name]: value, page: "" }, { replace: name === "search" && "search" in chosen() });
   });
+  byId("rows").classList.toggle("gallery", gallery);
   byId("rows").style = `--cells: ${models.length + withTruths}; --thumbs: ${thumbs}`;
 }
 
@@ -112,9 +113,10 @@ function settled(state) {
 
 function rowView(item) {
   const cell = (label, content, miss = 0) => el("span.cell", { style: `--miss: ${Math.min(0.5, miss)}` }, el("small", label), content);
+  const open = (event) => event.ctrlKey || event.metaKey || (event.preventDefault(), choose({ item: item.key }));
   return el(
     "a.row",
-    { id: `row-${item.number}`, href: addressWith({ item: item.number }) },
+    { id: `row-${item.number}`, href: addressWith({ item: item.key }), onclick: open },
     el("span.thumbs", item.images.slice(0, thumbs).map(picture)),
     el("span.name", el("b", item.name), tags(item)),
     withTruths && cell("Truth", clipped(valueText(item.truth, item) ?? "", 40)),
@@ -123,20 +125,21 @@ function rowView(item) {
 }
 
 function drawList(state) {
-  const { show, model, subset, group } = state;
-  const [hits, mark] = [found(state.search.trim()), markOf(state)];
+  const { show, subset, group } = state;
+  const model = models.findIndex(([name]) => name === state.model);
+  const [hits, mark] = [found(state.search.trim()), state.mark && markedBy(state.mark)];
   const passes = (item) =>
     (!subset || item.subset === subset) &&
     (!group || item.groups.includes(group)) &&
-    (!mark || mark.numbers.has(item.number)) &&
-    (!show || (model ? [item.answers[model]] : item.answers).some(KINDS[show][1]));
-  const matching = sorted(state.sort, model).filter((item) => hits[item.number]);
+    (!mark || mark.has(item.number)) &&
+    (!show || (model >= 0 ? [item.answers[model]] : item.answers).some(KINDS[show][1]));
+  const matching = [2, 1].flatMap((hit) => sorted(state.sort, model).filter((item) => hits[item.number] === hit));
   const listed = matching.filter(passes);
 
   const hidden = state.search.trim() ? matching.length - listed.length : 0;
   const count = listed.length === items.length ? counted(items.length, "item") : `${thousands(listed.length)} of ${counted(items.length, "item")}`;
   byId("count").replaceChildren(
-    ...nodes(count, mark && `, from the chart “${mark.title}”`, ".", hidden && ` The filters hide ${thousands(hidden)} that the search found.`),
+    ...nodes(count, mark && `, from the chart “${state.mark}”`, ".", hidden && ` The filters hide ${thousands(hidden)} that the search found.`),
   );
   const escape = (label, changes) => el("button", { onclick: () => (choose(changes), byId("items").focus({ preventScroll: true })) }, label);
   byId("escapes").replaceChildren(...nodes(hidden ? escape("Show them", NO_FILTERS) : mark && escape("Clear", { mark: "", page: "" })));

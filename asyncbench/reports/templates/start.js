@@ -4,7 +4,7 @@ const drawnList = remembered((state) => drawList(state));
 
 function draw() {
   const { item, ...state } = settled(chosen());
-  drawItem(/^\d+$/.test(item) && items[item], drawnList(state));
+  drawItem(itemWith(item), drawnList(state));
 }
 
 function goTo(id) {
@@ -28,11 +28,12 @@ addEventListener("hashchange", draw);
 addEventListener("pageshow", draw);
 
 byId("pictures").textContent = [
-  items.some((item) => item.miss !== undefined) && "The redder an answer, the further it is from the truth. Ratings go by standard scores, as their scales may differ.",
+  items.some((item) => item.miss && typeof item.truth === "number") &&
+    "Ratings and truths may be on different scales, so “too high” and “too low” go by how many standard deviations (SD) each is from its own mean.",
   copies < pictures.length && `This file holds copies of ${thousands(copies)} of the ${counted(pictures.length, "image")}.`,
   pictures.some(([, address], number) => address && !byId(`copy-${number}`)) && "The others are shown from their own files, while those stay in place.",
 ].filter(Boolean).join(" ");
 prepareFilters();
-prepareCharts();
+document.querySelectorAll(".chart").forEach(prepareChart);
 draw();
 if (location.hash.includes("=")) byId("items").scrollIntoView();
