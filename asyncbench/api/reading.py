@@ -113,6 +113,7 @@ def rank(source: Source, **options: Unpack[RankKeywords]) -> Ranking:
         )
     judge = narrowed(with_yardsticks(judge, checked), checked.subset)
     ranked = ranking.rank(judge, checked.group_column, by=checked.by, parser=checked.parser)
+    ranked = ranked.model_copy(update={"cluster_column": checked.cluster_column or judge.options.get("cluster_column")})
     return _reported(holding(ranked, [judge]), checked)
 
 

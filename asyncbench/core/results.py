@@ -104,6 +104,8 @@ class Result(Tabular):
     benchmark: str
     title: str = ""
     """The benchmark's full name, or the name of the user's table."""
+    truth_columns: list[str] = []
+    """Empty for a built-in benchmark, whose truths are its own."""
     complete: bool
     counts: Counts
     parse_failure_rate: float | None

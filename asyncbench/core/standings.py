@@ -66,13 +66,22 @@ class Wordings(Printable):
 class Comparison(Tabular):
     """From `compare` and `study`, best model first."""
 
+    title: str = ""
+    """The benchmark's full name, or the name of the user's table."""
+    truth_columns: list[str] = []
+    items: int = 0
+    """How many there are to ask about."""
     metric: str
     best: str | None
     decided: bool
     tolerance: float
+    contenders: list[str] = []
+    """The other models that are not shown to be worse."""
     tied: list[str] = []
+    """The contenders, once the comparison is decided."""
     cheapest: str | None = None
     """The cheapest model that is shown to be within the tolerance of the best."""
+    cost_usd: float | None = None
     method: str
     models: list[Standing]
     pairs: list[Pair]
@@ -103,7 +112,6 @@ class MainTable(Comparison):
     benchmarks: dict[str, Comparison]
     overall: list[Overall]
     """Best first."""
-    cost_usd: float | None
 
 
 class Group(Printable):
@@ -119,6 +127,8 @@ class Group(Printable):
     """Groups that share one can't be told apart."""
     rated: int | None = None
     """How many of its rows people rated."""
+    rated_mean: float | None = None
+    """The plain mean of people's ratings of those."""
     model_mean: float | None = None
     """Uncorrected, on the model's scale."""
     wins: float | None = None
@@ -131,6 +141,9 @@ class Ranking(Tabular):
     run: str
     name: str
     """The judge: a model, or a table's column."""
+    title: str = ""
+    cost_usd: float | None = None
+    cluster_column: str | None = None
     columns: list[str]
     """The fields that name an item's group, or the groups of a pair's two sides."""
     measure: Literal["human_mean", "model_mean", "strength"]
@@ -139,8 +152,12 @@ class Ranking(Tabular):
     decided: bool
     tied: list[str] = []
     """The groups that are not shown to be below the best."""
+    judges_best: str | None = None
+    """Where people's ratings correct the judge's: the group that the judge alone would put first."""
     groups: list[Group]
     pairs: list[Pair]
+    wins: dict[str, dict[str, float]] = {}
+    """For votes: how often each group beat each that it met. A tie counts as half."""
     narrowing: float | None = None
     """The share by which the model made the intervals narrower than people's ratings alone would."""
     more_ratings: int | None = None

@@ -10,7 +10,14 @@ from asyncbench.core.items import Notice
 @dataclass(frozen=True, slots=True)
 class Line:
     text: str
-    kind: Literal["heading", "plain", "verdict", "note", "warning", "command", "verbatim"] = "plain"
+    kind: Literal["heading", "plain", "verdict", "fact", "note", "warning", "command", "verbatim"] = "plain"
+    tile: tuple[str, str, str] | None = None
+
+
+def fact(label: str, value: str, *details: str) -> Line:
+    """A headline figure or name, which a page sets as a tile on its first screen."""
+    detail = "; ".join(filter(None, details))
+    return Line(f"{label}: {value}" + f" ({detail})" * bool(detail), "fact", (label, value, detail))
 
 
 @dataclass(frozen=True, slots=True)

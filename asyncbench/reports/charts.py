@@ -13,7 +13,7 @@ from asyncbench.core.standings import Comparison, Ranking
 from asyncbench.reports import drawing
 from asyncbench.reports.comparison import standing_label
 from asyncbench.reports.drawing import Bar, Drawing, colour
-from asyncbench.reports.entries import Entry, Report
+from asyncbench.reports.entries import CHANGED, Entry, Report
 from asyncbench.reports.formatting import counted, metric_name, number
 from asyncbench.reports.ranking import MEASURES
 from asyncbench.reports.scores import marked, parts
@@ -39,14 +39,20 @@ class Chart:
 
 def charts_of(report: Report) -> list[Chart]:
     """Call it inside `house_style`."""
+    if report.ranking and report.ranking.measure == "strength":  # Which side won says nothing of the groups.
+        return leading_charts(report)
+    panels = (_panels(entry, report.metric, colour(place)) for place, entry in enumerate(report.entries))
+    return [*leading_charts(report), *(panel for own in panels for panel in own)]
+
+
+def leading_charts(report: Report) -> list[Chart]:
     if report.ranking:
-        leading = [_groups(report, report.ranking)]
+        leading = [_groups(report.ranking)]
     elif report.comparison:
         leading = [_models(report, report.comparison), _costs(report.comparison)]
     else:
         leading = [_columns(report) if len(report.entries) > 1 else _subsets(report.entries[0])]
-    panels = (_panels(entry, report.metric, colour(place)) for place, entry in enumerate(report.entries))
-    return [*filter(None, leading), *(panel for own in panels for panel in own)]
+    return list(filter(None, leading))
 
 
 def _intervals(title: str, bars: Sequence[Bar], label: str) -> Chart | None:
@@ -96,13 +102,13 @@ def _columns(report: Report) -> Chart | None:
 
 
 def _subsets(entry: Entry) -> Chart | None:
-    result, metric, outcomes = entry.result, entry.result.metric, _by_subset(entry)
+    result, metric = entry.result, entry.result.metric
     bars = [
         Bar(
             marked(entry.name if name == "all" else name, scores),
             scores.metrics[metric],
             colour(-1 if is_mean else 0),
-            [] if is_mean else [outcome.item.key for outcome in outcomes[name]],
+            "" if is_mean else name,
             _human([scores], metric),
         )
         for name, scores, is_mean in parts(result)
@@ -111,14 +117,10 @@ def _subsets(entry: Entry) -> Chart | None:
     return _intervals("Scores", bars, metric_name(metric)) if bars[1:] or any(bar.human for bar in bars) else None
 
 
-def _groups(report: Report, ranking: Ranking) -> Chart | None:
-    keys = defaultdict(list)
-    for item in report.entries[0].evidence.items:
-        for group in set(report.groups_of(item)):
-            keys[group].append(item.key)
+def _groups(ranking: Ranking) -> Chart | None:
     contenders = {ranking.best, *ranking.tied}
     bars = [
-        Bar(f"{place + 1}. {group.name}", group, colour(0 if group.name in contenders else -1), keys[group.name])
+        Bar(f"{place + 1}. {group.name}", group, colour(0 if group.name in contenders else -1), group.name)
         for place, group in enumerate(ranking.groups)
     ]
     return _intervals("Ranking", bars, MEASURES[ranking.measure])
@@ -144,21 +146,28 @@ def _costs(comparison: Comparison) -> Chart | None:
 
 
 def _panels(entry: Entry, metric: str, ink: str) -> Iterator[Chart]:
-    outcomes = _by_subset(entry)
-    for subset, scores in list(entry.result.subsets.items())[:MOST_SUBSETS]:
-        about = entry.evidence.benchmark.subsets.get(subset, Subset())
-        if panel := _panel([each for each in outcomes[subset] if each.verdicts], scores, about, metric, ink):
+    answered = defaultdict(list)
+    for outcome in entry.outcomes:
+        answered[outcome.item.subset] += [outcome] * bool(outcome.verdicts)
+    for subset in list(entry.result.subsets)[:MOST_SUBSETS]:
+        if panel := _panel(entry, subset, answered[subset], metric, ink):
             title = ", ".join([entry.name, *[subset] * (subset != "all")])
             yield Chart(title, *panel, model=entry.name, subset=subset)
 
 
-def _panel(answered: list[Outcome], scores: Scores, about: Subset, metric: str, ink: str) -> tuple[str, Drawing] | None:
+def _panel(entry: Entry, subset: str, answered: list[Outcome], metric: str, ink: str) -> tuple[str, Drawing] | None:
     """The answers' own type chooses the chart: numbers are scattered, and anything else is counted."""
+    scores, about = entry.result.subsets[subset], entry.evidence.benchmark.subsets.get(subset, Subset())
     # An unreadable answer counts as wrong, so it has a row.
-    pairs = {o.item.key: (str(o.item.truth), str(o.prediction or "unread")) for o in answered if o.correct is not None}
+    pairs = {
+        o.item.key: (str(o.item.truth), str(entry.answer(o) or "unread")) for o in answered if o.correct is not None
+    }
     if pairs:
         same = sum(truth == answer for truth, answer in pairs.values())
-        return f"The answer is the truth for {same:,} of {counted(len(pairs), 'item')}.", drawing.confusion(pairs, ink)
+        when = ", in the first rotation" * ("accuracy_all_rotations" in scores.metrics)
+        caption = f"The answer is the truth for {same:,} of {counted(len(pairs), 'item')}{when}."
+        changed = any(answer == CHANGED for _, answer in pairs.values())
+        return caption + f" Changed: the answer {CHANGED}." * changed, drawing.confusion(pairs, ink)
     points = {
         each.item.key: (each.item.truth, each.prediction)
         for each in answered
@@ -170,13 +179,6 @@ def _panel(answered: list[Outcome], scores: Scores, about: Subset, metric: str, 
         line = (about.worst_to_best(about.truth_scale), scores.scale) if about.truth_scale and scores.scale else None
         caption = f"{value}{counted(len(points), 'item')}.{' The dashed line is exact agreement.' * bool(line)}"
         return caption, drawing.scatter(points, ink, agreement=line)
-    if answers := {each.item.key: each.prediction for each in answered if each.prediction is not None}:
+    if answers := {each.item.key: entry.answer(each) for each in answered if each.prediction is not None}:
         return f"The answers for {counted(len(answers), 'item')}.", drawing.histogram(answers, ink)
     return None
-
-
-def _by_subset(entry: Entry) -> dict[str, list[Outcome]]:
-    outcomes = defaultdict(list)
-    for outcome in entry.outcomes:
-        outcomes[outcome.item.subset].append(outcome)
-    return outcomes

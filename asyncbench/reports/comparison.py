@@ -5,9 +5,10 @@ from itertools import groupby
 
 from asyncbench.core.results import Result, Scores
 from asyncbench.core.standings import Comparison, Standing
-from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, warning_lines
+from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, fact, warning_lines
 from asyncbench.reports.formatting import (
     UNDEFINED,
+    counted,
     credit,
     dollars,
     duration,
@@ -15,23 +16,25 @@ from asyncbench.reports.formatting import (
     metric_name,
     number,
     percent,
+    with_interval,
 )
 from asyncbench.reports.published import comparison_table
-from asyncbench.reports.scores import LEGEND, MOST_GROUPS, marked, omitted, parts, state_lines
+from asyncbench.reports.scores import EXPLAINED, LEGEND, MOST_GROUPS, marked, omitted, parts, state_lines, truth_fact
 from asyncbench.reports.subsets import people_tables, subset_differences_table, survey_lines
 from asyncbench.reports.wordings import describe_wordings
 
 _STOPPED_EARLY = "Stopped early: the study stopped asking this model, so its score rests on fewer items."
-_MOST_PAIRS = 15
 
 
-def describe_comparison(comparison: Comparison) -> list[Block]:
+def describe_comparison(comparison: Comparison, *, most_pairs: int = 15) -> list[Block]:
+    models = counted(len(comparison.models), "model")
     return [
-        Line(f"Ranking by {metric_name(comparison.metric)}", "heading"),
+        Line(f"{models} on {comparison.title}, by {metric_name(comparison.metric)}", "heading"),
         *verdict_lines(comparison),
+        *_basis(comparison),
         ranking_table(comparison),
         *filter(
-            None, [comparison_table(comparison), price_table(comparison), pairs_table(comparison, most=_MOST_PAIRS)]
+            None, [comparison_table(comparison), price_table(comparison), pairs_table(comparison, most=most_pairs)]
         ),
         *people_tables(comparison.subsets, model="Best model"),
         *filter(None, [subset_differences_table(comparison)]),
@@ -44,27 +47,49 @@ def describe_comparison(comparison: Comparison) -> list[Block]:
 
 
 def verdict_lines(comparison: Comparison) -> list[Line]:
-    best, tolerance = comparison.best, f"{comparison.tolerance:g}"
+    best, tolerance = next((m for m in comparison.models if m.name == comparison.best), None), comparison.tolerance
     if best is None:
         scored = any(model.value is not None for model in comparison.models)
         return [Line("No model can be named as the best." if scored else "No model has a score to rank by.", "verdict")]
     if comparison.decided:
-        sentences = [f"Decided: {best} is the best, or within {tolerance} of it."]
+        verdict = f"Decided: {best.name} is the best, or within {tolerance:g} of it."
+        first, others = "Best", "Tied with it"
     else:
-        sentences = [f"Not decided: {best} leads, but another model may be better by more than {tolerance}."]
-    if tied := rivals(comparison):
-        sentences.append(f"Tied with it: {', '.join(tied)}.")
-    if comparison.cheapest:
-        sentences.append(f"Cheapest shown to be within {tolerance} of the best: {comparison.cheapest}.")
-    return [Line(sentence, "verdict") for sentence in sentences]
+        verdict = f"Not decided: {best.name} leads, but another model may be better by more than {tolerance:g}."
+        first, others = "Leading", "Not ruled out"
+    return [
+        Line(verdict, "verdict"),
+        fact(first, best.name, f"{metric_name(comparison.metric)} {with_interval(best)}"),
+        fact(others, ", ".join(comparison.contenders) or "none"),
+        *_cheapest(comparison),
+    ]
 
 
-def rivals(comparison: Comparison) -> list[str]:
-    """The models that are tied with the best: within the tolerance once that is decided, and else not told apart."""
-    if comparison.decided or comparison.best is None:
-        return [name for name in comparison.tied if name != comparison.best]
-    letters = {model.name: set(model.group) for model in comparison.models}
-    return [name for name, own in letters.items() if own & letters[comparison.best] and name != comparison.best]
+def _cheapest(comparison: Comparison) -> list[Line]:
+    """With the cheapest of those that were passed over, and why it was."""
+    prices = {
+        model.name: model.cost_per_1000_usd
+        for model in comparison.models
+        if model.name in (comparison.best, *comparison.contenders) and model.cost_per_1000_usd is not None
+    }
+    if not prices:
+        return []
+    name, least = comparison.cheapest, min(prices, key=prices.__getitem__)
+    price = next((model.cost_per_1000_usd for model in comparison.models if model.name == name), None)
+    details = [] if price is None else [f"{dollars(price)} for 1,000 items"]
+    if price is None or prices[least] < price:
+        details.append(f"{least} costs {dollars(prices[least])} for 1,000, but is not shown to be that close")
+    return [fact(f"Cheapest within {comparison.tolerance:g} of the best", name or "none yet", *details)]
+
+
+def _basis(comparison: Comparison) -> list[Line]:
+    """What the verdict rests on, and what it cost."""
+    counts, requests = [m.items for m in comparison.models], sum(m.requests for m in comparison.models)
+    scored = f"{min(counts):,} to " * (min(counts) < max(counts)) + f"{max(counts):,}"
+    return [
+        *[truth_fact(comparison, f"on {scored} of {counted(comparison.items, 'item')}")] * any(counts),
+        *[fact("Cost", dollars(comparison.cost_usd), counted(requests, "request"))] * bool(requests),
+    ]
 
 
 def standing_label(model: Standing) -> str:
@@ -86,6 +111,7 @@ def ranking_table(comparison: Comparison) -> Table:
         for model in comparison.models
     ]
     notes = [LEGEND, "Models that share a group's letter can't be told apart."]
+    notes += filter(None, [EXPLAINED.get(comparison.metric)])
     if any(model.stopped_early for model in comparison.models):
         notes.append(_STOPPED_EARLY)
     header = ["Model", metric_name(comparison.metric), "Group", "Items", "Unread"]
@@ -113,12 +139,12 @@ def price_table(comparison: Comparison) -> Table | None:
     return Table(header=header, rows=rows, notes=["Per 1,000: the cost of that many items. Latency: the median."])
 
 
-def pairs_table(comparison: Comparison, *, most: int | None = None) -> Table | None:
+def pairs_table(comparison: Comparison, *, most: int) -> Table | None:
     """Past `most` pairs, only those with the leader."""
     pairs, notes = comparison.pairs, [f"Method: {comparison.method}"]
-    if most is not None and len(pairs) > most:
+    if len(pairs) > most:
         pairs = [pair for pair in pairs if comparison.best in (pair.a, pair.b)]
-        notes.append(f"These are the leader's pairs. The JSON and the HTML hold all {len(comparison.pairs):,}.")
+        notes.append(f"These are the leader's pairs. The JSON holds all {len(comparison.pairs):,}.")
     rows = []
     for name, own in groupby(pairs, key=lambda pair: pair.a):
         rows.append(Row(name, ["", "", ""], strong=True))
@@ -150,6 +176,11 @@ def _matrix(
 ) -> Table:
     """A column a model."""
     metric = metric.removesuffix("_pooled")
+    if all(each.without_truth == each.counts.items for own in groups.values() for each in own.values()):
+        labels = list(dict.fromkeys(label for own in groups.values() for label in own))
+        means = ([number(own[n].spread.mean) if n in own else "" for own in groups.values()] for n in labels)
+        rows = list(map(Row, labels[:MOST_GROUPS], means))
+        return Table(title=f"Mean rating by {field}", header=["", *groups], rows=rows, notes=omitted(len(labels)))
 
     def cell(scores: Scores | None) -> Cell:
         if scores is None or (estimate := scores.metrics.get(metric)) is None:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import matplotlib.style
@@ -57,6 +58,7 @@ class Mark(NamedTuple):
     x: float | None
     y: float | None
     keys: Sequence[str]
+    name: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +66,8 @@ class Bar:
     label: str
     score: Estimate | Standing | Group
     colour: str
-    keys: Sequence[str] = ()
+    name: str = ""
+    """That of the subset or the group whose items it stands for."""
     human: Human | None = None
 
 
@@ -90,7 +93,7 @@ class Drawing:
         places = np.array([(mark.x or 0, mark.y or 0) for mark in self.marks], dtype=float).reshape(-1, 2)
         shares = (axes.transData - self.figure.transFigure).transform(places)
         return [
-            Mark(None if mark.x is None else round(x, 4), None if mark.y is None else round(1 - y, 4), mark.keys)
+            mark._replace(x=None if mark.x is None else round(x, 4), y=None if mark.y is None else round(1 - y, 4))
             for mark, (x, y) in zip(self.marks, shares.tolist(), strict=True)
         ]
 
@@ -133,7 +136,7 @@ def intervals(bars: Sequence[Bar], label: str) -> Drawing:
     axes.spines["left"].set_visible(False)
     axes.tick_params(axis="x", length=2)
     axes.locator_params(axis="x", nbins=6)
-    return _drawn(axes, [Mark(None, place, bar.keys) for place, bar in enumerate(bars) if bar.keys])
+    return _drawn(axes, [Mark(None, place, (), bar.name) for place, bar in enumerate(bars) if bar.name])
 
 
 def score_against_cost(priced: dict[int, tuple[float, float, Standing]], label: str, *, lowest_wins: bool) -> Drawing:
@@ -186,42 +189,46 @@ def scatter(points: dict[str, tuple[float, float]], colour: str, *, agreement: t
     )
     if agreement:
         axes.plot(*agreement, **_DASHED)
-    return _drawn(axes, [Mark(x, y, keys) for (x, y), keys in _keys_by_value(points).items()])
+    spots = sorted(_keys_by_value(points).items())
+    return _drawn(axes, [Mark(x, y, keys, f"truth {x}, answer {y}" if keys[1:] else "") for (x, y), keys in spots])
 
 
 def confusion(pairs: dict[str, tuple[str, str]], colour: str) -> Drawing:
     """`pairs` has each item's right and chosen answers."""
     truths = sorted({truth for truth, _ in pairs.values()})
     answers = [*truths, *sorted({answer for _, answer in pairs.values()} - set(truths))]
-    marks = [Mark(truths.index(t), answers.index(a), keys) for (t, a), keys in _keys_by_value(pairs).items()]
-    counts = np.zeros((len(answers), len(truths)), dtype=int)
-    for x, y, keys in marks:
-        counts[int(y or 0), int(x or 0)] = len(keys)
+    cells = _keys_by_value(pairs)
+    marks = [
+        Mark(x, y, cells[t, a], f"truth {t}, answer {a}") for x, t in enumerate(truths) for y, a in enumerate(answers)
+    ]
+    counts = np.array([[len(cells[truth, answer]) for truth in truths] for answer in answers])
     axes = _panel("Truth", "Model")
     shades = LinearSegmentedColormap.from_list("", [to_rgba(colour, 0.05), to_rgba(colour, 0.8)])
     axes.imshow(counts, origin="lower", aspect="auto", interpolation="none", vmin=0, cmap=shades)
     for (row, column), count in np.ndenumerate(counts if len(truths) <= 8 else []):
         axes.text(column, row, f"{count:,}", ha="center", va="center_baseline", size=7.5 if len(truths) < 6 else 6)
     axes.set_xticks(range(len(truths)), truths)
-    axes.set_yticks(range(len(answers)), answers)
+    axes.set_yticks(range(len(answers)), [answer.split()[0] for answer in answers])
     return _drawn(axes, marks)
 
 
 def histogram(answers: dict[str, Any], colour: str) -> Drawing:
     """For items with no truth: how often each rating or letter was given."""
-    axes, values = _panel("Model", "Items"), list(answers.values())
+    axes, values = _panel("Answer", "Items"), list(answers.values())
     if isinstance(values[0], str):
-        letters = sorted(set(values))
-        places, width = [float(letters.index(value)) for value in values], 1.0
-        axes.set_xticks(range(len(letters)), letters)
+        names = sorted(set(values))
+        bins, middles = [names.index(value) for value in values], np.arange(len(names), dtype=float)
+        axes.set_xticks(middles, [name.split()[0] for name in names])
     else:
         edges = np.histogram_bin_edges(values, bins=20)
-        width = edges[1] - edges[0]
-        places = (edges[np.digitize(values, edges[1:-1])] + width / 2).tolist()
-    bins = _keys_by_value(dict(zip(answers, places, strict=True)))
-    axes.bar(list(bins), [len(keys) for keys in bins.values()], width=0.88 * width, color=colour)
+        names = [f"{low:.4g} to {high:.4g}" for low, high in pairwise(edges)]
+        bins, middles = np.digitize(values, edges[1:-1]).tolist(), (edges[1:] + edges[:-1]) / 2
+    keys = _keys_by_value(dict(zip(answers, bins, strict=True)))
+    marks = [Mark(middles[place], None, keys[place], name) for place, name in enumerate(names)]
+    width = 0.88 * (middles[1] - middles[0] if names[1:] else 1)
+    axes.bar(middles, [len(mark.keys) for mark in marks], width=width, color=colour)
     axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
-    return _drawn(axes, [Mark(place, None, keys) for place, keys in bins.items()])
+    return _drawn(axes, marks)
 
 
 def _keys_by_value(values: dict[str, Any]) -> dict[Any, list[str]]:

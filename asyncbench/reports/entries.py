@@ -60,13 +60,6 @@ class Report:
         return {entry.name: entry.result for entry in self.entries}
 
     @property
-    def truth_columns(self) -> list[str]:
-        """Empty for a built-in benchmark, whose truths are its own."""
-        evidence, result = self.entries[0].evidence, self.entries[0].result
-        subsets = (subset for name, subset in evidence.benchmark.subsets.items() if name in result.subsets)
-        return list(dict.fromkeys(subset.truth_column for subset in subsets if subset.truth_column))
-
-    @property
     def truths(self) -> int:
         """How many items have one."""
         return sum(item.truth is not None for item in self.entries[0].evidence.items)

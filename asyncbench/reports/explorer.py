@@ -16,6 +16,7 @@ import numpy as np
 
 from asyncbench.core.evidence import Answer, Outcome, Verdict
 from asyncbench.core.items import Item
+from asyncbench.reports.drawing import Mark
 from asyncbench.reports.entries import Entry, Report
 from asyncbench.reports.pictures import Pictures
 from asyncbench.scoring.inspection import excesses_of, likeliest_tokens, misses_of
@@ -37,7 +38,10 @@ class Explorer:
         for place, entry in enumerate(report.entries):
             self._add(place, entry)
         self._add_summaries()
-        self.numbers = {key: number for number, key in enumerate(self._items)}
+        self._numbers = {key: number for number, key in enumerate(self._items)}
+
+    def numbered(self, marks: list[Mark]) -> list[tuple[Any, ...]]:
+        return [(x, y, [self._numbers[key] for key in keys], name) for x, y, keys, name in marks]
 
     def data(self, page_folder: Path) -> _Json:
         return {

@@ -8,7 +8,7 @@ from pathlib import Path
 from asyncbench.config.options import Parser, ReportOptions
 from asyncbench.core.evidence import Evidence
 from asyncbench.core.items import Notice
-from asyncbench.core.results import Result
+from asyncbench.core.results import Result, ScoredColumns
 from asyncbench.core.standings import Comparison, MainTable, Ranking
 from asyncbench.reports.blocks import Block, Line
 from asyncbench.reports.comparison import breakdown_tables, describe_comparison, subset_table
@@ -21,8 +21,10 @@ from asyncbench.reports.published import published_table
 from asyncbench.reports.ranking import describe_ranking, ranking_records
 from asyncbench.reports.records import score_records
 from asyncbench.reports.saving import replacing, write_csv
-from asyncbench.reports.scores import describe_result
+from asyncbench.reports.scores import describe_columns, describe_result
 from asyncbench.scoring.summary import summarise
+
+_MOST_PAIRS = 500
 
 
 def write_reports(
@@ -56,7 +58,8 @@ def write_reports(
             if options.figures:
                 notices += figures.write_figures(drawn, options.figures, drafting)
             if options.html:
-                text, unshown = page.to_html(report, drawn, options.html.expanduser().absolute().parent)
+                folder = options.html.expanduser().absolute().parent
+                text, unshown = page.to_html(report, _blocks(report), drawn, folder)
                 save(options.html, ".html", text)
                 notices += unshown
     return notices
@@ -86,11 +89,11 @@ def write_main_table(table: MainTable, options: ReportOptions, *, parser: Parser
         paragraphs = (to_methods(report(name), options.methods.suffix) for name in table.benchmarks)
         save(options.methods, ".txt", "\n".join(paragraphs))
     if options.html:
-        from asyncbench.reports.templating import environment
+        from asyncbench.reports import charts, drawing, page
 
-        details = {name: _blocks(report(name)) for name in table.benchmarks}
-        page = environment().get_template("tables.html").render(heading=heading, blocks=blocks, details=details)
-        save(options.html, ".html", page)
+        with drawing.house_style():
+            parts = {name: (_blocks(report(name)), charts.leading_charts(report(name))) for name in table.benchmarks}
+            save(options.html, ".html", page.main_table_html(table, [heading, *blocks], parts))
     notices: list[Notice] = []
     for name, comparison in table.benchmarks.items():
         if options.figures:
@@ -112,7 +115,7 @@ def _report(
     if isinstance(subject, Comparison):
         return Report([Entry(*pairs[model.name], model, parser) for model in subject.models], comparison=subject)
     report = Report([Entry(*pair, None, parser) for pair in pairs.values()], ranking=subject)
-    if subject and not evidences[0].settings and report.truth_columns == [subject.name]:
+    if subject and not evidences[0].settings and results[0].truth_columns == [subject.name]:
         # People's own votes or ratings were ranked. That they agree with themselves is not worth showing.
         alone = replace(evidences[0], items=[replace(item, truth=None) for item in evidences[0].items])
         return Report([Entry(alone, summarise(alone), None, parser)], ranking=subject)
@@ -120,10 +123,13 @@ def _report(
 
 
 def _blocks(report: Report) -> list[Block]:
+    """What the terminal shows, with what a file has room for as well."""
     if report.ranking:
-        return describe_ranking(report.ranking)
+        return describe_ranking(report.ranking, most_pairs=_MOST_PAIRS)
     if report.comparison is None:
-        return [block for result in report.results.values() for block in describe_result(result)]
-    *body, versions = describe_comparison(report.comparison.model_copy(update={"published": []}))
+        first, *others = report.results.values()
+        return describe_columns(ScoredColumns(columns=report.results)) if others else describe_result(first)
+    unquoted = report.comparison.model_copy(update={"published": []})
+    *body, versions = describe_comparison(unquoted, most_pairs=_MOST_PAIRS)
     tables = [subset_table(report.results, report.metric), *breakdown_tables(report.results, report.metric)]
     return [*body, *filter(None, [published_table(report.results), *tables]), versions]

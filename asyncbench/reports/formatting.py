@@ -43,6 +43,10 @@ def interval(of: Estimate | Standing | Pair | Group) -> str:
     return "" if of.low is None or of.high is None else f"[{number(of.low)}, {number(of.high)}]"
 
 
+def with_interval(of: Estimate | Standing | Group) -> str:
+    return f"{number(of.value)} {interval(of)}".rstrip()
+
+
 def percent(rate: float | None) -> str:
     """Never rounds a few failures to none, nor most to all."""
     if rate is None:

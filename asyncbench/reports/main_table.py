@@ -5,9 +5,8 @@ from typing import Any
 
 from asyncbench.core.standings import Comparison, MainTable, Overall, Standing
 from asyncbench.reports import latex
-from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, warning_lines
-from asyncbench.reports.comparison import rivals
-from asyncbench.reports.formatting import UNDEFINED, credit, dollars, interval, metric_name, number, percent
+from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, fact, warning_lines
+from asyncbench.reports.formatting import UNDEFINED, counted, credit, dollars, interval, metric_name, number, percent
 from asyncbench.reports.published import QUOTED, WHOLE, cited, domains_of, quoted_figures
 from asyncbench.reports.scores import state_lines
 
@@ -22,7 +21,7 @@ def describe_main_table(table: MainTable) -> list[Block]:
     def cell(comparison: Comparison, model: Standing | None) -> Cell:
         if model is None:
             return Cell(UNDEFINED)
-        mark = "* " if _is_best(comparison, model) else "= " if model.name in rivals(comparison) else ""
+        mark = "* " if _is_best(comparison, model) else "= " if model.name in comparison.contenders else ""
         return Cell(mark + number(model.value), interval(model))
 
     scores, unread = [], []
@@ -33,10 +32,17 @@ def describe_main_table(table: MainTable) -> list[Block]:
     quoted, sources = _quoted(table)
     scores += (Row(label, [*("" if v is None else number(v) for v in own), "", ""]) for label, own in quoted.items())
     header = ["Model", *(f"{name} ({metric_name(each.metric)})" for name, each in table.benchmarks.items())]
-    notes = [f"Brackets hold 95% intervals. * The best of ours. = Tied with it. {_RANK}", *sources]
+    notes = [f"Brackets hold 95% intervals. * The best of ours. = Not shown to be worse. {_RANK}", *sources]
     title = "Unread: the share of answered items that have no readable answer"
+    winner = f"{table.best} is" if table.best else "No one model is"
     return [
-        Line(f"Models by benchmarks, at a cost of {dollars(table.cost_usd)}", "heading"),
+        Line(f"{counted(len(table.overall), 'model')} on {counted(len(columns), 'benchmark')}", "heading"),
+        Line(f"{winner} shown to be the best on every benchmark, or within {table.tolerance:g} of it.", "verdict"),
+        *(
+            fact(f"{'Best' if each.decided else 'Leading'} on {name}", each.best or "none")
+            for name, each in table.benchmarks.items()
+        ),
+        fact("Cost", dollars(table.cost_usd)),
         Table(header=[*header, "Mean rank", "Cost"], rows=scores, notes=notes),
         Table(title=title, header=["Model", *table.benchmarks], rows=unread),
         *warning_lines(table.warnings),
@@ -65,8 +71,8 @@ def main_table_latex(table: MainTable) -> str:
         latex.row(["", *(latex.escaped(latex.legend(each.metric)) for each in columns), "rank", ""]),
     ]
     notes = [
-        "Bold: the best of ours. Underlined: tied with it. Under a score is its 95% interval, and then the share of "
-        f"items with no readable answer, if there are any. {_RANK}",
+        "Bold: the best of ours. Underlined: not shown to be worse. Under a score is its 95% interval, and then the "
+        f"share of items with no readable answer, if there are any. {_RANK}",
         *sources,
         f"Scored by {credit(table.versions)}.",
     ]
@@ -117,7 +123,7 @@ def _latex_score(comparison: Comparison, model: Standing | None) -> str:
     if model is None:
         return "--"
     figure = latex.figure(model.value, comparison.metric)
-    style = "textbf" if _is_best(comparison, model) else "underline" if model.name in rivals(comparison) else None
+    style = "textbf" if _is_best(comparison, model) else "underline" if model.name in comparison.contenders else None
     evidence = next(each for each in comparison._evidences if each.name == model.name)
     marks = {
         r"\ast": len(domains_of(comparison)) < len(evidence.benchmark.subsets),

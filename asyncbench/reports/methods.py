@@ -52,6 +52,10 @@ def to_methods(report: Report, suffix: str) -> str:
     return _ESCAPES.get(suffix.lower(), one_line)(" ".join(sentences).replace(".”.", ".”")) + "\n"
 
 
+def what_was_asked(report: Report) -> list[str]:
+    return [sentence.replace(".”.", ".”") for sentence in _shared(report, _wording)]
+
+
 def _shared(report: Report, say: Callable[[Entry], Iterable[str]]) -> Iterator[str]:
     """Each sentence once, with the models that it is about unless that is all of them."""
     about = defaultdict(list)
@@ -77,11 +81,11 @@ def _data(report: Report) -> Iterator[str]:
     if benchmark.protocol and evidence.settings:
         departs = any(entry.evidence.settings.get(name) for entry in report.entries for name in _OTHER_PROTOCOLS)
         yield "We departed from the benchmark's own protocol as described below." if departs else benchmark.protocol
-    if report.truth_columns and report.truths:
+    if result.truth_columns and report.truths:
         some = "" if report.truths == len(evidence.items) else f", known for {report.truths:,} of them,"
         lower = any(subset.lower_is_better for subset in benchmark.subsets.values())
         direction = ", where lower is better" if lower else ""
-        yield f"The reference values{some} are from {_columns(report.truth_columns)}{direction}."
+        yield f"The reference values{some} are from {_columns(result.truth_columns)}{direction}."
     if raters := {rater for own in evidence.ratings.values() for rater, _ in own if rater}:
         way = "ITU-T P.910's model" if evidence.options.get("consensus") == "p910" else "their mean"
         way = way if benchmark.metric == "srcc" else "majority"

@@ -4,7 +4,7 @@ import base64
 import hashlib
 import json
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +12,17 @@ import orjson
 from markupsafe import Markup
 
 from asyncbench.core.items import Notice
-from asyncbench.reports import comparison, drawing, formatting, overview, published, ranking, scores, subsets, wordings
-from asyncbench.reports.blocks import Row, Table, warning_lines
+from asyncbench.core.standings import MainTable
+from asyncbench.reports.blocks import Block, Line, Row, Table, warning_lines
 from asyncbench.reports.charts import MOST_SUBSETS, Chart
+from asyncbench.reports.drawing import colour
 from asyncbench.reports.entries import Entry, Report
 from asyncbench.reports.explorer import Explorer
+from asyncbench.reports.methods import what_was_asked
+from asyncbench.reports.scores import result_facts, score_tables, state_lines
 from asyncbench.reports.templating import TEMPLATES, environment
+from asyncbench.store.folder import RunFolder
+from asyncbench.store.run import Run, resume_command
 
 BUDGET_BYTES = 10_000_000
 """Small enough to mail. Text is never cut to meet it. Pictures get what is left."""
@@ -27,38 +32,63 @@ _FOR_TABLES_BYTES = 500_000
 _SCRIPTS = ("elements.js", "item.js", "list.js", "charts.js", "start.js")
 
 
-def to_html(report: Report, charts: Sequence[Chart], folder: Path) -> tuple[str, list[Notice]]:
+def to_html(report: Report, blocks: list[Block], charts: Sequence[Chart], folder: Path) -> tuple[str, list[Notice]]:
     """The page, to be saved in `folder`, and what it could not show. Call it inside `house_style`."""
     explorer = Explorer(report)
-    models = [(entry.name, drawing.colour(place)) for place, entry in enumerate(report.entries)]
+    models = [(entry.name, colour(place)) for place, entry in enumerate(report.entries)]
     marks = [
-        (chart.title, [(x, y, [explorer.numbers[key] for key in keys]) for x, y, keys in chart.drawing.placed_marks()])
+        {"title": chart.title, "model": chart.model, "marks": explorer.numbered(chart.drawing.placed_marks())}
         for chart in charts
     ]
     groups = [group.name for group in report.ranking.groups] if report.ranking else []
     data = _packed(explorer.data(folder) | {"models": models, "charts": marks, "groups": groups})
-    drawn = [(number, chart, chart.drawing.svg(str(number))) for number, chart in enumerate(charts)]
+    drawn = _drawn(charts)
     room = BUDGET_BYTES - _FOR_TABLES_BYTES - len(data) - sum(len(svg) for _, _, svg in drawn)
     copies = explorer.pictures.copies(explorer.pictures_by_interest(), max(room, _LEAST_FOR_PICTURES_BYTES))
     notices = explorer.pictures.notices()
-
-    subject = report.ranking or report.comparison
-    warnings = subject.warnings if subject else scores.named_warnings(report.results)
     script = "\n".join((TEMPLATES / name).read_text(encoding="utf-8") for name in _SCRIPTS)
-    modules = (comparison, drawing, formatting, overview, published, ranking, scores, subsets, wordings)
-    page = environment().get_template("page.html")
-    return page.render(
-        {module.__name__.rpartition(".")[2]: module for module in modules},
+    alone = len(report.entries) == 1 and not (report.comparison or report.ranking)
+    return environment().get_template("page.html").render(
         report=report,
-        notices=warning_lines([*notices, *warnings]),
+        blocks=[*blocks[:-1], *warning_lines(notices), blocks[-1]],
+        asked=" ".join(what_was_asked(report)),
+        unfinished=_unfinished(report),
         charts=drawn,
         most_subsets=MOST_SUBSETS,
+        details={} if alone else {name: [*result_facts(r), *score_tables(r)] for name, r in report.results.items()},
         settings=_settings_table(report.entries),
         data=Markup(data),
         copies={number: Markup(text) for number, text in copies.items()},
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     ), notices
+
+
+def main_table_html(table: MainTable, blocks: list[Block], parts: Mapping[str, tuple[list[Block], list[Chart]]]) -> str:
+    """`parts` has each benchmark's own blocks and charts."""
+    drawn = {name: (own, _drawn(charts, salt=name)) for name, (own, charts) in parts.items()}
+    template = environment().get_template("tables.html")
+    return template.render(blocks=blocks, unfinished=state_lines(table), benchmarks=drawn)
+
+
+def _drawn(charts: Sequence[Chart], salt: str = "") -> list[tuple[int, Chart, Markup]]:
+    return [(number, chart, chart.drawing.svg(f"{salt}{number}")) for number, chart in enumerate(charts)]
+
+
+def _unfinished(report: Report) -> list[Line]:
+    """Why the figures are not final, and the commands that would make them so."""
+    if report.comparison and (report.comparison.study or report.comparison.complete):
+        return state_lines(report.comparison)
+    lines = state_lines(report.comparison) if report.comparison else []
+    for entry in report.entries:
+        result, folder = entry.result, RunFolder(Path(entry.evidence.source))
+        if not (result.complete or result.running or result.resume_command) and folder.exists():
+            run, running = Run.read(folder), folder.is_running()
+            state = {"running": running, "stopped": run.stopped(running=running)}
+            result = result.model_copy(update=state | {"resume_command": resume_command(folder.path, [run])})
+        if own := state_lines(result):
+            lines += [Line(entry.name, "heading"), *own] if len(report.entries) > 1 else own
+    return lines
 
 
 def _packed(data: dict[str, Any]) -> str:
@@ -74,7 +104,7 @@ def _settings_table(entries: Sequence[Entry]) -> Table:
     settings = [{"source": entry.result.run, **entry.result.settings} for entry in entries]
     rows, differ = [], False
     for name in dict.fromkeys(name for own in settings for name in own):
-        values = ["not set" if _is_unset(own.get(name)) else str(own[name]) for own in settings]
+        values = [_setting(own.get(name)) or "not set" for own in settings]
         if len(set(values)) > 1:
             differ = True
             each = (f"{place}. {value}" for place, value in enumerate(values, start=1))
@@ -85,5 +115,9 @@ def _settings_table(entries: Sequence[Entry]) -> Table:
     return Table(header=["Setting", "Value"], rows=rows, notes=notes)
 
 
-def _is_unset(value: Any) -> bool:
-    return value is False or value in (None, {}, [])
+def _setting(value: Any) -> str:
+    if isinstance(value, dict):
+        value = [f"{name}={each}" for name, each in value.items()]
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
+    return "" if value is None or value is False else "yes" if value is True else str(value)

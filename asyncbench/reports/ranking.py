@@ -3,27 +3,30 @@
 from typing import Any
 
 from asyncbench.core.standings import Ranking
-from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, warning_lines
-from asyncbench.reports.formatting import counted, credit, interval, number
+from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, fact, warning_lines
+from asyncbench.reports.formatting import counted, credit, dollars, interval, number, with_interval
 from asyncbench.reports.scores import MOST_GROUPS
 from asyncbench.reports.subsets import survey_lines
 
 MEASURES = {"human_mean": "People's mean", "model_mean": "Model's mean", "strength": "Strength"}
 _LEGENDS = {
     "human_mean": "People's mean is estimated from the model's ratings of all the items and people's ratings of a "
-    "random sample.",
+    "random sample. Their mean is the plain mean of that sample.",
     "model_mean": "The means are on the model's own scale.",
     "strength": "Strengths are natural logarithms with mean 0: a lead of 1 wins 73% of votes. A tie is half a win.",
 }
-_MOST_PAIRS = 15
+_MOST_IN_A_MATRIX = 12
 
 
-def describe_ranking(ranking: Ranking) -> list[Block]:
+def describe_ranking(ranking: Ranking, *, most_pairs: int = 15) -> list[Block]:
+    column = "" if ranking.measure == "strength" else f" ({', '.join(ranking.columns)})"
+    judge = "the column " * any(not each.settings for each in ranking._evidences) + ranking.name
     return [
-        Line(f"Ranking of {' and '.join(ranking.columns)}, judged by {ranking.name}", "heading"),
+        Line(f"{counted(len(ranking.groups), 'group')} in {ranking.title}{column}, judged by {judge}", "heading"),
         *verdict_lines(ranking),
+        *_facts(ranking),
         groups_table(ranking),
-        *filter(None, [differences_table(ranking)]),
+        *filter(None, [_wins_table(ranking), differences_table(ranking, most_pairs)]),
         *part_tables(ranking),
         *warning_lines(ranking.warnings),
         *survey_lines(ranking.survey_command),
@@ -34,6 +37,7 @@ def describe_ranking(ranking: Ranking) -> list[Block]:
 def groups_table(ranking: Ranking) -> Table:
     corrected = ranking.measure == "human_mean"
     with_model = ranking.measure == "strength" or any(group.model_mean is not None for group in ranking.groups)
+    sampled = corrected and any(group.rated != group.items for group in ranking.groups)
     rows = [
         Row(
             group.name,
@@ -42,20 +46,51 @@ def groups_table(ranking: Ranking) -> Table:
                 group.letters,
                 f"{group.items:,}",
                 f"{group.rated:,}" if corrected else "",
+                number(group.rated_mean) if sampled else "",
                 number(group.model_mean) if corrected and with_model else "",
-                "" if group.wins is None else f"{group.wins:,.1f}".removesuffix(".0"),
+                _votes(group.wins),
             ],
             strong=group.name == ranking.best,
         )
         for group in ranking.groups
     ]
     size = "Votes" if ranking.measure == "strength" else "Items"
-    header = ["Group", MEASURES[ranking.measure], "Letters", size, "Rated", MEASURES["model_mean"], "Wins"]
+    header = ["Group", MEASURES[ranking.measure], "Letters", size, "Rated", "Their mean", "Model's mean", "Wins"]
     notes = ["Brackets hold 95% intervals. Groups that share a letter can't be told apart."]
-    notes += [_LEGENDS[ranking.measure]] * with_model
+    notes += [_LEGENDS[ranking.measure]] * (with_model and (sampled or not corrected))
+    if ranking.cluster_column:
+        notes.append(f"The intervals allow for {size.lower()} that have the same {ranking.cluster_column} being alike.")
     if any(group.value is None for group in ranking.groups):
         notes.append("A group without a value is not ranked by its place in this table.")
     return Table(header=header, rows=rows, notes=notes)
+
+
+def _votes(count: float | None) -> str:
+    return "" if count is None else f"{count:,.1f}".removesuffix(".0")
+
+
+def _wins_table(ranking: Ranking) -> Table | None:
+    names = [group.name for group in ranking.groups[:_MOST_IN_A_MATRIX]]
+    if not ranking.wins:
+        return None
+    rows = [Row(f"{n}. {a}", [_votes(ranking.wins[a].get(b)) for b in names]) for n, a in enumerate(names, 1)]
+    header = ["Winner", *(f"vs {n}" for n in range(1, len(names) + 1))]
+    notes = ["The JSON has the other groups."] * (len(names) < len(ranking.groups))
+    return Table(title="Wins against each group", header=header, rows=rows, notes=notes)
+
+
+def _facts(ranking: Ranking) -> list[Line]:
+    facts, total = [], sum(group.items for group in ranking.groups)
+    if best := next((group for group in ranking.groups if group.name == ranking.best), None):
+        score = f"{MEASURES[ranking.measure]} {with_interval(best)}"
+        facts.append(fact("Best" if ranking.decided else "Leading", best.name, score))
+        facts.append(fact("Not ruled out", ", ".join(ranking.tied) or "none"))
+    if ranking.measure == "strength":
+        facts.append(fact("Rests on", counted(total // 2, "vote")))
+    else:
+        rated = sum(group.rated or 0 for group in ranking.groups)
+        facts.append(fact("Rests on", counted(total, "item"), f"people rated {rated:,}"))
+    return facts + ([] if ranking.cost_usd is None else [fact("Cost", dollars(ranking.cost_usd))])
 
 
 def verdict_lines(ranking: Ranking) -> list[Line]:
@@ -64,8 +99,9 @@ def verdict_lines(ranking: Ranking) -> list[Line]:
     elif ranking.decided:
         lines = [Line(f"Decided: {ranking.best} is first.", "verdict")]
     else:
-        rivals = f", but is not shown to be above {', '.join(ranking.tied)}" if ranking.tied else ""
-        lines = [Line(f"Not decided: {ranking.best} leads{rivals}.", "verdict")]
+        lines = [Line(f"Not decided: {ranking.best} leads, but is not shown to be above all the others.", "verdict")]
+    if ranking.best and ranking.judges_best not in (None, ranking.best):
+        lines.append(Line(f"The judge alone would put {ranking.judges_best} first, but people do not.", "verdict"))
     if (narrowing := ranking.narrowing) is not None and narrowing >= 0.005:
         lines.append(Line(f"The model made the intervals {narrowing:.0%} narrower than people's ratings alone would."))
     elif narrowing is not None:
@@ -81,9 +117,9 @@ def verdict_lines(ranking: Ranking) -> list[Line]:
     return lines
 
 
-def differences_table(ranking: Ranking) -> Table | None:
+def differences_table(ranking: Ranking, most: int) -> Table | None:
     pairs, notes = ranking.pairs, [f"Method: {ranking.method}"]
-    if len(pairs) > _MOST_PAIRS:
+    if len(pairs) > most:
         pairs = [pair for pair in pairs if pair.a == pairs[0].a]
         notes.append(f"These are the first group's pairs. The JSON holds all {len(ranking.pairs):,}.")
     rows = [

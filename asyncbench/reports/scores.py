@@ -5,23 +5,36 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from asyncbench.core.items import Notice
-from asyncbench.core.results import Counts, Result, ScoredColumns, Scores
+from asyncbench.core.results import Estimate, Result, ScoredColumns, Scores
 from asyncbench.core.standings import Comparison
-from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, warning_lines
-from asyncbench.reports.formatting import counted, credit, dollars, interval, metric_name, number, percent, span
+from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, fact, warning_lines
+from asyncbench.reports.formatting import (
+    counted,
+    credit,
+    dollars,
+    interval,
+    metric_name,
+    number,
+    percent,
+    span,
+    with_interval,
+)
 from asyncbench.reports.published import published_table
 from asyncbench.reports.subsets import people_tables
 
-_MINOR_METRICS = {"krcc", "plcc_logistic", "rating_score"}
+_MINOR_METRICS = {"krcc", "plcc_logistic", "rating_score", "level_mass"}
 """Left to the JSON and the CSV, unless one of them ranks the models."""
 MOST_GROUPS = 50
+_GUESSES = {"accuracy": 1, "accuracy_both_orders": 2}
+"""How many guesses must all be right to score by chance."""
 
 _PARTIAL = "Partial: a mean over fewer sets than the benchmark has, not to be set beside a published one."
-_EXPLAINED = {
+EXPLAINED = {
+    "srcc": "SRCC is the rank correlation with the truth: 1 is the same order, and 0 is no relation.",
     "consistency": "Accuracy counts each order of a pair. Consistency: the same image won in both orders.",
-    "level_mass": "Level mass: the probability that the model gave to the level tokens together.",
+    "accuracy_all_rotations": "Accuracy counts only the first rotation, which has the options in the data's order.",
 }
-LEGEND = "Brackets hold 95% intervals. Unread: the share of answered items that have no readable answer."
+LEGEND = "Brackets hold 95% intervals. Unread: the parse-failure rate, or share of items with no readable answer."
 
 
 class Part(NamedTuple):
@@ -31,16 +44,15 @@ class Part(NamedTuple):
 
 
 def describe_result(result: Result) -> list[Block]:
-    way = result.settings.get("asked_by")
+    asked = ", ".join(result.settings.get("attributes") or ())
+    title = (result.title or result.benchmark) + f" ({asked})" * bool(asked)
     return [
-        Line(f"{result.name} on {result.title or result.benchmark}{_headline(result)}", "heading"),
+        Line(f"{result.name} on {title}{_headline(result)}", "heading"),
         *score_tables(result),
         *(breakdown_table(field, groups, result.metric) for field, groups in result.by.items()),
         *filter(None, [published_table({result.name: result})]),
-        Line(tally(result.counts)),
-        Line(unread(result)),
-        *([Line(f"Asked by: {way}")] if way else []),
-        *([Line(spending(result))] if result.requests or result.settings else []),
+        *result_facts(result),
+        *_level_notes(result),
         *warning_lines(result.warnings),
         *state_lines(result),
         Line(f"{result.run}; {credit(result.versions)}", "note"),
@@ -51,7 +63,9 @@ def _headline(result: Result) -> str:
     score = result.overall.get(result.metric)
     if score is None or score.value is None:
         return ""
-    figure = f": {metric_name(result.metric)} {number(score.value)} {interval(score)}".rstrip()
+    figure = f": {metric_name(result.metric)} {with_interval(score)}"
+    if result.metric == "accuracy" and "accuracy_all_rotations" in result.overall:
+        figure += " in the first rotation"
     return figure + " (partial)" * result.partial + " so far" * (not result.complete)
 
 
@@ -60,6 +74,7 @@ def describe_columns(scored: ScoredColumns) -> list[Block]:
     first = next(iter(results.values()))
     return [
         Line(f"{counted(len(results), 'column')} of {first.run}", "heading"),
+        *([truth_fact(first)] if first.truth_columns else []),
         columns_table(results),
         *people_tables(first.subsets, model=None),
         *(
@@ -95,9 +110,33 @@ def named_warnings(results: Mapping[str, Result]) -> list[Notice]:
     ]
 
 
-def tally(counts: Counts) -> str:
-    others = (f", {count:,} {status}" for status, count in counts if count and status not in ("items", "scored"))
-    return f"{counted(counts.items, 'item')}: {counts.scored:,} scored{''.join(others)}"
+def result_facts(result: Result) -> list[Line]:
+    counts, way = result.counts, result.settings.get("asked_by")
+    others = (f"{count:,} {status}" for status, count in counts if count and status not in ("items", "scored"))
+    facts = [fact(counted(counts.items, "item"), f"{counts.scored:,} scored", ", ".join(others)), _unread(result)]
+    if (score := result.overall.get(result.metric)) and score.n:
+        lacking = sum(scores.without_truth for scores in result.subsets.values())
+        tied = result.metric == "accuracy_both_orders" and score.n < counts.scored - lacking
+        facts.append(truth_fact(result, f"on {counted(score.n, 'item')}", "people's ties are left out" * tied))
+    if result.requests or result.settings:
+        facts.append(_spending(result))
+    return facts + ([fact("Asked by", way)] if way else [])
+
+
+def truth_fact(result: Result | Comparison, *details: str) -> Line:
+    columns = result.truth_columns
+    where = f"the {'columns' if columns[1:] else 'column'} {', '.join(columns)}"
+    return fact("Measured against", where if columns else "the benchmark's truths", *details)
+
+
+def _level_notes(result: Result) -> list[Line]:
+    if (mass := result.overall.get("level_mass", Estimate()).value) is None or mass >= 0.5:
+        return []
+    text = (
+        f"The model gave the level tokens {percent(mass)} of its probability, so it meant to say something else. "
+        "Its ratings may still rank well. If they don't, try another --prefill or other --levels."
+    )
+    return [Line(text, "note")]
 
 
 def unreadable_answers(result: Result) -> tuple[int, int]:
@@ -106,23 +145,24 @@ def unreadable_answers(result: Result) -> tuple[int, int]:
     return unreadable, unreadable + sum(result.rules.values())
 
 
-def unread(result: Result) -> str:
-    text, counts = f"Parse-failure rate: {percent(result.parse_failure_rate)}", result.counts
-    unreadable, answers = unreadable_answers(result)
-    if unreadable and answers > counts.items - counts.failed - counts.pending:
-        text += f" of items; {percent(unreadable / answers)} of their {answers:,} answers were unreadable"
-    return text
+def _unread(result: Result) -> Line:
+    counts, (unreadable, answers) = result.counts, unreadable_answers(result)
+    answered = counts.items - counts.failed - counts.pending
+    details = [f"{answered - counts.scored:,} of {counted(answered, 'answered item')}"]
+    if unreadable and answers > answered:
+        details.append(f"{unreadable:,} of their {answers:,} single answers")
+    return fact("Parse-failure rate", percent(result.parse_failure_rate), ", and ".join(details))
 
 
-def spending(result: Result) -> str:
-    text = f"Cost: {dollars(result.cost_usd)}"
-    if result.requests:
-        text += f" for {counted(result.requests, 'request')}"
+def _spending(result: Result) -> Line:
+    details = [counted(result.requests, "request") * bool(result.requests)]
     if result.unconfirmed_usd is None:
-        text += "; unconfirmed: unknown"
+        details.append("unconfirmed: unknown")
     elif result.unconfirmed_usd:
-        text += f"; unconfirmed: up to {dollars(result.unconfirmed_usd)}, for attempts that got no reply"
-    return text + ("" if result.budget_usd is None else f"; budget: {dollars(result.budget_usd)}")
+        details.append(f"unconfirmed: up to {dollars(result.unconfirmed_usd)}, for attempts that got no reply")
+    if result.budget_usd is not None:
+        details.append(f"budget: {dollars(result.budget_usd)}")
+    return fact("Cost", dollars(result.cost_usd), *details)
 
 
 def state_lines(result: Result | Comparison) -> list[Line]:
@@ -173,7 +213,7 @@ def score_tables(result: Result) -> list[Table]:
         notes = [*tables[-1].notes, LEGEND]
         if without_truth:
             notes.append(f"In no metric, for want of a truth: {counted(without_truth, 'item')}.")
-        notes += [text for metric, text in _EXPLAINED.items() if metric in metrics]
+        notes += [text for metric, text in EXPLAINED.items() if metric in metrics]
         tables[-1:] = [replace(tables[-1], notes=notes), _reach(result)]
     tables += people_tables(result.subsets)
     if without_truth or not metrics:
@@ -235,7 +275,7 @@ def marked(name: str, scores: Scores) -> str:
 def _score_header(metrics: list[str]) -> list[str]:
     header = ["Scored", "Unread"]
     for metric in metrics:
-        header += [metric_name(metric), "Chance"] if metric == "accuracy" else [metric_name(metric)]
+        header += [metric_name(metric), "Chance"] if metric in _GUESSES else [metric_name(metric)]
     return header
 
 
@@ -244,8 +284,8 @@ def _score_cells(scores: Scores, metrics: list[str]) -> list[Cell | str]:
     for metric in metrics:
         estimate = scores.metrics.get(metric)
         cells.append(Cell(number(estimate.value), interval(estimate)) if estimate else "")
-        if metric == "accuracy":
-            cells.append("" if scores.chance is None else number(scores.chance))
+        if metric in _GUESSES:
+            cells.append("" if scores.chance is None else number(scores.chance ** _GUESSES[metric]))
     return cells
 
 

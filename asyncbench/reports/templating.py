@@ -1,9 +1,11 @@
 """The HTML templates, which serve both the report and notebooks."""
 
+import re
 from functools import cache
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from asyncbench.core.text import printable
 
@@ -12,7 +14,7 @@ TEMPLATES = Path(__file__).parent / "templates"
 
 @cache
 def environment() -> Environment:
-    return Environment(
+    made = Environment(
         loader=FileSystemLoader(TEMPLATES),
         autoescape=True,
         undefined=StrictUndefined,
@@ -20,3 +22,10 @@ def environment() -> Environment:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
+    made.filters["with_code"] = _with_code
+    return made
+
+
+def _with_code(message: str) -> Markup:
+    """Messages put a command between backticks."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(printable(message))))

@@ -54,8 +54,8 @@ class Budget:
         self._refused_usd = max(self._refused_usd or 0, needed_usd)
         return Notice(
             code="budget",
-            message=f"The budget of ${self.limit_usd:g} is reached: ${max(0, self.room_usd):.4g} is left, and the next "
-            f"request could cost ${needed_usd:.4g}. Resume with a larger --budget to carry on.",
+            message=f"The budget of ${self.limit_usd:g} can't cover the next request, which could cost as much as "
+            f"${needed_usd:.4g}: ${max(0, self.room_usd):.4g} is left. Resume with a larger --budget to carry on.",
         )
 
     def finishing_usd(self) -> float | None:

@@ -1,7 +1,7 @@
 """From one model's evidence to its result."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from statistics import fmean
 
 import numpy as np
@@ -93,6 +93,7 @@ def summarise(evidence: Evidence, *, by: Sequence[str] = (), parser: Parser = "r
         name=evidence.name,
         benchmark=benchmark.name,
         title=benchmark.title,
+        truth_columns=truth_columns(evidence, subsets),
         complete=is_complete(evidence, counts),
         counts=counts,
         parse_failure_rate=parse_failure_rate(counts),
@@ -122,6 +123,11 @@ def human_in(evidence: Evidence, subset: str, parser: Parser) -> Human | None:
         return raters
     found = evidence.human.get(subset)
     return Human(one_rater=found[0], ceiling=found[1]) if found else None
+
+
+def truth_columns(evidence: Evidence, subsets: Container[str]) -> list[str]:
+    named = (subset.truth_column for name, subset in evidence.benchmark.subsets.items() if name in subsets)
+    return list(dict.fromkeys(filter(None, named)))
 
 
 def is_complete(evidence: Evidence, counts: Counts | None = None) -> bool:

@@ -17,7 +17,14 @@ from asyncbench.scoring.caveats import failure_warnings, listed, partial_warning
 from asyncbench.scoring.metrics import POOLED, kind_of
 from asyncbench.scoring.published import published_for
 from asyncbench.scoring.reply_checks import reply_warnings
-from asyncbench.scoring.summary import cost_per_1000_usd, count, human_in, is_complete, parse_failure_rate
+from asyncbench.scoring.summary import (
+    cost_per_1000_usd,
+    count,
+    human_in,
+    is_complete,
+    parse_failure_rate,
+    truth_columns,
+)
 from asyncbench.scoring.tabulation import tabulate
 from asyncbench.stats.groups import letters
 from asyncbench.stats.jackknife import ALPHA, interval
@@ -64,13 +71,21 @@ def compare(
     still_in = {candidate.name for candidate in paired.still_in}
     unfinished = [candidate.name for candidate in ranked if not is_complete(candidate.evidence)]
     names = [candidate.name for candidate in ranked]
+    best = paired.leader.name if paired.leader and not paired.obstacles else None
+    contenders = [name for name in names[1:] if best and name in still_in]
+    costs_usd = [standing.cost_usd for standing in standings]
     return Comparison(
+        title=evidences[0].benchmark.title,
+        truth_columns=truth_columns(evidences[0], paired.subset_leads),
+        items=max(len(evidence.items) for evidence in evidences),
         metric=paired.metric,
-        best=paired.leader.name if paired.leader and not paired.obstacles else None,
+        best=best,
         decided=paired.decided,
         tolerance=tolerance,
-        tied=[candidate.name for candidate in ranked[1:] if paired.decided and candidate.name in still_in],
+        contenders=contenders,
+        tied=contenders if paired.decided else [],
         cheapest=min(known_prices, key=known_prices.__getitem__, default=None),
+        cost_usd=None if None in costs_usd else sum(filter(None, costs_usd)),
         method=_method(paired),
         models=standings,
         pairs=[_pair(a, b, paired.leads[a, b], paired.sign) for a, b in combinations(names, 2)],

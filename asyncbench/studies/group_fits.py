@@ -98,11 +98,15 @@ def _from_ratings(rows: Rows, names: list[str], lower_is_better: bool | None) ->
         "method": f"{way} {_MIXES}, {_INTERVALS}",
         "narrowing": found.narrowing if (found.rated < found.items).any() and np.isfinite(judged).any() else None,
         "more_ratings": found.more_ratings,
+        "judges_best": names[np.nanargmax(found.model_means)] if np.isfinite(found.model_means).any() else None,
     }
+    rated = rows.take(np.isfinite(rows.truths))
+    sums, counts = (np.bincount(rated.groups[:, 0], weights, len(names)) for weights in (rated.truths, None))
     return replace(
         fit,
         sign=sign,
         support=found.rated,
+        figures=fit.figures | {"rated_mean": sums / np.where(counts, counts, np.nan)},
         about=about,
         warnings=[Notice(code="few_ratings", message=message)] if few else [],
         doubts=list(_rating_doubts(found, names, lower_is_better)),
@@ -156,10 +160,24 @@ def _from_votes(rows: Rows, names: list[str]) -> Fit:
         standing=found.standing,
         support=found.votes,
         figures={"items": found.votes, "wins": found.wins},
-        about={"measure": "strength", "method": f"Bradley-Terry by maximum likelihood, {_INTERVALS}"},
+        about={
+            "measure": "strength",
+            "method": f"Bradley-Terry by maximum likelihood, {_INTERVALS}",
+            "wins": _wins(rows.take(np.isfinite(rows.judged)), names),
+        },
         warnings=[*(_finding_warning(finding, names) for finding in found.findings), *_judge_warnings(rows)],
         doubts=list(_vote_doubts(rows, found.estimates, names)),
     )
+
+
+def _wins(votes: Rows, names: list[str]) -> dict[str, dict[str, float]]:
+    wins = np.zeros((len(names), len(names)))
+    np.add.at(wins, tuple(votes.groups.T), votes.judged)
+    np.add.at(wins, tuple(votes.groups.T[::-1]), 1 - votes.judged)
+    return {
+        name: {names[rival]: wins[group, rival] for rival in np.flatnonzero(wins[group] + wins[:, group])}
+        for group, name in enumerate(names)
+    }
 
 
 def _vote_doubts(rows: Rows, estimates: GroupEstimates, names: list[str]) -> Iterator[Notice]:

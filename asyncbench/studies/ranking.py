@@ -93,7 +93,8 @@ def rank(evidence: Evidence, columns: Sequence[str], *, by: Sequence[str] = (), 
     said = {notice.code for notice in warnings}
     for name, part in rankings.items():
         warnings += (replace(n, message=f"In {name}: {n.message}") for n in part.warnings if n.code not in said)
-    return whole.model_copy(update={"subsets": rankings, "by": breakdowns, "warnings": warnings})
+    source = {"title": evidence.benchmark.title, "cost_usd": evidence.cost_usd}
+    return whole.model_copy(update=source | {"subsets": rankings, "by": breakdowns, "warnings": warnings})
 
 
 def _check_kind(evidence: Evidence, columns: Sequence[str]) -> None:

@@ -117,11 +117,12 @@ def repeated(folder):
 
 @pytest.fixture(scope="session")
 def rotated(folder):
-    """The model is always right. Its images are in memory."""
+    """The model is right, but for blue it always says C. Its images are in memory."""
 
     def model(request):
         seen = next(name for name, colour in COLOURS.items() if request.images[0].getpixel((0, 0)) == colour)
-        return next(line[0] for line in request.text.splitlines() if line.endswith(seen))
+        right = next(line[0] for line in request.text.splitlines() if line.endswith(seen))
+        return "C" if seen == "Blue" else right
 
     options = dict(zip("ABC", COLOURS, strict=True))
     rows = [{"image": swatch(rgb), "question": "Which colour?", **options, "answer": c} for c, rgb in COLOURS.items()]
@@ -130,13 +131,15 @@ def rotated(folder):
 
 @pytest.fixture(scope="session")
 def pairs(folder):
-    """The model prefers the brighter image, which is the second."""
+    """The model prefers the brighter image, and of two that are as red it takes the second that it is shown."""
     for name, level in (("dark", 20), ("light", 220)):
         swatch((level,) * 3).save(folder / f"{name}.png")
-    table = write_table(folder / "pairs.csv", [{"left": "dark.png", "right": "light.png", "winner": "B"}])
+    swatch((20, 90, 90)).save(folder / "teal.png")
+    rows = [{"left": "dark.png", "right": right, "winner": "B"} for right in ("light.png", "teal.png")]
+    table = write_table(folder / "pairs.csv", rows)
 
     def model(request):
-        return "A" if request.images[0].getpixel((0, 0)) > request.images[1].getpixel((0, 0)) else "B"
+        return "A" if request.images[0].getpixel((0, 0))[0] > request.images[1].getpixel((0, 0))[0] else "B"
 
     return scored(folder, "pairs", table, model, pair=("left", "right"), attribute="brightness")
 

@@ -2,6 +2,7 @@
 
 import random
 from dataclasses import replace
+from itertools import combinations
 
 import PIL.Image
 
@@ -12,6 +13,7 @@ from asyncbench.core.items import Benchmark, Item, Subset
 from asyncbench.reports.files import write_reports
 from asyncbench.scoring.summary import summarise
 from asyncbench.studies.comparison import compare
+from tests.harness import write_table
 
 SCRIPT = "</pre></script><script>document.title='run'</script><img src=x onerror=\"document.title='run'\">"
 NAME = "</text><script> $\\frac{$ 通义\x1b"
@@ -89,6 +91,16 @@ def replying(evidence, replies):
     """The same run, with these texts as its first replies."""
     changed = {item.key: [Answer(text=text)] for item, text in zip(evidence.items, replies, strict=False)}
     return replace(evidence, answers=evidence.answers | changed)
+
+
+def write_votes(path):
+    """Seven methods, each of which beats those after it in 8 of 10 scenes."""
+    rows = [
+        {"scene": scene, "a": f"method{a}", "b": f"method{b}", "winner": "AB"[(scene + a + b) % 5 == 0]}
+        for a, b in combinations(range(7), 2)
+        for scene in range(10)
+    ]
+    return write_table(path, rows)
 
 
 def draw_images(evidence):

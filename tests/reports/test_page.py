@@ -4,6 +4,7 @@ import re
 import shutil
 from dataclasses import replace
 
+import PIL.Image
 import pytest
 from playwright.sync_api import expect
 
@@ -11,7 +12,7 @@ import asyncbench
 from asyncbench.core.messages import Failure
 from asyncbench.reports import page as html
 from tests.harness import write_table
-from tests.reports.samples import SCRIPT, draw_images, rated, replying, report
+from tests.reports.samples import SCRIPT, draw_images, rated, replying, report, write_votes
 
 SHADE = """async (image) => {
   image.loading = "eager";
@@ -54,8 +55,9 @@ def click_on(page, element):
 def test_the_first_screen_answers_the_question(visit, three_models):
     page = visit(three_models)
     shown = tiles(page)
-    assert [shown[label][0] for label in ("Best", "Tied with it", "Cheapest of those")] == ["best", "None", "best"]
-    assert shown["Measured against"][0] == "Photos"
+    assert (shown["Best"][0], shown["Tied with it"][0]) == ("best", "none")
+    assert shown["Cheapest within 0.01 of the best"][0] == "best"
+    assert shown["Measured against"][1] == "on 58 to 60 of 60 items"
     last = page.locator(".tiles > div").last.bounding_box()
     assert last["y"] + last["height"] < page.viewport_size["height"]
 
@@ -80,6 +82,7 @@ def test_an_item_shows_its_image_its_truth_and_each_whole_reply(visit, three_mod
     assert item.locator(".truth .value").inner_text() == str(rated("best").items[2].truth)
     assert item.locator(".answer").count() == 3
     assert item.locator("pre.text").first.text_content() == "Let me think. " * 2000 + "Score: 0.1"
+    assert re.search(r"too low by \d\.\d SD", item.locator(".answer").first.inner_text())
     assert "Read as 0.1 (rule: " in item.locator(".answer").first.inner_text()
 
 
@@ -89,7 +92,7 @@ def test_replies_and_names_stay_text(visit, three_models):
     assert names(page) == ["0.png"]
     item = opened(page)
     assert SCRIPT in item.locator("pre.text").all_inner_texts()
-    assert page.title() == "3 models on Photos"
+    assert page.title() == "3 models on Photos, by SRCC"
     for texts in (page.locator("svg text").all_text_contents(), item.locator("h3").all_inner_texts()):
         assert any("</text>" in text and "{$ 通义\\x1b" in text for text in texts)
 
@@ -149,10 +152,47 @@ def test_the_keyboard_reaches_an_item_and_its_neighbours(visit, three_models):
     expect(page.locator("a.row:focus .name b")).to_have_text([listed[1]])
 
 
+def test_the_list_follows_the_arrows_and_back_does_not_reopen_a_closed_item(visit, three_models):
+    page = visit(three_models)
+    choose(page, "Sort by", "Name")
+    opened(page, 24)
+    page.keyboard.press("ArrowRight")
+    assert "item=25.png" in page.url
+    page.keyboard.press("Escape")
+    expect(page.locator("a.row:focus .name b")).to_have_text(["25.png"])
+    page.go_back()
+    expect(page.get_by_role("combobox", name="Sort by")).to_have_value("worst")
+    assert page.get_by_role("dialog").count() == 0
+
+
+def test_an_enlarged_image_stays_so_from_item_to_item(visit, three_models):
+    page = visit(three_models, "#item=7.png")
+    assert page.locator("#item-name").inner_text() == "7.png"
+    image = page.locator(".images img")
+    before = image.bounding_box()["width"]
+    page.get_by_role("button", name="Enlarge").click()
+    page.keyboard.press("ArrowRight")
+    assert page.locator("#item-name").inner_text() != "7.png" and image.bounding_box()["width"] > 1.3 * before
+
+
+def test_names_are_found_before_replies(visit, three_models):
+    listed = names(visit(three_models, "#search=5.&sort=data"))
+    assert listed[:6] == [f"{number}.png" for number in range(5, 60, 10)] and len(listed) > 6
+
+
+def test_the_keyboard_goes_through_a_chart(visit, three_models):
+    page = visit(three_models)
+    page.get_by_role("group", name="best", exact=True).press("ArrowRight")
+    lowest = min(rated("best").items[2:], key=lambda item: item.truth).key
+    assert page.locator(".tip").inner_text() == lowest
+    page.keyboard.press("Enter")
+    assert page.locator("#item-name").inner_text() == lowest
+
+
 def test_a_point_leads_to_its_item(visit, three_models):
     page = visit(three_models)
     # The first two replies are unreadable, so the first point is the third item's.
-    click_on(page, page.get_by_role("img", name="best", exact=True).locator("[id^=PathCollection] use").first)
+    click_on(page, page.get_by_role("group", name="best", exact=True).locator("[id^=PathCollection] use").first)
     assert page.locator("#item-name").inner_text() == "2.png"
     page.go_back()
     expect(page.get_by_role("dialog")).to_have_count(0)
@@ -170,8 +210,8 @@ def test_the_dark_theme_reaches_the_charts(visit, three_models):
 
 def test_with_repeats_each_figure_counts_what_its_label_says(visit, repeated):
     page = visit(repeated)
-    assert tiles(page)["Unreadable"] == ["11.1%", "10 of 90 answers"]
-    assert tiles(page)["Scored"] == ["30", "of 30 items"]
+    assert tiles(page)["Parse-failure rate"] == ["0.0%", "0 of 30 answered items, and 10 of their 90 single answers"]
+    assert tiles(page)["30 items"][0] == "30 scored"
     choose(page, "Show", "Unreadable answers")
     assert count(page) == "10 of 30 items."
 
@@ -190,9 +230,11 @@ def test_captions_come_from_what_is_drawn(visit, questions, repeated):
 
 def test_a_cell_leads_to_its_items(visit, questions):
     page = visit(questions)
-    click_on(page, page.get_by_role("img", name="m, IQA").locator("text", has_text=re.compile("^9$")))
-    assert count(page) == "9 of 90 items, from the chart “m, IQA”."
+    click_on(page, page.get_by_role("group", name="m, IQA").locator("text", has_text=re.compile("^9$")))
+    assert count(page) == "9 of 90 items, from the chart “m, IQA: truth A, answer A”."
     assert set(page.locator("a.row .cell").all_text_contents()) == {"TruthA. Low", "mA. Low ✓"}
+    click_on(page, page.get_by_role("group", name="m, IQA").locator("text", has_text=re.compile("^0$")).first)
+    assert count(page).startswith("0 of 90 items")
 
 
 def test_a_stopped_study_says_so_at_the_top_with_the_command_that_finishes_it(visit, stopped_study):
@@ -202,11 +244,11 @@ def test_a_stopped_study_says_so_at_the_top_with_the_command_that_finishes_it(vi
     command = re.fullmatch(r"asyncbench resume both --budget (\S+)", alert.locator(".command").inner_text())
     assert float(command[1]) > 0.0005
     assert alert.bounding_box()["y"] < page.locator(".tiles").bounding_box()["y"]
-    assert tiles(page)["Measured against"][0] == "score"
+    assert tiles(page)["Measured against"][0] == "the column score"
 
 
 def test_a_rotated_reply_stands_beside_the_options_as_it_saw_them(visit, rotated):
-    item = opened(visit(rotated))
+    item = opened(visit(rotated, "#sort=data"))
     assert item.locator(".images img").evaluate(SHADE) == pytest.approx(200, abs=6)
     assert item.locator("pre.text").all_inner_texts() == ["A", "C", "B"]
     assert item.locator("li.chosen").all_text_contents() == ["ARedtruth", "CRedtruth", "BRedtruth"]
@@ -216,8 +258,21 @@ def test_a_rotated_reply_stands_beside_the_options_as_it_saw_them(visit, rotated
     assert (system, "A. Green" in question) == ("Look closely.", True)
 
 
+def test_with_rotations_each_figure_says_what_it_counts(visit, rotated):
+    page = visit(rotated)
+    assert re.search(r"Accuracy 1.000 .* in the first rotation", page.title())
+    assert "3 of 3 items, in the first rotation" in page.locator("figcaption").inner_text()
+    assert page.locator("[name=show] option").all_text_contents() == ["All items", "Wrong in any rotation"]
+    choose(page, "Show", "Wrong in any rotation")
+    assert page.locator("a.row .cell").last.text_content().endswith("C. Blue ✓right in 1 of 3 rotations")
+
+
+def test_an_answer_that_changed_with_the_order_is_not_called_a_tie(visit, pairs):
+    assert visit(pairs).locator("a.row").first.text_content().endswith("changed with the order ✗")
+
+
 def test_a_pair_shows_each_order_as_the_model_saw_it(visit, pairs):
-    item = opened(visit(pairs))
+    item = opened(visit(pairs, "#sort=data"))
     assert item.locator(".images figcaption b").all_inner_texts() == ["A", "B"]
     assert item.locator("pre.text").all_inner_texts() == ["B", "A"]
     assert [image.evaluate(SHADE) > 128 for image in item.locator(".offered img").all()] == [False, True, True, False]
@@ -233,10 +288,54 @@ def test_a_rubric_shows_each_attribute_with_its_reason_and_every_image(visit, ru
 
 def test_a_ranking_leads_from_a_group_to_its_items(visit, ranking):
     page = visit(ranking)
-    assert (tiles(page)["Best"][0], tiles(page)["Judge"][0]) == ("fine", "prediction")
+    assert (tiles(page)["Best"][0], page.title()) == (
+        "fine",
+        "2 groups in made (maker), judged by the column prediction",
+    )
     assert page.locator(".warning").count() == 0  # The table names no images, so none is missing.
     click_on(page, page.locator("svg text", has_text="2. poor"))
     assert (count(page)[:14], set(page.locator("a.row .tag").all_inner_texts())) == ("20 of 40 items", {"poor"})
+    assert page.get_by_role("combobox", name="Group").input_value() == "poor"
+
+
+@pytest.fixture(scope="session")
+def votes(folder):
+    asyncbench.rank(write_votes(folder / "votes.csv"), group_column=["a", "b"], html=folder / "votes.html")
+    return folder / "votes.html"
+
+
+def test_votes_are_shown_and_found_by_their_methods_names(visit, votes):
+    page = visit(votes, "#search=method1+vs+method4")
+    assert count(page) == "10 of 210 items."
+    assert set(page.locator("a.row .cell").all_text_contents()) == {"winnermethod1", "winnermethod4"}
+
+
+@pytest.fixture(scope="session")
+def unrated(folder):
+    """Fifteen models on three subsets, with no truths, and a report that is sent away from its large images."""
+    (root := folder / "large").mkdir()
+    models = [rated(f"model-{n}", count=6, subsets=("a", "b", "c"), root=root) for n in range(15)]
+    items = [replace(item, truth=None) for item in models[0].items]
+    for item in items:
+        PIL.Image.new("RGB", (3000, 1000)).save(root / item.image)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("asyncbench.reports.charts.MOST_SUBSETS", 0)  # Each chart takes a while to draw.
+        report("html", folder / "unrated.html", *(replace(each, items=items) for each in models))
+    shutil.rmtree(root)
+    return folder / "unrated.html"
+
+
+def test_with_no_truths_whole_images_are_shown_highest_first_and_no_link_is_dead(visit, unrated):
+    page = visit(unrated)
+    choose(page, "Sort by", "Highest ratings")
+    first, second = (page.locator("a.row img").nth(place) for place in range(2))
+    assert first.bounding_box()["y"] == second.bounding_box()["y"] and first.bounding_box()["width"] > 140
+    with page.expect_console_message(lambda message: "ERR_FILE_NOT_FOUND" in message.text):
+        item = opened(page)
+    page.complaints.pop()
+    assert item.locator(".images img").evaluate("image => image.decode().then(() => image.naturalWidth)") == 1280
+    assert (item.locator(".answer").count(), item.get_by_role("link").count()) == (15, 0)
+    assert "Truth" not in item.inner_text()
 
 
 @pytest.fixture(scope="session")

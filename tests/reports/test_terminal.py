@@ -111,11 +111,11 @@ def test_a_result_fits_eighty_columns_and_holds_every_fact():
     assert max(map(len, text.splitlines())) <= 80
     flat = " ".join(text.split())
     for fact in (
-        "1,204 items: 1,100 scored, 61 unparsed, 12 refused, 13 truncated, 14 failed, 4 pending",
+        "1,204 items: 1,100 scored (61 unparsed, 12 refused, 13 truncated, 14 failed, 4 pending)",
         "Parse-failure rate: 7.2%",
         "Aesthetics -0.204 -0.121 0.015",
         "0.411 [0.332, 0.493]",
-        "$0.1234 for 1,186 requests; unconfirmed: up to $0.0200",
+        "$0.1234 (1,186 requests; unconfirmed: up to $0.0200",
         "Warning (truncated): Raise --max-tokens.",
         f"asyncbench {Versions().asyncbench}, parser robust version {Versions().parser_version}",
     ):
@@ -123,9 +123,7 @@ def test_a_result_fits_eighty_columns_and_holds_every_fact():
 
 
 def test_unknown_is_never_shown_as_zero_nor_little_as_none():
-    assert "Cost: unknown for 1,186 requests; unconfirmed: unknown" in printed(
-        result(cost_usd=None, unconfirmed_usd=None)
-    )
+    assert "Cost: unknown (1,186 requests; unconfirmed: unknown" in printed(result(cost_usd=None, unconfirmed_usd=None))
     text = printed(result(cost_usd=0.00002, parse_failure_rate=0.0001, overall={"srcc": Estimate()}))
     assert "Cost: <$0.0001" in text
     assert re.search(r"Overall +1,100/1,204 +<0.1% +n/a", text)
@@ -144,6 +142,20 @@ def test_questions_show_chance_in_subsets_and_breakdowns():
     text = printed(result(metric="accuracy", overall={}, subsets={"all": asked}, by={"kind": {"Why": asked}}))
     assert re.search(r"all .*0.600 \[0.500, 0.700\] +0.333", text)
     assert re.search(r"By kind\n.*\n.*\nWhy .* 0.333", text)
+
+
+def test_a_pairs_headline_has_its_own_chance_and_says_what_it_leaves_out():
+    both = {"accuracy_both_orders": Estimate(value=0.4, n=1099), "accuracy": Estimate(value=0.6, n=1099)}
+    shown = result(metric="accuracy_both_orders", overall=both, subsets={"all": scores(metrics=both, chance=0.5)})
+    assert re.search(r"0.400 +0.250 +0.600 +0.500", printed(shown, width=120))
+    assert "on 1,099 items; people's ties are left out" in printed(shown)
+
+
+@pytest.mark.parametrize(("mass", "said"), [(0.001, True), (0.9, False)])
+def test_the_level_tokens_share_is_mentioned_only_with_what_to_do_about_it(mass, said):
+    metrics = scores().metrics | {"level_mass": Estimate(value=mass)}
+    text = printed(result(overall=metrics, subsets={"all": scores(metrics=metrics)}))
+    assert (bool(re.search("tokens 0.1% of its probability.*--prefill", text)), "Level mass" in text) == (said, False)
 
 
 def test_a_labelling_run_shows_the_spread_and_no_metric():
