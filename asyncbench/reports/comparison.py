@@ -87,7 +87,8 @@ def _basis(comparison: Comparison) -> list[Line]:
     counts, requests = [m.items for m in comparison.models], sum(m.requests for m in comparison.models)
     scored = f"{min(counts):,} to " * (min(counts) < max(counts)) + f"{max(counts):,}"
     return [
-        *[truth_fact(comparison, f"on {scored} of {counted(comparison.items, 'item')}")] * any(counts),
+        *[truth_fact(comparison, f"on {scored} of {counted(comparison.items, 'item')}")]
+        * bool(comparison.truth_columns or any(counts)),
         *[fact("Cost", dollars(comparison.cost_usd), counted(requests, "request"))] * bool(requests),
     ]
 

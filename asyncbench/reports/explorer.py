@@ -25,6 +25,8 @@ from asyncbench.tasks.script import Script
 
 _Json = dict[str, Any]
 _NOTABLE_SD = 0.5
+_FEWEST = 10
+"""Standard scores among fewer ratings mean little."""
 
 
 class Explorer:
@@ -67,6 +69,7 @@ class Explorer:
     def _add(self, place: int, entry: Entry) -> None:
         evidence, script = entry.evidence, entry.script
         misses, excesses = misses_of(evidence, entry.outcomes), excesses_of(evidence, entry.outcomes)
+        sizes = Counter(outcome.item.subset for outcome in entry.outcomes if outcome.item.key in excesses)
         for outcome in entry.outcomes:
             item = outcome.item
             if item.key not in self._items:
@@ -79,7 +82,7 @@ class Explorer:
                 value=entry.answer(outcome),
                 right=None if outcome.correct is None else outcome.prediction == item.truth or outcome.correct == 1,
                 rotations=outcome.correct if rotations > 1 else None,
-                aside=_aside(outcome, rotations, excesses.get(item.key, 0)),
+                aside=_aside(outcome, rotations, excesses.get(item.key, 0) if sizes[item.subset] >= _FEWEST else 0),
                 miss=None if miss is None else round(miss, 4),
                 why=f"{failure.cause}: {failure.message}" if failure else outcome.reason,
                 notes=[(name, str(value)) for name, read in columns.items() if (value := read(outcome))] or None,

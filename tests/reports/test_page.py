@@ -347,7 +347,7 @@ def misplaced(folder):
 def test_a_wrong_folder_of_images_gives_a_warning(visit, folder, misplaced):
     (message,) = [notice.message for notice in misplaced.warnings if notice.code == "missing_images"]
     assert "5 of its 5 images" in message and str(folder / "wrong") in message
-    assert message in visit(folder / "lost.html").locator("#summary .warning").first.inner_text()
+    assert message in visit(folder / "lost.html").locator("#summary .warning").last.inner_text()
 
 
 @pytest.fixture(scope="session")

@@ -28,7 +28,7 @@ addEventListener("hashchange", draw);
 addEventListener("pageshow", draw);
 
 byId("pictures").textContent = [
-  items.some((item) => item.miss && typeof item.truth === "number") &&
+  items.some((item) => typeof item.truth === "number" && item.answers.some((answer) => answer.aside)) &&
     "Ratings and truths may be on different scales, so “too high” and “too low” go by how many standard deviations (SD) each is from its own mean.",
   copies < pictures.length && `This file holds copies of ${thousands(copies)} of the ${counted(pictures.length, "image")}.`,
   pictures.some(([, address], number) => address && !byId(`copy-${number}`)) && "The others are shown from their own files, while those stay in place.",
