@@ -146,7 +146,7 @@ def _costs(comparison: Comparison) -> Chart | None:
 
 
 def _panels(entry: Entry, metric: str, ink: str) -> Iterator[Chart]:
-    answered = defaultdict(list)
+    answered: dict[str, list[Outcome]] = defaultdict(list)
     for outcome in entry.outcomes:
         answered[outcome.item.subset] += [outcome] * bool(outcome.verdicts)
     for subset in list(entry.result.subsets)[:MOST_SUBSETS]:
