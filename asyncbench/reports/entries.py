@@ -1,7 +1,7 @@
 """All that the report files are made from."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from asyncbench.config.options import Parser
@@ -50,6 +50,8 @@ class Report:
     """Best first, where they were compared."""
     comparison: Comparison | None = None
     ranking: Ranking | None = None
+    labels: Mapping[str, str] = field(default_factory=dict)
+    """By item key: its group, where no ranking gives one."""
 
     @property
     def metric(self) -> str:
@@ -66,5 +68,6 @@ class Report:
 
     def groups_of(self, item: Item) -> list[str]:
         """In a ranking: what made the item's image, or each of its images."""
-        columns = self.ranking.columns if self.ranking else []
-        return [" ".join(cell_text(item.fields.get(column)).split()) for column in columns]
+        if self.ranking is None:
+            return [self.labels[item.key]] if self.labels else []
+        return [" ".join(cell_text(item.fields.get(column)).split()) for column in self.ranking.columns]

@@ -58,15 +58,22 @@ def export(*evidences: Evidence, **given: Any) -> Exported:
     """`given` are ExportOptions."""
     options = ExportOptions(**given)
     to, suffix, first = options.to, options.to.suffix.lower(), evidences[0]
-    if suffix not in (".csv", ".xlsx", ".jsonl", ".parquet"):
-        raise SetupError(f"Cannot export to {to}: end the name with .csv, .xlsx, .jsonl or .parquet.")
+    if suffix not in (".csv", ".xlsx", ".jsonl", ".parquet") and not (suffix == ".html" and options.keep):
+        raise SetupError(f"Cannot export to {to}: end it with .csv, .xlsx, .jsonl or .parquet, or .html for --keep.")
     rows, kept = table_of(*evidences, calibrate=options.calibrate, parser=options.parser), None
     if options.keep:
-        every_row, (chosen, kept) = rows.rows, keep_best(first, rows.rows(), rows.calibrated, options)
-        rows = replace(rows, rows=lambda: compress(every_row(), chosen), count=int(chosen.sum()))
+        every_row, (past_cut, kept) = rows.rows, keep_best(first, rows.rows(), rows.calibrated, options)
+        rows = replace(rows, rows=lambda: compress(every_row(), past_cut < 0), count=int((past_cut < 0).sum()))
     warnings = rows.warnings
+    exported = partial(Exported, file=str(to), rows=rows.count, calibration=rows.calibration, kept=kept)
     with replacing(to, sources=[evidence.source for evidence in evidences]) as draft:
-        if suffix == ".xlsx":
+        if suffix == ".html":
+            from asyncbench.reports.kept import kept_page
+
+            text, unshown = kept_page(evidences, every_row(), past_cut, exported(warnings=warnings), options.parser)
+            draft.write_text(text, encoding="utf-8")
+            warnings += unshown
+        elif suffix == ".xlsx":
             from asyncbench.reports.workbook import write_workbook
 
             warnings += write_workbook(draft, rows.header, rows, typed=rows.own, decimal=decimal_mark(first))
@@ -78,7 +85,7 @@ def export(*evidences: Evidence, **given: Any) -> Exported:
             warnings += write_parquet(draft, rows.columns, rows.rows, ImageStore(first.image_root or ""), with_files)
         else:
             (write_csv if suffix == ".csv" else _write_jsonl)(draft, rows.header, rows)
-    return Exported(file=str(to), rows=rows.count, calibration=rows.calibration, kept=kept, warnings=warnings)
+    return exported(warnings=warnings)
 
 
 def table_of(*evidences: Evidence, calibrate: bool = False, parser: Parser = "robust") -> Rows:

@@ -40,14 +40,14 @@ def to_html(report: Report, blocks: list[Block], charts: Sequence[Chart], folder
         {"title": chart.title, "model": chart.model, "marks": explorer.numbered(chart.drawing.placed_marks())}
         for chart in charts
     ]
-    groups = [group.name for group in report.ranking.groups] if report.ranking else []
+    groups = [group.name for group in report.ranking.groups] if report.ranking else sorted({*report.labels.values()})
     data = _packed(explorer.data(folder) | {"models": models, "charts": marks, "groups": groups})
     drawn = _drawn(charts)
     room = BUDGET_BYTES - _FOR_TABLES_BYTES - len(data) - sum(len(svg) for _, _, svg in drawn)
     copies = explorer.pictures.copies(explorer.pictures_by_interest(), max(room, _LEAST_FOR_PICTURES_BYTES))
     notices = explorer.pictures.notices()
     script = "\n".join((TEMPLATES / name).read_text(encoding="utf-8") for name in _SCRIPTS)
-    alone = len(report.entries) == 1 and not (report.comparison or report.ranking)
+    compared = report.results if report.comparison or report.ranking else {}
     return environment().get_template("page.html").render(
         report=report,
         blocks=[*blocks[:-1], *warning_lines(notices), blocks[-1]],
@@ -55,7 +55,7 @@ def to_html(report: Report, blocks: list[Block], charts: Sequence[Chart], folder
         unfinished=_unfinished(report),
         charts=drawn,
         most_subsets=MOST_SUBSETS,
-        details={} if alone else {name: [*result_facts(r), *score_tables(r)] for name, r in report.results.items()},
+        details={name: [*result_facts(result), *score_tables(result)] for name, result in compared.items()},
         settings=_settings_table(report.entries),
         data=Markup(data),
         copies={number: Markup(text) for number, text in copies.items()},
@@ -67,8 +67,8 @@ def to_html(report: Report, blocks: list[Block], charts: Sequence[Chart], folder
 def main_table_html(table: MainTable, blocks: list[Block], parts: Mapping[str, tuple[list[Block], list[Chart]]]) -> str:
     """`parts` has each benchmark's own blocks and charts."""
     drawn = {name: (own, _drawn(charts, salt=name)) for name, (own, charts) in parts.items()}
-    template = environment().get_template("tables.html")
-    return template.render(blocks=blocks, unfinished=state_lines(table), benchmarks=drawn)
+    page = environment().get_template("page.html")
+    return page.render(blocks=blocks, unfinished=state_lines(table), benchmarks=drawn, charts=[], report=None)
 
 
 def _drawn(charts: Sequence[Chart], salt: str = "") -> list[tuple[int, Chart, Markup]]:

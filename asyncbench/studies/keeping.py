@@ -26,8 +26,11 @@ def keep_best(
     rows: Iterable[Sequence[Outcome]],
     calibrated: Mapping[str, float] | None,
     options: ExportOptions,
-) -> tuple[_Mask, Kept]:
-    """Which rows to keep. A row has an outcome for each attribute, and `calibrated` is by their items' keys."""
+) -> tuple[Floats, Kept]:
+    """Each row's place after its group's cut: below 0 if it is kept, and NaN if it has no score.
+
+    A row has an outcome for each attribute, and `calibrated` is by their items' keys.
+    """
     benchmark, first = evidence.benchmark, evidence.items[0]
     names = list(benchmark.subsets) if first.part_of else ["all"]
     columns = Table(path=Path(evidence.source), columns=benchmark.columns, rows=(), row_numbers=())
@@ -58,11 +61,11 @@ def keep_best(
     table = table[scored]
     # Each attribute weighs alike, whatever its spread.
     spreads = table["values"].std(0)
-    best, tied = _best((table["values"] / np.where(spreads, spreads, 1)).sum(1), table["group"], table["draw"], keep)
-    kept = np.zeros(len(scored), bool)
-    kept[scored] = best
+    places, tied = _best((table["values"] / np.where(spreads, spreads, 1)).sum(1), table["group"], table["draw"], keep)
+    past_cut, best = np.full(len(scored), np.nan), places < 0
+    past_cut[scored] = places
     gains = {name: _gain(truths, best, table["cluster"]) for name, truths in zip(names, table["truths"].T, strict=True)}
-    return kept, Kept(
+    return past_cut, Kept(
         by="prediction" if calibrated is None else "calibrated",
         scored=len(table),
         unscored=len(scored) - len(table),
@@ -76,8 +79,8 @@ def _signed(values: Sequence[float | str | None], sign: int) -> list[float | Non
     return [None if value is None else sign * float(value) for value in values]
 
 
-def _best(values: Floats, groups: Ints, draws: Floats, keep: str) -> tuple[_Mask, _Mask]:
-    """The best of each group, and the rows whose value lies on both sides of their group's cut."""
+def _best(values: Floats, groups: Ints, draws: Floats, keep: str) -> tuple[Ints, _Mask]:
+    """Each row's place after its group's cut, and the rows whose value lies on both sides of that."""
     order = np.lexsort((draws, -values, groups))
     _, starts, group, sizes = np.unique(groups[order], return_index=True, return_inverse=True, return_counts=True)
     if keep.endswith("%"):
@@ -87,10 +90,10 @@ def _best(values: Floats, groups: Ints, draws: Floats, keep: str) -> tuple[_Mask
         counts = np.minimum(sizes, min(int(keep), len(values)))
     ranked, cuts = values[order], starts + counts
     is_split = (counts < sizes) & (ranked[cuts - 1] == ranked[cuts % len(ranked)])
-    best, tied = np.empty((2, len(values)), bool)
-    best[order] = np.arange(len(values)) < cuts[group]
+    places, tied = np.empty(len(values), np.intp), np.empty(len(values), bool)
+    places[order] = np.arange(len(values)) - cuts[group]
     tied[order] = is_split[group] & (ranked == ranked[cuts - 1][group])
-    return best, tied
+    return places, tied
 
 
 def _gain(truths: Floats, kept: _Mask, clusters: Ints) -> Estimate:

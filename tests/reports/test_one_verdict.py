@@ -7,11 +7,13 @@ from dataclasses import replace
 import pytest
 
 import asyncbench
+from asyncbench.api.arguments import holding
 from asyncbench.config.options import ReportOptions
-from asyncbench.reports.files import write_reports
+from asyncbench.reports.files import write_main_table, write_reports
 from asyncbench.reports.notebook import as_html, as_text
 from asyncbench.scoring.summary import summarise
 from asyncbench.studies.comparison import compare
+from asyncbench.studies.main_table import main_table
 from tests.harness import write_table
 from tests.reports.samples import rated, replying, write_votes
 
@@ -62,6 +64,19 @@ def test_an_undecided_comparison_names_no_tie_and_no_cheapest_and_counts_what_wa
     assert (sorted(each["items"] for each in found["models"]), found["items"]) == ([46, 60], 60)
     assert shown["Measured against"][1] == "on 46 to 60 of 60 items"
     assert shown["Cost"] == (f"${found['cost_usd']:.4f}", "120 requests")
+
+
+def test_a_table_over_several_benchmarks_names_each_ones_leader(files):
+    fields = {
+        "clear": [model("a", noise=0.2), model("b", noise=5)],
+        "close": [model("a", noise=2), model("b", noise=2)],
+    }
+    table = main_table({name: holding(compare(own), own) for name, own in fields.items()})
+    write_main_table(table, ReportOptions(**files), parser="robust")
+    shown, close = facts(table, files), table.benchmarks["close"]
+    assert (table.best, close.decided) == (None, False)
+    assert (shown["Best on clear"][0], shown["Leading on close"][0]) == ("a", close.best)
+    assert shown["Cost"][0] == f"${table.cost_usd:.4f}"
 
 
 def test_one_result_has_one_set_of_counts(tmp_path, files):

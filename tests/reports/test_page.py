@@ -339,6 +339,21 @@ def test_with_no_truths_whole_images_are_shown_highest_first_and_no_link_is_dead
 
 
 @pytest.fixture(scope="session")
+def cut(folder, three_models):
+    rows = [{"image": f"{n}.png", "prediction": n, "score": n % 7} for n in range(60)]
+    table = write_table(folder / "images #1/all.csv", rows)
+    asyncbench.export(table, folder / "cut.html", keep="5%")
+    return folder / "cut.html"
+
+
+def test_the_kept_images_are_shown_with_those_just_under_the_cut(visit, cut):
+    page = visit(cut)
+    assert (tiles(page)["Kept"][0], names(page)) == ("3 rows", [f"{n}.png" for n in range(59, 53, -1)])
+    assert page.locator("a.row .tag").all_inner_texts() == ["kept"] * 3 + ["just under the cut"] * 3
+    assert page.locator(".gallery img").first.evaluate(SHADE) == pytest.approx(59 * 4, abs=6)
+
+
+@pytest.fixture(scope="session")
 def misplaced(folder):
     rows = [{"image": f"{n}.png", "score": n, "prediction": n % 4} for n in range(5)]
     return asyncbench.score(write_table(folder / "lost.csv", rows), images=folder / "wrong", html=folder / "lost.html")
