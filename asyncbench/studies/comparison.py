@@ -76,7 +76,7 @@ def compare(
     costs_usd = [standing.cost_usd for standing in standings]
     return Comparison(
         title=evidences[0].benchmark.title,
-        truth_columns=truth_columns(evidences[0], paired.subset_leads),
+        truth_columns=truth_columns(evidences[0], {item.subset for item in evidences[0].items}),
         items=max(len(evidence.items) for evidence in evidences),
         metric=paired.metric,
         best=best,
