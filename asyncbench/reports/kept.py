@@ -37,10 +37,10 @@ def kept_page(
         own = [(replace(item, truth=None), answers) for item, answers in evidence.answered() if item.key in labels]
         few = replace(evidence, items=[i for i, _ in own], answers={i.key: a for i, a in own if a}, judged={})
         entries.append(Entry(few, summarise(few, parser=parser), None, parser))
+    models, title = ", ".join(entry.name for entry in entries), evidences[0].benchmark.title
     blocks = [
-        Line(f"The best of {evidences[0].benchmark.title}, by {', '.join(e.name for e in entries)}", "heading"),
-        fact("Kept", counted(of.rows, "row"), f"{shown} are shown, from the best to the cut" * (shown < of.rows)),
-        fact("Just under the cut", f"{len(missed)} shown"),
+        Line(f"{counted(of.rows, 'row')} kept from {title}, by {models}", "heading"),
+        fact("Shown", f"{shown} kept, and {len(missed)} {_MISSED}", "from the best to the cut" * (shown < of.rows)),
         *describe_export(of)[1:],
         Line(credit(entries[0].result.versions), "note"),
     ]

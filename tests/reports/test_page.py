@@ -348,7 +348,8 @@ def cut(folder, three_models):
 
 def test_the_kept_images_are_shown_with_those_just_under_the_cut(visit, cut):
     page = visit(cut)
-    assert (tiles(page)["Kept"][0], names(page)) == ("3 rows", [f"{n}.png" for n in range(59, 53, -1)])
+    assert page.title() == "3 rows kept from all, by prediction"
+    assert names(page) == [f"{n}.png" for n in range(59, 53, -1)]
     assert page.locator("a.row .tag").all_inner_texts() == ["kept"] * 3 + ["just under the cut"] * 3
     assert page.locator(".gallery img").first.evaluate(SHADE) == pytest.approx(59 * 4, abs=6)
 
