@@ -73,10 +73,10 @@ def test_cogips_shots_come_from_its_training_split(run, server, hub):
 
 
 def test_tuning_on_cogip_learns_from_its_training_split(hub):
-    from asyncbench.tuning.examples import load_training_set
+    from asyncbench.tuning.examples import for_training, load_training_set
 
     hub.publish(COGIP, cogip_files())
-    found = load_training_set("cogip", TuneOptions(model="any", out="tuned"))
+    found = load_training_set("cogip", for_training("cogip", TuneOptions(model="any", out="tuned")))
     assert [each.request().images[0].data for each in found.examples] == list(map(picture, range(8, 16)))
     assert [each.answer for each in found.examples[-2:]] == ["low 0.350", "high 0.650"]
     assert not found.notices  # The test split was there to check them against.
