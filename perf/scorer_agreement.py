@@ -58,16 +58,18 @@ def measure(table, attributes, encoder, draws, judges):
         options = {"attribute": attributes, "cluster_column": "theme", "images": table.parent}
         tuned = asyncbench.tune(labels, model=encoder, out=out, **options)
         for attribute, scores in zip(attributes, Heads(out).scores(features).T, strict=True):
-            truths, models = np.array([float(row[attribute]) for row in rows]), [scores]
-            if attribute in judges:
-                models.append(np.array([judges[attribute][row["image"]] for row in rows]))
+            truths = np.array([float(row[attribute]) for row in rows])
+            own = [tuned.attributes[attribute].srcc.value, spearmanr(scores[unseen], truths[unseen]).statistic]
+            if attribute in judges and table.parent.name == "oasis":
+                judge = np.array([judges[attribute][row["image"]] for row in rows])
                 known = np.where(np.isin(np.arange(len(rows)), taught), truths, np.nan)
-                models.append(fit_blend(np.column_stack(models), known, themes).values)
-            srccs = [spearmanr(model[unseen], truths[unseen], nan_policy="omit").statistic for model in models]
-            figures[attribute].append([tuned.attributes[attribute].srcc.value, *srccs])
+                blend = fit_blend(np.column_stack([scores, judge]), known, themes).values
+                both = unseen & np.isfinite(judge)
+                own += [spearmanr(model[both], truths[both]).statistic for model in (scores, judge, blend)]
+            figures[attribute].append(own)
     for attribute, own in figures.items():
         means, errors = np.mean(own, 0), np.std(own, 0) / np.sqrt(draws)
-        named = zip(("reported", "unseen", "judge", "blend"), means, errors, strict=False)
+        named = zip(("reported", "unseen", "| where judged: scorer", "judge", "blend"), means, errors, strict=False)
         print(
             f"{table.parent.name:6} {attribute:8}",
             *(f"{name} {mean:.3f} ± {error:.3f} " for name, mean, error in named),
@@ -78,7 +80,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--encoder", action="append")
     parser.add_argument("--judge", action="append", default=[], type=lambda run: Path(run).absolute())
-    parser.add_argument("--draws", type=int, default=20)
+    parser.add_argument("--draws", type=int, default=50)
     arguments = parser.parse_args()
     reference = Path(os.environ["ASYNCBENCH_REFERENCE_DATA"]).absolute()
     with scratch():
