@@ -119,6 +119,8 @@ def _source(benchmark: str | Table, wording: Wording, revision: str | None) -> S
             + (f" (did you mean {near[0]!r}?)" if near else "")
             + f". Name a table, a folder of images, hf://datasets/OWNER/NAME, or one of {', '.join(benchmark_files())}."
         )
+    if path.name.lower().endswith((".tar.gz", ".tgz")):
+        raise SetupError(f"{path} is compressed, so it can't be read in place. Make a plain tar of it with gunzip.")
     _refuse_other_options(options, _OWN_OPTIONS, "your own table")
     return own_table.load_file(path, wording)
 

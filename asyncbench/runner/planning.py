@@ -69,7 +69,7 @@ def _measured(command: Command, run: Run) -> _Left:
             shrunk.add(job.item.key)
         if estimate.animated:
             animated.add(job.item.key)
-    documented = maker.counter.is_documented or command.spec.code is not None
+    documented = maker.counter.is_documented or command.spec.code is not None or command.spec.scorer
     notices = _image_notices(list(unusable.values()), documented=documented)
     altered = altered_image_notices(shrunk=len(shrunk), animated=len(animated))
     return _Left(command, run, requests, first, [*notices, *altered])

@@ -63,12 +63,13 @@ def samples(path: Path, root: Path, damaged: list[Path]) -> Iterator[dict[str, A
     try:
         for member, read in _members(path):
             name = posixpath.normpath(member.name)
+            stem, suffix = posixpath.splitext(name)
             if posixpath.basename(name).startswith(".") or name.startswith("__MACOSX/"):
                 continue
             if names_a_picture(name):
                 images[name] = member
-            elif name.endswith(_SIDECARS) and member.size_bytes <= _MOST_SIDECAR_BYTES:
-                sidecars[name] = _columns(name, read)
+            elif (suffix := suffix.lower()) in _SIDECARS and member.size_bytes <= _MOST_SIDECAR_BYTES:
+                sidecars[stem + suffix] = _columns(suffix, read)
     except (*_DAMAGE, OSError):
         is_whole = False
     keys = {name: _key(name, sidecars) for name in images}
@@ -93,12 +94,12 @@ def _key(name: str, sidecars: dict[str, Any]) -> str:
     return next((key for key in (whole, short) if any(key + suffix in sidecars for suffix in _SIDECARS)), whole)
 
 
-def _columns(name: str, read: Callable[[], bytes]) -> dict[str, Any] | None:
+def _columns(suffix: str, read: Callable[[], bytes]) -> dict[str, Any] | None:
     """None where the file is damaged."""
     try:
         text = read().decode("utf-8-sig", errors="replace")
         # Unlike orjson, this reads the NaN that img2dataset writes.
-        parsed = from_json(text) if name.endswith(".json") else {"caption": text.strip()}
+        parsed = from_json(text) if suffix == ".json" else {"caption": text.strip()}
     except _DAMAGE:
         return None
     return parsed if isinstance(parsed, dict) else {}

@@ -1,6 +1,7 @@
 """Fitting a scorer, and measuring how well it agrees on images that it has not seen."""
 
 import hashlib
+import sys
 
 import numpy as np
 from safetensors.numpy import save
@@ -13,6 +14,7 @@ from asyncbench.core.errors import ImageError, SetupError
 from asyncbench.core.files import replaced
 from asyncbench.core.images import ImageRef
 from asyncbench.core.results import Estimate, Learnt, Tuned
+from asyncbench.core.text import printable
 from asyncbench.images.copies import differences
 from asyncbench.images.store import ImageStore
 from asyncbench.stats import jackknife
@@ -25,6 +27,7 @@ from asyncbench.tuning.folder import TuningFolder
 from asyncbench.tuning.lessons import PAIR_SCALE, Lesson, lessons_of, read_source
 from asyncbench.tuning.regression import FOLDS, of_rows
 
+_ABOUT_THE_LABELS = ("damaged_shard", "skipped_rows", "unmatched_truths", "random_rater")
 _FEWEST_GROUPS = 3
 _CURVE_SHARES = (1 / 8, 1 / 4, 1 / 2)
 _PAIR_SCORE_SD = 15
@@ -34,6 +37,9 @@ _THUMBNAILS_AT_ONCE = 256
 def fit_scorer(benchmark: str, encoder: Source, options: TuneOptions) -> Tuned:
     evidence = read_source(benchmark, options)
     lessons = lessons_of(evidence, options)
+    for notice in evidence.benchmark.notices:
+        if notice.code in _ABOUT_THE_LABELS:
+            print(printable(notice.message), file=sys.stderr)
     assert evidence.image_root
     store = ImageStore(evidence.image_root)
     refs = dict.fromkeys(ref for lesson in lessons for item in lesson.items for ref in item.images)

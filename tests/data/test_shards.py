@@ -84,7 +84,7 @@ def test_shards_are_asked_in_their_own_order_with_their_columns_and_nothing_unpa
 @pytest.mark.parametrize("name", ["photos.tar", "photos.zip"])
 def test_a_plain_archive_of_photographs_is_read(rows_of, name):
     names = ["trip/day.1.jpg", "trip/day.2.jpg", f"trip/{'long' * 40}é.jpg"]
-    junk = [("__MACOSX/trip/._day.1.jpg", b"junk"), ("README.txt", b"Mine"), ("trip/day.2.txt", b"\xef\xbb\xbfTwo\r\n")]
+    junk = [("__MACOSX/trip/._day.1.jpg", b"junk"), ("README.txt", b"Mine"), ("trip/day.2.TXT", b"\xef\xbb\xbfTwo\r\n")]
     write_archive(Path(name), [*((path, grey(10 * n)) for n, path in enumerate(names)), *junk])
     rows, _ = rows_of(name)
     assert [(row["image"], row["caption"], float(row["prediction"])) for row in rows] == [
