@@ -8,6 +8,9 @@ from asyncbench.cli.commands import app
 from asyncbench.config.validation import flag
 
 FILE = Path(__file__).parent.parent / "docs/cli.md"
+INTRODUCTION = """`make docs` writes this page from the code. `asyncbench COMMAND --help` says what each flag means
+for that command. `--version` prints the version, `--install-completion` sets up your shell,
+and `NO_COLOR` is honoured."""
 COMMANDS = {name: app[name].default_command for name in app if not name.startswith("-")}
 
 
@@ -21,34 +24,41 @@ def choices(annotation):
     return [choice for inner in get_args(annotation) for choice in choices(inner)]
 
 
+def usage(name, command):
+    words = [name]
+    for parameter in inspect.signature(command).parameters.values():
+        if parameter.kind is not parameter.KEYWORD_ONLY:
+            word = parameter.name.upper() + ("..." if parameter.kind is parameter.VAR_POSITIONAL else "")
+            words.append(word if parameter.default is parameter.empty else f"[{word}]")
+    return " ".join(words)
+
+
+def entry(parameter):
+    kind, about = get_args(parameter.annotation)
+    values = f" One of {', '.join(f'`{value}`' for value in choices(kind))}." if choices(kind) else ""
+    default = f" Default: `{parameter.default}`." if about.show_default else ""
+    return f"- `{flag(parameter.name)}`: {about.help}{values}{default}"
+
+
 def reference():
-    lines = ["# Command line", "", "Made from the code by `make docs`.", "", "| Command | Does |", "|---|---|"]
-    groups = {}
+    """Each flag is described once, as the first command that takes it does."""
+    first, takers = {}, {}
     for name, command in COMMANDS.items():
-        usage = [name]
-        for parameter in inspect.signature(command).parameters.values():
-            if parameter.kind is not parameter.KEYWORD_ONLY:
-                word = parameter.name.upper() + ("..." if parameter.kind is parameter.VAR_POSITIONAL else "")
-                usage.append(word if parameter.default is parameter.empty else f"[{word}]")
-        lines.append(f"| `{' '.join(usage)}` | {inspect.getdoc(command)} |")
         for parameter in flags(command):
-            kind, about = get_args(parameter.annotation)
-            text = about.help
-            if values := choices(kind):
-                text += f" One of {', '.join(f'`{value}`' for value in values)}."
-            if about.show_default:
-                text += f" Default: `{parameter.default}`."
-            group = about.group[0]
-            groups.setdefault((group.sort_key, group.name), {}).setdefault((parameter.name, text), []).append(name)
-    lines += [
-        "",
-        "`--version` prints the version, and `--install-completion` sets up your shell. `NO_COLOR` is honoured.",
-    ]
-    for (_, title), rows in sorted(groups.items()):
-        lines += ["", f"## {title}", "", "| Flag | Commands | Does |", "|---|---|---|"]
-        for (name, text), commands in rows.items():
-            used_by = "all" if len(commands) == len(COMMANDS) else ", ".join(commands)
-            lines.append(f"| `{flag(name)}` | {used_by} | {text} |")
+            first.setdefault(parameter.name, parameter)
+            takers.setdefault(parameter.name, []).append(name)
+    sections = {}
+    for name, parameter in first.items():
+        group = get_args(parameter.annotation)[1].group[0]
+        used_by = "every command" if len(takers[name]) == len(COMMANDS) else ", ".join(takers[name])
+        sections.setdefault((group.sort_key, group.name), {}).setdefault(used_by, []).append(entry(parameter))
+
+    lines = ["# Command line", "", INTRODUCTION, ""]
+    lines += [f"- `{usage(name, command)}`: {inspect.getdoc(command)}" for name, command in COMMANDS.items()]
+    for (_, title), lists in sorted(sections.items()):
+        lines += ["", f"## {title}"]
+        for used_by, entries in lists.items():
+            lines += ["", f"For {used_by}:", "", *entries]
     return "\n".join(lines) + "\n"
 
 

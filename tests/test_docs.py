@@ -96,12 +96,12 @@ def test_the_provider_file_is_valid(home):
 
 def test_the_table_of_abilities_is_that_of_the_providers_files(home):
     page = (ROOT / "docs/providers.md").read_text(encoding="utf-8")
-    rows = re.findall(r"^\| `([\w-]+)`" + r" ?\| (yes|no)\b[^|]*" * 3, page, re.MULTILINE)
+    rows = re.findall(r"^\| `([\w`, -]+)`" + r" ?\| (yes|no)\b[^|]*" * 3, page, re.MULTILINE)
     true = {}
     for provider in map(find_provider, provider_files()):
         can = provider.abilities_of(provider.default_model or "")
         true[provider.name] = [can.prefill != "no", can.top_logprobs > 0, can.structured_output]
-    assert {name: [cell == "yes" for cell in cells] for name, *cells in rows} == true
+    assert {name: [cell == "yes" for cell in cells] for names, *cells in rows for name in names.split("`, `")} == true
 
 
 @pytest.mark.parametrize("page", [*PAGES, *sorted((ROOT / "docs/guides").iterdir())], ids=lambda page: page.name)

@@ -56,6 +56,7 @@ class Abilities(Options):
     """The default cap, where no reasoning effort is sent."""
     cap_parameter: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
     top_logprobs: int = Field(default=20, ge=0)
+    """How many candidate tokens it returns, or 0 for none."""
     prefill: Literal["no", "plain", "echoed", "continue_final_message"] = "no"
     """How it continues a reply: from a last message of its own, which it may echo, or from that with vLLM's flag."""
     explicit_cache: bool = False

@@ -42,11 +42,14 @@ class Part(TableOptions):
     """Only the rows that have these cells."""
     columns: dict[str, DerivedColumn] = {}
     task: Literal["rating", "choice", "rubric", "pair", "vote"] | None = None
+    """By default the columns decide. A `vote` has GenAI-Bench's four verdicts."""
     pair: tuple[Column, Column] | None = None
     attribute: Names = []
     prompt: str | None = None
     domain: str | None = None
+    """The group of subsets that this one is averaged in."""
     nominal_scale: Range | None = None
+    """The truths' scale, where it serves only for shots."""
     bands: dict[str, float] = {}
     """Each label, with the score at which it starts."""
     whole_truths: bool = False

@@ -43,11 +43,13 @@ class Provider(Options):
     """Added to an address that has no path."""
     key_variables: list[str] = []
     key_command: list[str] = []
-    """Prints a key. It is run where no variable holds one, and again when the key is refused."""
+    """Prints a key within 60 s, where no variable holds one or it is refused. `{python}` is our interpreter."""
     key_required: bool = True
     key_header: str | None = None
+    """A further header to send the key in."""
     default_model: str | None = None
     prices: PriceList | None = None
+    """Its id in genai-prices, or `free`. `{ id = "azure", factor = 1.2 }` scales the list price."""
     sdk: bool = True
     """Whether OpenAI's protocols go through its SDK. Without it, a request takes less CPU."""
     names_its_model: bool = False
@@ -61,6 +63,7 @@ class Provider(Options):
     token_limit_counts: Literal["used", "input", "larger", "both"] = "used"
     """What a request draws on the token limit. `larger`: its use or its cap. `both`: its input and its cap."""
     extra_body: dict[str, Any] = {}
+    """Fields to add to each request. If they change, stored replies no longer count."""
     models_like: str | None = None
     """A shipped service whose abilities and models this one starts from."""
     abilities: Abilities = Field(default_factory=Abilities)
