@@ -206,7 +206,8 @@ def _position_bias(script: Script, outcomes: list[Outcome], *, varied: bool) -> 
         if not options or not (truth or varied):
             continue
         pairs = zip(outcome.answers, outcome.verdicts, strict=True)
-        read = [(verdict.value, task.letters(item, answer.variant)) for answer, verdict in pairs if verdict.rule]
+        # A stated tie favours no place, and would only thin out the share of the one that is favoured.
+        read = [(v.value, task.letters(item, answer.variant)) for answer, v in pairs if v.value in options]
         if not read:
             continue
         count += 1

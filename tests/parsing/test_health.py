@@ -101,6 +101,12 @@ def test_rotations_show_a_bias_without_any_truth():
     assert "position_bias" not in warnings_of(by_content, rotate_options=True)
 
 
+def test_stated_ties_do_not_hide_a_favourite_place():
+    pair = {"task": "pair", "truth": None}
+    rows = [(pair, rotated("A", "A"))] * 30 + [(pair, rotated("Tie", "Tie"))] * 40
+    assert "'A' 100% of the time, where 50%" in warnings_of(rows)["position_bias"]
+
+
 def test_below_chance_needs_more_than_bad_luck():
     def wrong(count):
         return [(question("ABCD"[place % 4]), "BCDA"[place % 4]) for place in range(count)]
