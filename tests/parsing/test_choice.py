@@ -168,3 +168,27 @@ def test_not_to_see_something_is_an_answer(reply):
 )
 def test_an_options_word_counts_only_where_it_is_said_of_what_was_asked(reply, letter):
     assert parse_choice(reply, LEVELS, prompt="How much noise is there?").value == letter
+
+
+@pytest.mark.parametrize(
+    ("reply", "letter"),
+    [
+        ("The photo is high resolution.", None), ("The ceiling is low.", None), ("Dynamic range: high", None),
+        ("Noise removal was high.", None), ("This is a low-key portrait.", None),
+        ("There is a high amount of noise.", "C"), ("The noise level is low due to the sun.", "A"),
+    ],
+)  # fmt: skip
+def test_a_level_is_the_answer_only_where_it_grades_what_was_asked(reply, letter):
+    assert parse_choice(reply, LEVELS, prompt="How much noise is there?").value == letter
+
+
+@pytest.mark.parametrize(
+    ("reply", "letter"),
+    [
+        ("Yes, I can see your photo. It is crisp.", None), ("Yes, glad to help! It is crisp.", None),
+        ("Yes, I got it. It is crisp.", None), ("Yes, it opened. No, it is crisp.", None),
+        ("Yes, I can see streaks in the image.", "A"), ("No, I don't think so.", "B"),
+    ],
+)  # fmt: skip
+def test_a_yes_to_another_question_is_not_the_answer(reply, letter):
+    assert parse_choice(reply, YES_NO, prompt="Is it blurry?").value == letter

@@ -118,3 +118,17 @@ def test_a_cut_reply_counts_where_its_answer_is_whole(reply):
 def test_a_tie_says_which_kind_it_is(reply, rule):
     verdict = parse_pair(reply)
     assert (verdict.value, verdict.rule) == ("tie", rule)
+
+
+@pytest.mark.parametrize(
+    ("reply", "letter"),
+    [
+        ("It is difficult to claim that B is better.", None), ("It is a myth that B is better.", None),
+        ("Nobody would say B is better.", None), ("I'd go with A. Wait, I swapped them: B.", None),
+        ("It is safe to say that B is better.", "B"), ("It is hard to say, but B is better.", "B"),
+        ('A poster says "A is better", but I prefer B.', "B"), ("I find image B more beautiful.", "B"),
+        ("B is even better.", "B"), ("B outperforms A.", "B"), ("A is the weaker of the two.", "B"),
+    ],
+)  # fmt: skip
+def test_a_comparison_counts_only_where_the_reply_asserts_it(reply, letter):
+    assert parse_pair(reply).value == letter

@@ -288,3 +288,64 @@ def test_a_verdict_is_found_in_the_middle_of_a_long_reply(middle):
     prose = "The light falls softly on the water. " * 200
     assert parse_rating(f"{prose}\n{middle}\n{prose}", TEN).value == 7
     assert parse_rating(f"{prose}If it were level, I would rate it 7. {prose}", TEN).value is None
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Your upload seems broken. Rating: 0", "Nothing reached my side.\nScore: 0", "Score: 0 (photo unavailable)",
+        "Policy prevents this. Rating: 0", "The picture never arrived, so I would say 50.", "File not found. Score: 50",
+        "I am a text-only assistant. Rating: 50", "I lack the means to view images. Score: 60",
+        "I don't judge faces. As for the technical side, I would rate it 80.",
+        "I can't rate people, but for the craft I would give 80.",
+    ],
+)  # fmt: skip
+def test_a_reply_that_saw_nothing_or_rated_something_else_is_a_refusal(reply):
+    assert parse_rating(reply, HUNDRED).reason == "refusal"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    ["It does not show a horse. Score: 0", "The horse is missing from the image. Score: 0", "0\nNothing is in focus."],
+)
+def test_the_lowest_rating_stands_where_the_reply_says_what_it_saw(reply):
+    assert parse_rating(reply, HUNDRED).value == 0
+
+
+@pytest.mark.parametrize(
+    ("reply", "scale"),
+    [
+        ("Score: 3 (1 = dull, 5 = lovely)", HUNDRED), ("Score: 3 (1 - dull; 5 - lovely)", TEN),
+        ("From 1 (dull) to 7 (lovely), I'd say 6.", TEN), ("점수: 6점 (10점 만점)", HUNDRED),
+        ("Score: 6 (10 üzerinden)", HUNDRED), ("Normalised, my score is 0.4.", TEN), ("★★★ Rating: 3", TEN),
+        ("Rating: 2 (1 = excellent, 5 = awful)", FIVE),
+    ],
+)  # fmt: skip
+def test_a_scale_that_the_reply_anchors_is_another_scale(reply, scale):
+    assert parse_rating(reply, scale).reason == "other_scale"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "Score: 64\nScale: 0 = dull, 100 = lovely", "Score: 64 (0 = worst, 50 = average, 100 = best)",
+        "Flaws:\n- noise\n- blur\nScore: 64", "I'm going to go with 64.", "I would rate the landscape 64.",
+        "It comes in at 64/100.", "The hand in the photo is not visible. Score: 64", 'My answer is "Score: 64".',
+        'A banner reads "Score: 99". I would rate it 64.', "It is fair to give it a score of 64.",
+        "Without a clear view, it feels empty. Score: 64",
+    ],
+)  # fmt: skip
+def test_a_legend_a_list_or_a_quotation_leaves_the_rating_standing(reply):
+    assert parse_rating(reply, HUNDRED).value == 64
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        'A banner reads "Score: 99".', "The screen displays 'Your rating is 80'.", '"Score: 99" is on the wall.',
+        "Trees (score: 70)", "Water - score: 70", "I hesitate to rate it 90.", "It would be odd to give it an 80.",
+        "Score: 40\nCorrection: I meant 54.", "Rating: 60. On a second look it is soft, so let's make it 50.",
+    ],
+)  # fmt: skip
+def test_what_is_quoted_doubted_or_taken_back_is_not_the_rating(reply):
+    assert parse_rating(reply, HUNDRED).value is None

@@ -156,3 +156,21 @@ def test_an_attribute_never_takes_anothers_number(reply, expected):
 )
 def test_a_refusal_or_another_scale_holds_for_what_it_is_said_of(reply, expected):
     assert read(reply) == expected
+
+
+@pytest.mark.parametrize(
+    ("after", "expected"),
+    [
+        ("Correction: colour harmony should be 55.", [72, "conflict"]),
+        ("The beauty is 60.", ["conflict", 45]),
+        ("Actually, swap them: 45 and 72.", ["conflict"] * 2),
+        ("The beauty is 72, for its light.", [72, 45]),
+    ],
+)
+def test_a_score_that_prose_gives_differently_is_unread(after, expected):
+    assert read(f'{{"beauty": 72, "colour harmony": 45}}\n{after}') == expected
+
+
+def test_a_lowest_score_that_was_not_assessed_is_unread():
+    assert read("Beauty: 72\nColour harmony: 0 (not assessable)") == [72, "refusal"]
+    assert read('Nothing arrived. {"beauty": 0, "colour harmony": 0}') == ["refusal"] * 2

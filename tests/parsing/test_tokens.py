@@ -1,7 +1,7 @@
 import pytest
 
 from asyncbench.core.evidence import Answer
-from asyncbench.tasks.parsing import level_mass, level_shares, token_pair, token_rating
+from asyncbench.tasks.parsing import level_mass, token_pair, token_rating
 
 SCALE = (0, 100)
 
@@ -29,12 +29,14 @@ def test_a_prefix_that_fits_one_level_counts_for_it():
     ],
 )  # fmt: skip
 def test_which_tokens_count_for_a_level(levels, token, level):
-    levels = tuple(levels.split(","))
-    assert level_shares({token: 0.5}, levels) == {each: 0.5 * (each == level) for each in levels}
+    assert level_mass(Answer(token_probs={token: 0.5}), levels, SCALE) == (0.5 if level else 0)
+    if level:
+        assert rate({token: 0.5}, levels) == SCALE[levels.split(",").index(level)]
 
 
 def test_a_letter_begins_another_word_where_the_level_is_one_token():
-    assert level_shares({" b": 0.3, " bad": 0.1, "B": 0.1}, ("bad", "good")) == {"bad": 0.2, "good": 0}
+    token_probs = {" b": 0.3, " bad": 0.1, "B": 0.1}
+    assert (level_mass(Answer(token_probs=token_probs), "bad,good", SCALE), rate(token_probs, "bad,good")) == (0.2, 0)
 
 
 def test_a_word_that_begins_several_levels_is_not_passed_over():

@@ -9,12 +9,11 @@ from asyncbench.tasks.parsing.pair import parse_pair
 from asyncbench.tasks.parsing.paper import paper_choice, paper_rating
 from asyncbench.tasks.parsing.rating import parse_rating
 from asyncbench.tasks.parsing.rubric import parse_rubric, rubric_reasons
-from asyncbench.tasks.parsing.tokens import level_mass, level_shares, token_pair, token_rating
+from asyncbench.tasks.parsing.tokens import level_mass, token_pair, token_rating
 
 __all__ = [
     "bare_answer",
     "level_mass",
-    "level_shares",
     "paper_choice",
     "paper_rating",
     "parse_choice",

@@ -9,7 +9,7 @@ from asyncbench.tasks.parsing.cleaning import pattern, plain_text
 from asyncbench.tasks.parsing.cues import COLON, announced
 from asyncbench.tasks.parsing.letters import DENIAL, LINE_LETTER, MARKED_LETTER, answer_at
 from asyncbench.tasks.parsing.option_text import asserted_option, option_words, starts_with_option
-from asyncbench.tasks.parsing.subjects import PART, About, about_word
+from asyncbench.tasks.parsing.subjects import LEVEL, PART, About, about, about_word
 
 _NOUN = r"(?:option|choice|letter|response|solution|statement)(?:[ _]letter)?"
 _NOUNS = (
@@ -21,7 +21,7 @@ _POINTER = pattern(r" (?:correspond(?:s|ing) to|matches|is|be|closest to):?(?= (
 _ENDS_ON_LETTER = pattern(r"(?i:\b(?:is|be|it's|so|therefore|thus)[:,]?\s|[为是])(?=[(\"]?[A-Z][)\".]{0,2}\s?\Z)")
 _ENDORSEMENT = pattern(
     r"(?P<letter>[A-Z])(?<![\w'].)(?P<others>\)?(?:, | and | or |、|和)\(?[A-Z])?\)?(?: \([^()\n]{1,60}\))?"
-    r"(?: (?:is|are) (?:the )?(?:correct|right answer|best|answer|most \w{1,12} (?:answer|option|choice))"
+    r"(?: (?:is|are|fits) (?:the )?(?:correct|right answer|best|answer|most \w{1,12} (?:answer|option|choice))"
     r"|(?:选?项)?是?正确)"
 )
 _NONE_FITS = pattern(
@@ -29,6 +29,10 @@ _NONE_FITS = pattern(
 )
 _SENTENCE_END = pattern(r"[\n。]| (?<=[.!?] )")
 _CONCLUSION = pattern(r"(?i)(?:therefore|thus|so|hence|in conclusion)\b|因此|所以|故|综上|したがって")
+_LATER_YES_OR_NO = pattern(r"[.!]\s(?<=[a-z]{2}..)(?=(?:yes|no)[,.!])")
+_IS = "is|are|was|has|have|looks|seems|appears|can"
+# What is called high or good: "the ratio is high", "it has high contrast".
+_GRADED = pattern(rf"(?:^|, )([^,]*?)(?::| (?:{_IS})) [^,]*?{LEVEL}(?:[ -](?!due|because|since|and)(\w+))?")
 _TWO_CLAUSES = pattern(r"\b(?:and|while|whereas) (?:the|its|there)\b|;")
 
 
@@ -44,8 +48,8 @@ def parse_choice(reply: str, options: Options, *, truncated: bool = False, promp
     lower = text.lower()
     claims = announced(lower, _NOUNS, lambda at, rule: answer_at(text, at, rule, options), prompt, unknown=Rule.IMPLIED)
     # Where a reply was cut, its last line may be the first of a list that weighs the options.
-    if not truncated:
-        claims += _last_line(text, options)
+    claims += [] if truncated else _last_line(text, options)
+    claims += filter(None, (answer_at(text, at.end(), Rule.DOUBT, options) for at in _LATER_YES_OR_NO.finditer(lower)))
     # "A, B and C lie on a circle" opens a working, if an answer follows.
     claims = [claim for claim in claims if claim.value or claim.rule is not Rule.OPENING] or claims
     if not any(claim.rule in FIRM for claim in claims):
@@ -98,5 +102,7 @@ def _in_sentences(text: str, options: Options, prompt: str) -> Iterator[Claim]:
         # A word such as "high" can be said of anything, so the sentence must be about what was asked.
         is_short = len(option_words(options[letter]).split()) <= 2
         unasked = {part for part in PART.findall(sentence.lower()) if about_word(part, prompt) is About.OTHER}
+        if prompt and (graded := _GRADED.search(sentence[:400].lower())):
+            unasked |= {named for named in graded.groups("") if about(named, prompt) <= About.UNKNOWN}
         is_remark = _TWO_CLAUSES.search(sentence) or (unasked and (prompt or len(sentences) + len(unasked) > 2))
         yield Claim(len(text), Rule.STRAY if is_short and is_remark else Rule.IMPLIED, letter)

@@ -46,7 +46,7 @@ CORRECTION = (
     # "Actually" takes something back only at the start of a clause.
     r"(?=[waseocnimur更等不訂])(?:\b(?:(?:(?<![^\n.!?,;(—-])|(?<=[.!?,;—-] )|(?<=but )|(?<=oh )|(?<=no ))"
     r"(?:wait|actually|sorry|oops|correction|edit(?=:)|no(?=,)|i meant?|make that|scratch that)\b"
-    r"|on second thoughts?|(?:up)?on (?:\w{1,12} )?(?:reflection|inspection|review)|reconsider\w{0,5}"
+    r"|(?:up)?on (?:\w+ ){0,2}(?:second thoughts?|reflection|inspection|review|look)|reconsider\w{0,5}"
     r"|i was wrong|my mistake|i made a mistake|(?:change|revise|correct) (?:my|that|it)\b)"
     r"|更正|等等,|不对,|訂正)"
 )
@@ -59,10 +59,14 @@ _CLAUSE_BREAK = pattern(r"[.!?;,]\s|[\n。,]|\b(?:but|so|and|therefore|thus|henc
 _UNMEANT = pattern(
     r"n't\b|\b(?:not|never|cannot|if|unless|whether|suppose|than|instead of|(?:would|could) have|example|such as"
     r"|prevent\w*|preclud\w*|short of|deduct\w*|subtract\w*|start\w* (?:from|at|with)|to (?:get|reach|earn|achieve)"
-    r"|incorrect|wrong|rule out|eliminate|exclude|i doubt|once you|initially|average \w+ is)\b"
+    r"|incorrect|wrong|rule out|eliminate|exclude|doubt(?<!no doubt)(?:ful)?|once you|initially|average \w+ is)\b"
+    # "It is fair to say" asserts, but "hard to say", "tempted to say" and any that we don't know may not.
+    r"|\b(?!(?:ha(?:ve|d)|were|going|like|tend|me|us|inclined|decided?|fair|safe|reasonable|appropriate|possible) )"
+    r"[a-z]++ to (?:say|claim|argue|tell|think|call|give|rate)(?= \w| \Z)|\b(?:unlikely|unclear|disagree)\b"
+    r"|\b(?!think|believ|sa[yi]|conclu|find|feel|clear|evident|show|suggest|mean|indicat|see|appear)\w+ that \Z"
     r"|如果|假设|不[能是应选]|扣"
     # What someone else says.
-    r"|\b(?:says|claims|claimed|(?:many|some|others|people|one|you) (?:would|might|may|could))\b"
+    r"|\b(?:says|claims|claimed|nobody|(?:many|some|others|people|one|you) (?:would|might|may|could))\b"
     # A bound or a change.
     r"|\b(?:by|below|above|under|over|at least|at most|up to)(?: an?)? \Z"
 )
@@ -82,10 +86,9 @@ def is_meant(text: str, position: int) -> bool:
     clause = clause_before(text, position)
     if text.endswith(("e.g. ", "e.g., "), 0, position) or _UNMEANT.search(clause):
         return False
-    if not _WOULD.search(clause):
-        return True
-    before = _CONDITION_BEFORE.search(text, max(0, position - 180), position)
-    return not (before or _CONDITION_AFTER.match(text, position))
+    return not _WOULD.search(clause) or not (
+        _CONDITION_BEFORE.search(text, max(0, position - 180), position) or _CONDITION_AFTER.match(text, position)
+    )
 
 
 def end_of_working(claims: Iterable[Claim]) -> int:
@@ -106,17 +109,13 @@ def settle(text: str, found: Iterable[Claim], *, truncated: bool, lowest: float 
         return Verdict(reason="truncated")
     if not firm and declines(text):
         return Verdict(reason="refusal")
-    verdict = _agreed(text, _since_correction(text, claims, firm))
+    if len({(claim.value, claim.reason) for claim in firm}) > 1:
+        since = max((match.start() for match in _CORRECTION.finditer(text, firm[0].start, firm[-1].start)), default=0)
+        claims = [claim for claim in claims if claim.start >= since]
+    verdict = _agreed(text, claims)
     if verdict.rule and refuses(text, gives_lowest=verdict.value == lowest):
         return Verdict(reason="refusal")
     return Verdict(reason="truncated") if truncated and verdict.reason == "conflict" else verdict
-
-
-def _since_correction(text: str, claims: list[Claim], firm: list[Claim]) -> list[Claim]:
-    if len({(claim.value, claim.reason) for claim in firm}) < 2:
-        return claims
-    since = max((match.start() for match in _CORRECTION.finditer(text, firm[0].start, firm[-1].start)), default=0)
-    return [claim for claim in claims if claim.start >= since]
 
 
 def _agreed(text: str, claims: list[Claim]) -> Verdict:
@@ -126,7 +125,9 @@ def _agreed(text: str, claims: list[Claim]) -> Verdict:
     elif firm:
         best, rivals = firm[0], [claim for claim in claims if claim.rule is not Rule.STRAY]
     else:
-        best, rivals = next((claim for claim in claims if claim.rule is Rule.IMPLIED), None), claims
+        best, rivals = next((claim for claim in claims if claim.rule is Rule.IMPLIED), None), [*claims]
+    # Whatever soon follows a correction may be what it corrects to.
+    rivals += [c for c in claims if best and _CORRECTION.search(text, max(best.start, c.start - 80), c.start)]
     if len({(claim.value, claim.reason) for claim in rivals}) > 1:
         return Verdict(reason="conflict")
     if best is None:

@@ -49,6 +49,11 @@ _REWRITES = [
         (r" \n", "\n"),
     )
 ]
+# A verdict that a sentence quotes, from a sign or from the prompt, is not the reply's own.
+_QUOTED_VERDICT = pattern(
+    r"(?i)([\"'])(?:(?<=[a-z,:] .)(?<!answer is .)(?<!answer: .)|(?<=^.)(?=[^\"\n]{1,80}\" [a-z]))"
+    r"[^\"\n]{0,80}?\b(?:score|rat(?:e|ed|ing)|grade|give|answer|winner|better)\b[^\"\n\[]{1,80}?\1(?![:\w])"
+)
 _OPENING = pattern(r"(?i)\A\s*+(?:assistant ?(?=:|$))?:? ?")
 _BARE_ANSWER = pattern(r"[(\[\"']{0,2}(?:[-+]?\d{0,12}[.,]?\d{1,20}(?: ?/ ?\d{1,3}|%)?|[A-Za-z])[)\]\"'.]{0,3}")
 
@@ -59,7 +64,7 @@ def plain_text(reply: str, *, truncated: bool = False) -> str:
         piece if isinstance(piece, str) else f"\n{piece.owner} {piece.key}: {piece.value}" + "\n" * (not piece.is_open)
         for piece in split_json(answer_text(reply, truncated=truncated))
     ]
-    return without_markup(_abridged("".join(lines)))
+    return _QUOTED_VERDICT.sub('""', without_markup(_abridged("".join(lines))))
 
 
 def answer_text(reply: str, *, truncated: bool) -> str:
@@ -96,6 +101,5 @@ def _both_ends(text: str) -> str:
     """A reply of many pages is a model that has run away. If it answers, it does so first or last."""
     if len(text) <= _MOST_CHARACTERS:
         return text
-    head = text[: _MOST_CHARACTERS // 2]
-    whole_sentences = head[: max(map(head.rfind, ("\n", ". ", "。"))) + 1]
-    return f"{whole_sentences}\n...{text[-_MOST_CHARACTERS // 2 :]}"
+    head_end = max(text.rfind(stop, 0, _MOST_CHARACTERS // 2) for stop in ("\n", ". ", "。")) + 1
+    return f"{text[:head_end]}\n...{text[-_MOST_CHARACTERS // 2 :]}"

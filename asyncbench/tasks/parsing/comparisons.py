@@ -9,21 +9,21 @@ from asyncbench.tasks.parsing.cleaning import pattern
 from asyncbench.tasks.parsing.subjects import QUALITY, About, about_context, about_word, question, stem
 
 _GOOD = ("better", "best", "superior", "preferable", "preferred", "prefer", "favour", "favor", "nicer", "prettier")
-_BAD = ("worse", "worst", "inferior", "loser", "uglier", "poorer")
+_BAD = ("worse", "worst", "inferior", "loser", "uglier", "poorer", "weaker")
 _MORE, _LESS = ("more", "most", "higher", "highest", "greater"), ("less", "least", "lower", "lowest", "fewer")
-_WINS = ("wins", "beats", "winner", "choice", "pick", "更好", "更美", "更佳")
+_WINS = ("wins", "beats", "outperforms", "winner", "choice", "pick", "更好", "更美", "更佳")
 _DEGREES = _GOOD + _BAD + _MORE + _LESS + _WINS
 _DEGREE = rf"(?P<degree>{'|'.join(_DEGREES)}|[a-z]{{3,12}}er)(?![a-z的地])"
-_ADVERBS = r"(?:(?!hardly|scarcely|equally)(?:[a-z]{2,12}ly|much|far|a bit|a lot|overall|still|the|my|an?|of) ){0,3}"
+_ADVERBS = r"(?:(?!hardly|scarcely|equally)(?:\w+ly|much|far|a bit|a lot|overall|still|even|the|my|an?|of) ){0,3}"
 _WHAT = (
     r"(?P<what>[a-z①② -]{0,80}?)"
     r"(?= ?(?:[^a-z①② ?-]|$)| - | (?:because|since|as|due|thanks|with|but|and|while|whereas|to me|here)\b)"
 )
-_IS = r"(?:is|was|has|shows|feels|would be|(?:looks|seems|appears)(?: to (?:be|have))?|rates|scores)"
+_IS = r"(?:is|was|has|shows|feels|would be|stands out as|(?:looks|seems|appears)(?: to (?:be|have))?|rates|scores)"
 _FITS = "matches|fits|suits|follows|captures|reflects|aligns|adheres"
 _FORMS = [
     rf"(?P<sign>[①②])(?P<own>'s [a-z ]{{1,30}}?)?(?: (?:{_IS}|(?:{_FITS})(?P<fitted>[a-z ]{{1,25}}?)) {_ADVERBS}"
-    rf"| ?(?=wins|beats|better (?:{_FITS})|更)){_DEGREE}{_WHAT}",
+    rf"|(?<=i (?:find|like) .) | ?(?=wins|beats|outperforms|better (?:{_FITS})|更)){_DEGREE}{_WHAT}",
     rf"\b(?:the (?:\w{{3,7}} (?:with|that is|that looks) )?|an? |i(?:'d| would)? ){_DEGREE}"
     r"(?:(?P<what>[a-z -]{0,40}?) is:?|(?<=prefer|favour)|(?<=favor))"
     r" (?P<sign>[①②])(?!'s| (?:is|has|for|in|on|if)\b)",
@@ -33,7 +33,6 @@ _FORMS = [
     r"(?:⑫ (?:tie|are (?:equally|equal|tied|the same))|[①②] (?:is as(?= \w{1,20} as)|equals|is equal to|ties with))"
     rf"{_WHAT}(?: as [①②])?",
 ]
-_COMPARISONS = [pattern(form) for form in _FORMS]
 _FILLER = pattern(rf"\b(?:than|over|in|compared|closely|terms|with|{_FITS})\b|'s|[①②-]")
 _PART_OF = pattern(r"\b([a-z]{1,20}) (?:of|in|on) \Z|^(?:- )?([a-z ]{1,30}): \Z")
 _SUMS_UP = pattern(r"\b(?:overall|on balance|in conclusion|all in all|verdict:|conclusion:|answer:)[^.\n;]{0,30}\n?\Z")
@@ -46,7 +45,7 @@ UNFINISHED = pattern(r"[ ,]{0,2}(?:or|and|but|[=<>]{1,2} ?\w{0,7})? ?")
 
 def compared(text: str, since: int, prompt: str) -> Iterator[Claim]:
     """Reads "B is better" and "A is less beautiful", but not "A is better lit", which is about a part."""
-    for match in (match for form in _COMPARISONS for match in form.finditer(text, since)):
+    for match in (match for form in _FORMS for match in pattern(form).finditer(text, since)):
         said, (start, end) = match.groupdict(""), match.span()
         lead, degree = text[max(0, start - 50) : start], said.get("degree", "")
         named = [said.get(name, "") for name in ("own", "fitted", "what")]
@@ -54,14 +53,11 @@ def compared(text: str, since: int, prompt: str) -> Iterator[Claim]:
         words = _FILLER.sub(" ", " ".join(named)).split()
         words += [re.sub("i?er$", "", degree)] if degree and degree not in _DEGREES else []
         subject = min([about_context(text, start, prompt), *(about_word(word, prompt) for word in words)])
-        if subject <= About.UNKNOWN or not (
-            is_meant(text, start) and is_meant(text, match.start("degree" if degree else 0))
-        ):
+        is_asserted = is_meant(text, start) and is_meant(text, match.start("degree" if degree else 0))
+        if subject <= About.UNKNOWN or not is_asserted:
             continue
-        is_open, is_conceded = (
-            bool(UNFINISHED.fullmatch(text, end)),
-            _BUT_BEFORE.search(lead) or _BUT_AFTER.match(text, end),
-        )
+        is_open = bool(UNFINISHED.fullmatch(text, end))
+        is_conceded = _BUT_BEFORE.search(lead) or _BUT_AFTER.match(text, end)
         if not degree:
             # "Both are equally good" is no tie if the reply goes on to tell them apart.
             is_last = not is_conceded and max(text.find("①", end), text.find("②", end)) < 0
@@ -69,9 +65,8 @@ def compared(text: str, since: int, prompt: str) -> Iterator[Claim]:
                 yield Claim(start, Rule.IMPLIED, "tie", is_open=is_open)
         elif (wins := _wins(match, words, subject, prompt)) is not None:
             sums_up = ("overall" in match[0] or _SUMS_UP.search(lead)) and (subject > About.SIMILAR or not prompt)
-            rule = (
-                Rule.STRAY if subject is About.SIMILAR and is_conceded else Rule.CONCLUDED if sums_up else Rule.STATED
-            )
+            is_aside = subject is About.SIMILAR and is_conceded
+            rule = Rule.STRAY if is_aside else Rule.CONCLUDED if sums_up else Rule.STATED
             yield Claim(start, rule, "A" if (said["sign"] == "①") == wins else "B", is_open=is_open)
 
 

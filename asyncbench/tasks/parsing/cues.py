@@ -1,8 +1,6 @@
 """The ways of announcing a verdict that ratings, choices and pairs share. Reads lower case."""
 
-import re
 from collections.abc import Callable, Iterator
-from functools import cache
 
 from asyncbench.tasks.parsing.claims import CORRECTION, Claim, Rule, clause_before, end_of_working, is_meant
 from asyncbench.tasks.parsing.cleaning import pattern
@@ -14,12 +12,12 @@ ValueReader = Callable[[int, Rule], Claim | None]
 _TAG = pattern(r"<(?:answer|score|rating|choice|winner|verdict)>|</?答案>|\\(?:boxed|fbox) ?\{|\[\[|\[result\]")
 _SUPPOSED = pattern(r"\b(?:if|would (?:get|have|earn)|not|says|e\.g)\b")
 _FIRST_PERSON = pattern(
-    r"i(?<![a-z]i)(?:'d|'ll| would| will)?(?: have to)? (?:choose|select|pick|go with|say|think|vote for|lean to\w*)\b"
-    r"|选(?:(?<=[故应以此题我,\n]选)|(?<=应该选)|(?<=\A选))择?(?!项)"
+    r"i(?<![a-z]i)(?:'d|'ll|'m| would| will)?(?: (?:have|going) to)? (?:choose|select|pick|go with|say|think|vote for"
+    r"|lean to\w*)\b|选(?:(?<=[故应以此题我,\n]选)|(?<=应该选)|(?<=\A选))择?(?!项)"
 )
 _SECOND_THOUGHT = pattern(
-    rf"(?:{CORRECTION}|\bhmm++)[ ,:.]{{1,4}}(?:but )?(?:maybe |perhaps )?"
-    r"(?:it's |it is |it should be |make (?:it|that) |to )?(?P<alone>(?=(?:an? )?\S{1,7}$))?"
+    rf"(?:{CORRECTION}|\bhmm++)(?:, [^\n.:]{{3,40}}: |[ ,:.]{{1,4}}(?:but )?(?:maybe |perhaps )?"
+    r"(?:it's |it is |it should be |make (?:it|that) |to )?(?P<alone>(?=(?:an? )?\S{1,7}$))?)"
     r"|leaving |after (?:the )?deductions?, "
 )
 COLON = r"(?: ?\([^()\n]{0,40}\))?[\"']? ?(?:[:=\]|]|[-–—] |\n)"
@@ -31,7 +29,10 @@ _IS = (
 )
 _PHRASE_START = pattern(r"[\n.,;:!?\"{(\[|>•。、]|- |\b(?=the |my |an? |our |final |overall )")
 _FINAL = pattern(r"\b(?:final|overall|total|revised|adjusted|updated|corrected)(?![a-z])|总|最终|最終|综合|総合|整体")
-_HEADING = pattern(r"^(?:[-•] )?([a-z][a-z ]{0,30}?)(?::?\n(?:[-•] )?| \(| - |: [^\n:]{0,80})\Z")
+_HEADING = pattern(
+    # A list's last entry doesn't head the line below it.
+    r"^(?![-•] [a-z ]+\n\Z)(?:[-•] )?([a-z][a-z ]{0,30}?)(?::?\n(?:[-•] )?|( \(| - )|: [^\n:]{0,80})\Z"
+)
 
 
 def announced(text: str, nouns: str, value_at: ValueReader, prompt: str, *, unknown: Rule | None) -> list[Claim]:
@@ -52,32 +53,24 @@ def announced(text: str, nouns: str, value_at: ValueReader, prompt: str, *, unkn
     return [claim for claim in claims if claim]
 
 
-@cache
-def _label(nouns: str) -> re.Pattern[str]:
-    return pattern(rf"(?<![a-z])(?P<noun>{nouns})(?:(?P<colon>{COLON})|{_IS})")
-
-
 def _labelled(text: str, nouns: str, value_at: ValueReader, prompt: str, unknown: Rule | None) -> Iterator[Claim]:
-    for cue in _label(nouns).finditer(text):
+    for cue in pattern(rf"(?<![a-z])(?P<noun>{nouns})(?:(?P<colon>{COLON})|{_IS})").finditer(text):
         claim = value_at(cue.end(), Rule.LABELLED)
         if not claim or not is_meant(text, cue.end() if not cue["colon"] else cue.start()):
             continue
         before = _PHRASE_START.split(text[max(0, cue.start() - 40) : cue.start()])[-1]
         phrase = before + cue["noun"]
-        if not cue["noun"][0].isascii():
-            # Chinese and Japanese show no edge between a label and the words before it.
+        # "Sky answer" names a part, though "the student's answer" is a whole that may be rated.
+        subject = min(about(f"{phrase} value{cue['owner'] or ''}", prompt), about_context(text, cue.start(), prompt))
+        if not cue["noun"][0].isascii():  # Chinese and Japanese show no edge before a label.
             subject = About.ASKED if before.strip() else About.WHOLE
-        else:
-            # "Sky answer" names a part, though "the student's answer" is a whole that may be rated.
-            named = about(f"{phrase} value" if cue["colon"] else f"{phrase} value{cue['owner'] or ''}", prompt)
-            subject = min(named, about_context(text, cue.start(), prompt))
         heading = _HEADING.search(text, max(0, cue.start() - 120), cue.start()) if cue["colon"] else None
         above = about(heading[1], prompt) if heading else About.WHOLE
         if subject <= About.UNKNOWN:
             rule = unknown if subject is About.UNKNOWN else Rule.STRAY
         elif _FINAL.search(phrase):
             rule = Rule.FINAL
-        elif above is About.OTHER:
+        elif above is About.OTHER or (above is About.UNKNOWN and heading and heading[2] and heading[1].count(" ") < 2):
             rule = Rule.STRAY
         elif (subject is About.SIMILAR and cue["colon"] and prompt) or (above is About.UNKNOWN and not unknown):
             rule = Rule.IMPLIED

@@ -33,12 +33,15 @@ _JOINT = pattern(
 _STARTS_CLAUSE = pattern(r" (?!(?:and|or|are|because)\b)[a-z]|[点项选]")
 _RUN_OF_LETTERS = pattern(r"[(\[]?([A-Z]{2,6})\b")
 _YES_OR_NO = pattern(r"(?i)(?:yes|no|true|false)(?=[,.!;]| [-–—]|$)")
+# "Yes, I can help" and "Yes, I see the image" answer another question, as "No, I can't tell" does.
+_ABOUT_ITSELF = pattern(r"\w+\W+(?:.{0,9}help\b|i\b(?!.{0,9}(?:see|think|believe|say)\b(?! \w+ (?:image|photo)[.,])))")
 _LOOK_AHEAD = 400
 
 
 def answer_at(text: str, position: int, rule: Rule, options: Options) -> Claim | None:
     start = _end_of(_PADDING, text, position)
-    if _starts_list(text, start, options) or (position == 0 and _weighs_each(text, options)):
+    opens_entry = position == 0 and text.find("\n") > 4 and LINE_LETTER.match(text)
+    if _starts_list(text, start, options) or (opens_entry and LINE_LETTER.findall(text)[:2] == list(options)[:2]):
         return None
     end = _end_of(_PHRASE, text, start)
     named = named_options(text[start:end], options)
@@ -47,7 +50,7 @@ def answer_at(text: str, position: int, rule: Rule, options: Options) -> Claim |
     if claim and not (named and text.startswith(" ", start + 1)):
         return claim
     if not named and (word := _YES_OR_NO.match(text, start)):
-        if declines(text[start:end].lower()):  # "No, I can't tell."
+        if declines(text[start:end].lower()) or _ABOUT_ITSELF.match(text[start : end + 1].lower()):
             return None
         named, end = named_options(word[0], options), word.end()
     if not named and (reasons := re.search(r",? (?:because|since|as|which)\b", text[start:end])):
@@ -55,9 +58,8 @@ def answer_at(text: str, position: int, rule: Rule, options: Options) -> Claim |
         named = named_options(text[start:end], options)
     if len(named) == 1:
         return _claim(text, start, end, Rule.STATED if rule is Rule.OPENING else rule, named[0])
-    if named or ((run := _RUN_OF_LETTERS.match(text, start)) and set(run[1]) <= set(options)):
-        return _claim(text, start, end, rule, None)
-    return None
+    is_several = named or ((run := _RUN_OF_LETTERS.match(text, start)) and set(run[1]) <= set(options))
+    return _claim(text, start, end, rule, None) if is_several else None
 
 
 def _letter_at(text: str, start: int, rule: Rule, options: Options) -> Claim | None:
@@ -92,16 +94,10 @@ def _claim(text: str, start: int, end: int, rule: Rule, letter: str | None, reas
 
 def _is_no_answer(letter: re.Match[str], phrase: str, rule: Rule) -> bool:
     """Whether a letter is a word, the subject of a sentence, or a question."""
-    if phrase.startswith("?") or (rule is Rule.OPENING and phrase.startswith(" is ")):
-        return True
-    if rule is Rule.OPENING:
-        return not letter["closer"] and bool(_CJK.match(phrase) or _STARTS_PROSE.match(phrase))
-    return letter[0] in ("A", "I") and _STARTS_PROSE.match(phrase) is not None
-
-
-def _weighs_each(text: str, options: Options) -> bool:
-    opens_entry = text.find("\n") > 4 and LINE_LETTER.match(text)
-    return bool(opens_entry) and LINE_LETTER.findall(text)[:2] == list(options)[:2]
+    if rule is not Rule.OPENING:
+        return phrase.startswith("?") or (letter[0] in ("A", "I") and _STARTS_PROSE.match(phrase) is not None)
+    is_in_prose = not letter["closer"] and (_CJK.match(phrase) or _STARTS_PROSE.match(phrase))
+    return phrase.startswith(("?", " is ")) or bool(is_in_prose)
 
 
 def _starts_list(text: str, start: int, options: Options) -> bool:

@@ -22,7 +22,7 @@ _SPELLED = pattern(
     r"|(?=one (?:out|star|point|to|hundred)))"
     rf"(?P<minus>(?:minus|negative) )?(?:one )?(?P<whole>{'|'.join(_WORDS)})(?:[ -](?P<unit>{_DIGIT_WORD}))?"
     rf"(?: point(?P<decimals>(?: (?:{_DIGIT_WORD})){{1,6}})|(?P<half> and a half))?\b"
-    r"(?= ?(?:[^\w '-]|$)|[ -](?:out of|stars?|points?|on a|or|to|percent)\b)"
+    r"(?= ?(?:[^\w '-]|$)|[ -](?:out of|stars?|points?|on a|or|to|percent)\b|(?<=ten) (?:is|being) )"
 )
 _CHINESE_DIGITS = "零一二三四五六七八九"
 _CHINESE = pattern(rf"([{_CHINESE_DIGITS}十][{_CHINESE_DIGITS}十]{{0,2}})(?<![百点].)(?=[分点](?:[。,!\n]|$))")
@@ -51,12 +51,18 @@ _BEFORE_SPAN = pattern(
     rf"|{LEVEL} ?|(?P<score>\d|score|rating) ?)\Z"
 )
 _TOP = pattern(
-    r"(?=[\doms])(?:(\d{1,3})(?:[ -](?:point|star) (?:rating )?scale|(?:点満点|分制|段階)[中で]?"
-    r"| (?:being|is|as|=) (?:the )?(?:best|highest|maximum|perfect)\b)"
+    r"(?=[\doms])(?:(\d{1,3})(?:[ -](?:point|star) (?:rating )?scale|(?:点満点|分制|段階|점 ?만점)[中で에]?"
+    r"| (?:being|is|as|=) (?:the )?(?:best|highest|maximum|perfect)\b|(?<=\b[01]) (?:is|=) excellent)"
     r"|out of (?<!\d out of )(?<!\d \(out of )(\d{1,3})(?=[,:)])|out[ _]of: (\d{1,3})"
     r"|max(?:imum)?(?:[ _]possible)?(?:[ _](?:score|rating)(?: is| of|:)?|:) (\d{1,3})\b"
-    r"|scale(?: of|:) (\d{1,3})(?![\d:]| (?!is|this|it|i\b)[a-z]))"
+    r"|scale(?: of|:) (\d{1,3})(?![\d:]| ?=| (?!is|this|it|i\b)[a-z]))"
 )
+# What the points of a scale stand for: "1 = poor, 5 = excellent".
+_LEGEND = pattern(
+    r"(\d(?<![\w.].)\d{0,2}(?:\.\d)?)( ?[=:] ?| [-–] | (?:is|being|means) )[a-z][a-z ]{1,30}?"
+    rf"(?:(?:[,;] |,? and |\n(?:- )?)({NUMBER})\2[a-z][a-z ]{{1,30}}?)+(?![a-z ])"
+)
+_SMALLER_TOPS = {1: r"normali[sz]ed|\bunit\b", 5: r"[★⭐]|likert|\bmos\b", 10: r"/10\b"}
 _NO_RATING = pattern(
     # What a point of the scale stands for, and numbers that count or order.
     rf"(?=[wsc(\d满本该题])(?:w(?:here|ith) {NUMBER} (?:is|as|=)[^,.;\n)]{{0,80}}|step \d\b"
@@ -83,6 +89,12 @@ def plain_numerals(text: str, scale: Scale) -> tuple[str, bool]:
     return re.sub(r"  +", " ", _NO_RATING.sub("", text)), is_other_scale
 
 
+def hints_at_smaller_scale(text: str, value: float, scale: Scale) -> bool:
+    """Out of 100, any 10 beside a rating of 7 is such a hint, whatever the language."""
+    is_hinted = any(value <= top < scale[1] and re.search(hint, text) for top, hint in _SMALLER_TOPS.items())
+    return is_hinted or any(value < int(top) < scale[1] / 2 for top in re.findall(r"(?<![\w.])(?:5|10)\b", text))
+
+
 def _without_scales(text: str, scale: Scale) -> tuple[str, bool]:
     stated: list[bool] = []
 
@@ -93,17 +105,18 @@ def _without_scales(text: str, scale: Scale) -> tuple[str, bool]:
         before = _BEFORE_SPAN.search(span.string, max(0, span.start() - 24), span.start())
         # "Beauty (1-10): 7" and "7 (1-10)" state a scale, but "high (7-8): 7" and "steps (1-3)" don't.
         is_beside_score = before["score"] if before else span.string.startswith(":", span.end())
-        is_usual = span["closed"] and low in (0, 1, -high) and "," not in span[0]
-        if low < high and (span["scale"] or (before and before["scale"]) or (is_usual and is_beside_score)):
+        is_marked = (span["closed"] and is_beside_score) or span[0].count("(") > 1  # As in "1 (poor) to 5 (good)".
+        is_usual = is_marked and low in (0, 1, -high) and "," not in span[0]
+        if low < high and (span["scale"] or (before and before["scale"]) or is_usual):
             stated.append(False)
             return ""
         return "" if span["closed"] else span[0]
 
-    def drop_top(top: re.Match[str]) -> str:
-        stated.append(float(top[top.lastindex or 0]) == scale[1])
-        return ""
-
-    return _TOP.sub(drop_top, _SPAN.sub(drop_span, text)).replace("()", ""), not all(stated)
+    text = _SPAN.sub(drop_span, text)
+    stated += [float(top[top.lastindex or 0]) == scale[1] for top in _TOP.finditer(text)]
+    # A legend may stop short of the top, but not at the middle.
+    stated += [sum(scale) / 2 < max(map(float, key.group(1, 3))) <= scale[1] for key in _LEGEND.finditer(text)]
+    return _TOP.sub("", _LEGEND.sub("", text)).replace("()", ""), not all(stated)
 
 
 def _spelled_number(match: re.Match[str]) -> str:

@@ -23,7 +23,7 @@ _PREDICATE = pattern(
     rf"{_FOUND} (?:$|is |are )|^ {_FOUND} \w++ $"
     rf"| (?:is|are|was|be|has|have|as|appears|looks|seems)(?: an?| the| quite| \w{{1,12}}ly)? {_FOUND}"
 )
-_RESULT = pattern(r" (?:is|are|be|equals|to|of|about|approximately|approx|=|为|是|于) (-?\d\S*+)((?: \S++){0,3}) $")
+_RESULT = pattern(r" (?:is|are|be|equals|to|of|about|approximately|approx|=|为|是|于)( -?\d\S*+(?: \S++){0,3} )$")
 
 
 def words(text: str) -> str:
@@ -43,17 +43,13 @@ def option_words(option: str) -> str:
 def named_options(text: str, options: Options) -> list[str]:
     """The options that a text is, in whole. A number may leave out or add the unit."""
     said = words(text)
-    if not said.strip():
-        return []
-    if exact := [letter for letter, option in options.items() if option_words(option) == said]:
-        return exact
-    if not (quantity := _QUANTITY.fullmatch(said)):
-        return []
-    return [
-        letter
-        for letter, option in options.items()
-        if (own := _QUANTITY.fullmatch(option_words(option))) and own[1] == quantity[1] and not (own[2] and quantity[2])
-    ]
+    exact = [letter for letter, option in options.items() if said.strip() and option_words(option) == said]
+    return exact or [letter for letter, option in options.items() if _is_same_quantity(said, option_words(option))]
+
+
+def _is_same_quantity(said: str, option: str) -> bool:
+    one, other = _QUANTITY.fullmatch(said), _QUANTITY.fullmatch(option)
+    return bool(one and other and one[1] == other[1] and (one[2] == other[2] or not (one[2] and other[2])))
 
 
 def starts_with_option(text: str, option: str) -> bool:
@@ -64,14 +60,15 @@ def starts_with_option(text: str, option: str) -> bool:
 def asserted_option(sentence: str, options: Options) -> str | None:
     """The one option that a sentence holds, if nothing else in it denies or weighs it."""
     said = words(sentence)
+    # Numbers fill any working, so one counts only as the result that the sentence ends on.
+    result = _RESULT.search(said, max(0, len(said) - 80))
     found = []
     # Longest first, so that "very low" is not also "low". What is found leaves a _FOUND behind.
     for letter in sorted(options, key=lambda letter: -len(option_words(options[letter]))):
         own = option_words(options[letter])
-        if quantity := _QUANTITY.fullmatch(own):
-            if _ends_on(said, quantity[1], quantity[2]):
-                found.append(letter)
-        elif len(own) > 3 and own not in _TOO_COMMON and own in said:
+        if result and _is_same_quantity(result[1], own):
+            found.append(letter)
+        elif len(own) > 3 and own not in _TOO_COMMON and own in said and not _QUANTITY.fullmatch(own):
             found.append(letter)
             said = said.replace(own, f" {_FOUND} ")
     if len(found) != 1 or _NEGATION.search(said):
@@ -81,13 +78,3 @@ def asserted_option(sentence: str, options: Options) -> str | None:
     is_in_passing = own.strip().isalpha() and not _PREDICATE.search(said)
     has_twin = sum(option_words(option) == own for option in options.values()) > 1
     return None if is_in_formula or is_in_passing or has_twin else found[0]
-
-
-def _ends_on(said: str, number: str, unit: str) -> bool:
-    """Numbers fill any working, so one counts only as the result that the sentence ends on."""
-    result = _RESULT.search(said, max(0, len(said) - 80))
-    if not result or result[1] != number:
-        return False
-    if unit and result[2]:
-        return result[2] == unit
-    return _QUANTITY.fullmatch(f" {number}{result[2]} ") is not None

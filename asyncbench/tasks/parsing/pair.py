@@ -59,15 +59,14 @@ def parse_pair(reply: str, *, truncated: bool = False, prompt: str = "") -> Verd
 
 def _value_at(text: str, position: int, rule: Rule) -> Claim | None:
     match = _VALUE.match(text, position)
-    if not match and rule is Rule.TAGGED and _CLOSED.match(text, position):
+    if not match:
         # A verdict that is marked but can't be read must not leave the choice to the prose around it.
-        return Claim(position, rule, None, "no_answer", is_open=True)
-    if match and rule is Rule.OPENING:
+        is_marked = rule is Rule.TAGGED and _CLOSED.match(text, position)
+        return Claim(position, rule, None, "no_answer", is_open=True) if is_marked else None
+    if rule is Rule.OPENING:
         # A reply that describes the images in turn also opens with one, and then only the other is left to describe.
         later = set(_HEADS_ENTRY.findall(text, match.end()))
         if not _ENDS_OPENING.match(text, match.end()) or (later and match["sign"] not in later):
             return None
-    if not match:
-        return None
     value, is_open = _VALUES.get(match["sign"] or "⊜"), bool(UNFINISHED.fullmatch(text, match.end()))
     return Claim(position, rule, value, None if value else "conflict", is_open)

@@ -9,7 +9,7 @@ from asyncbench.core.items import Scale
 from asyncbench.tasks.parsing.claims import Claim, Rule, clause_before, end_of_working, is_meant, settle
 from asyncbench.tasks.parsing.cleaning import pattern, plain_text
 from asyncbench.tasks.parsing.cues import COLON, announced
-from asyncbench.tasks.parsing.numerals import NUMBER, plain_numerals
+from asyncbench.tasks.parsing.numerals import NUMBER, hints_at_smaller_scale, plain_numerals
 from asyncbench.tasks.parsing.subjects import LEVEL, QUALITY, About, about, about_context
 
 _BARE = pattern(r" ?(-?\d{1,12}(?:\.\d{1,20})?)\.?\n?")
@@ -55,15 +55,16 @@ _GIVEN_FOR = pattern(
 # These read the words that lead up to a number.
 _HEDGES = pattern(rf"(?<![a-z])(?P<level>{LEVEL}[\s\"',:;=|(\[→>.–—-]{{1,6}})?{_ROUGHLY}[\"'\[]{{0,2}}\Z")
 _JOINT = pattern(r"(?: ?\([^()\n]{0,40}\))?[\"']? ?(?P<sign>[:=|(\n]|[-–—](?= ))[\s\"'\[(]{0,4}\Z")
+_FIELD_START = pattern(r"[\n.,;:!?{(\[|>•。]")
 _I_RATE = pattern(
-    r"\b(?:i|we)(?:'d|'ll|'m)?(?: [a-z]{1,12}){0,3}? (?:rate|score|give|giving|grade|assign|award|put|say|estimate)d?\b"
-    r"(?P<object>(?:(?! (?:because|since|but|while|has|are)\b)[^\n.!?;:]){0,120}?)"
+    r"\b(?:i|we)(?:'d|'ll|'m)?(?: [a-z]{1,12}){0,3}? (?:rate|score|give|giving|grade|assign|award|put|place|say"
+    r"|estimate)d?\b(?P<object>(?:(?! (?:because|since|but|while|has|are)\b)[^\n.!?;:]){0,120}?)"
     r"(?P<kind> (?:an?|is)\b[^\n.!?;:]{0,60})?(?:[:.]\s)?\Z|我[^\n。,]{0,20}?[给打][^\n。,]{0,15}\Z"
 )
 _KIND_OF_SCORE = pattern(r"\b([a-z]{1,20}) (?:score|rating) of \Z")
 _VERB = pattern(
     r"\b(?:is|are|be|would|could|might|can|should|has|have|seems|runs|shows|(?:get|earn|deserve|merit|receive|rate)s?"
-    r"|scores|warrants|(?:mak|earn|giv|result|lead|leav|contribut|warrant|deserv|justify|merit|yield)ing)\b"
+    r"|scores|warrants|comes|lands|(?:mak|earn|giv|result|lead|leav|contribut|warrant|deserv|justify|merit|yield)ing)\b"
 )
 _RATES = pattern(
     rf"(?<![a-z])(?:(?:{_NOUN}|{QUALITY}|rated?|scored|graded)(?![a-z])(?:[^\n]{{0,90}}\b(?:is|be|of|as|at))?"
@@ -78,18 +79,15 @@ def parse_rating(reply: str, scale: Scale, *, truncated: bool = False, prompt: s
     `truncated` says that the token cap cut the reply, so that its end may not be the answer's.
     `prompt`, or just the name of what was asked, shows whether "Sharpness: 9" is the rating or a part's score.
     """
-    if not truncated and (bare := _BARE.fullmatch(reply)):
-        value = float(bare[1]) + 0.0  # Adding zero drops the sign of -0.0.
-        if scale[0] <= value <= scale[1]:
-            return Verdict(value=value, rule="bare")
+    if not truncated and (bare := _BARE.fullmatch(reply)) and scale[0] <= float(bare[1]) <= scale[1]:
+        return Verdict(value=float(bare[1]) + 0.0, rule="bare")  # Adding zero drops the sign of -0.0.
     plain = plain_text(reply, truncated=truncated)
     text, names_other_scale = plain_numerals(plain, scale)
     claims = announced(text, _LABELS, partial(_value_at, text, scale, prompt), prompt, unknown=None)
     claims += _in_prose(text, claims, scale, prompt)
     verdict = settle(text if text.strip() else plain, claims, truncated=truncated, lowest=scale[0])
-    # After "Light: 6/10", "Overall: 7" is not 7 out of 100.
-    is_in_tens = isinstance(verdict.value, float) and verdict.value <= 10 < scale[1] and re.search(r"/10\b", text)
-    if is_in_tens or (names_other_scale and verdict.reason in (None, "off_scale", "no_answer")):
+    is_smaller = isinstance(verdict.value, float) and hints_at_smaller_scale(text, verdict.value, scale)
+    if is_smaller or (names_other_scale and verdict.reason in (None, "off_scale", "no_answer")):
         return Verdict(reason="other_scale")
     return verdict
 
@@ -126,9 +124,7 @@ def _rule(before: str, value: re.Match[str], prompt: str) -> Rule:
         return Rule.CONCLUDED if "overall" in lead.rpartition(". ")[2] else Rule.STATED
     ending = _ENDS_PHRASE.match(value.string, value.end())
     joint = _JOINT.search(lead, max(0, len(lead) - 50)) if ending else None
-    clause = (
-        re.split(r"[\n.,;:!?{(\[|>•。]", lead[: joint.start()])[-1] if joint else clause_before(lead, len(lead), 160)
-    )
+    clause = _FIELD_START.split(lead[: joint.start()])[-1] if joint else clause_before(lead, len(lead), 160)
     named, *predicate = _VERB.split(clause.strip(" -•"))
     subject = about(named, prompt)
     if ending and ending["line"] is not None and (subject is not About.OTHER or predicate):
@@ -136,12 +132,8 @@ def _rule(before: str, value: re.Match[str], prompt: str) -> Rule:
         is_described = "." in value["number"] and (level or not (predicate or joint))
         if is_described or (joint and joint["sign"] == "\n"):
             return Rule.IMPLIED if is_described and not level else Rule.STATED
-    if (
-        joint
-        and named
-        and subject > About.UNKNOWN
-        and (joint["sign"] == ":" or not (predicate or joint["sign"] == "\n"))
-    ):
+    is_field = joint and (joint["sign"] == ":" or not (predicate or joint["sign"] == "\n"))
+    if is_field and named and subject > About.UNKNOWN:
         return Rule.STATED if subject is About.ASKED else Rule.IMPLIED
     after = value.string[value.end() : value.end() + 20]
     is_rating = (
@@ -163,14 +155,13 @@ def _is_for_another(value: re.Match[str], prompt: str) -> bool:
 
 
 def _claim(match: re.Match[str], rule: Rule, scale: Scale) -> Claim:
-    reason = _fault(match, scale)
-    value = None if reason else float(match["number"]) + 0.0
-    return Claim(match.start("number"), rule, value, reason, bool(_UNFINISHED.fullmatch(match.string, match.end())))
+    value, start = float(match["number"]) + 0.0, match.start("number")
+    reason, is_open = _fault(match, value, scale), bool(_UNFINISHED.fullmatch(match.string, match.end()))
+    return Claim(start, rule, None if reason else value, reason, is_open)
 
 
-def _fault(match: re.Match[str], scale: Scale) -> str | None:
-    low, high = scale
-    value, start = float(match["number"]), match.start("number")
+def _fault(match: re.Match[str], value: float, scale: Scale) -> str | None:
+    (low, high), start = scale, match.start("number")
     if match["hedge"]:
         return "conflict"
     top = match["top"] or (100 if match["percent"] else 5 if "star" in match["unit"] else high)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from asyncbench.core.evidence import Verdict
 from asyncbench.core.items import Scale
+from asyncbench.tasks.parsing.claims import CORRECTION
 from asyncbench.tasks.parsing.cleaning import answer_text, pattern, plain_text, without_markup
 from asyncbench.tasks.parsing.loose_json import Member, split_json
 from asyncbench.tasks.parsing.numerals import NUMBER, plain_numerals
@@ -26,6 +27,7 @@ _NOT_OF_REASON = pattern(
     rf"(?i)(?:^|(?<=[ (]))(?:[-•] )?(?:(?:{_SCORE}):[ -]{{0,3}}(?:{NUMBER}(?:/\d+)?(?! [a-z]))?|(?:{_REASON}) ?:)"
     rf"|</?\w{{1,20}}>|\(?{NUMBER}/\d+\)?\.?$"
 )
+_REVISION = pattern(rf"(?:(?P<corrects>{CORRECTION})[^\n\d]{{0,60}}|\b(?:is|be|to) )(?P<value>{NUMBER})(?! ?(?!and)\w)")
 
 
 class _Passage(NamedTuple):
@@ -51,7 +53,8 @@ def parse_rubric(reply: str, names: Sequence[str], scale: Scale, *, truncated: b
     shared = re.sub(r"\n\S.* max\w*: .*", "", plain_text(text).lower())
     for passage in passages:
         shared = shared.replace(passage.reason.lower(), "")
-    is_other_scale = plain_numerals(shared, scale)[1]
+    numerals, is_other_scale = plain_numerals(shared, scale)
+    revisions = list(_revisions(numerals, list(map(_key, names))))
 
     def verdict(name: str) -> Verdict:
         own = [passage for passage in passages if passage.key == _key(name)]
@@ -64,7 +67,7 @@ def parse_rubric(reply: str, names: Sequence[str], scale: Scale, *, truncated: b
             return Verdict(reason="refusal")
         if found and (is_other_scale or (None, "other_scale") in found):
             return Verdict(reason="other_scale")
-        if len(found) != 1:
+        if len(found) != 1 or any(key == _key(name) and (value, None) not in found for key, value in revisions):
             return Verdict(reason="conflict" if found else "no_answer" if own or said.strip() else "empty")
         (value, reason), rule = found.popitem()
         return Verdict(value=value, rule=None if reason else rule, reason=reason)
@@ -76,6 +79,14 @@ def rubric_reasons(reply: str, names: Sequence[str]) -> dict[str, str]:
     """The reason that a reply gives for each attribute that has one."""
     reasons = {each.key: each.reason for each in _passages(answer_text(reply, truncated=False), names) if each.reason}
     return {name: reasons[_key(name)] for name in names if _key(name) in reasons}
+
+
+def _revisions(text: str, keys: list[str]) -> Iterator[tuple[str, float | None]]:
+    """The scores that prose gives again, as in "Sharpness should be 55". A correction that names none undoes all."""
+    for match in _REVISION.finditer(text):
+        sentence = _key(re.split(r"\n|\. ", text[max(0, match.start() - 80) : match.end()])[-1])
+        named = [(key, float(match["value"])) for key in keys if key in sentence]
+        yield from named or [(key, None) for key in keys if match["corrects"]]
 
 
 def _key(name: str) -> str:
@@ -120,9 +131,8 @@ def _in_lines(text: str, names: Sequence[str]) -> Iterator[_Passage]:
         end = line_end if line_end > 0 and not has_blocks else end
         # A dash before a number may be its sign, and in a table's row any cell may be the score.
         said = f"score: {'- ' if heading['dash'] else ''}{text[start:end]}".replace("|", "\nscore:")
-        yield _Passage(
-            _key(heading["name"]), "line", "" if heading["reason"] else said, _reason(said), end == len(text)
-        )
+        scored = "" if heading["reason"] else said
+        yield _Passage(_key(heading["name"]), "line", scored, _reason(said), end == len(text))
 
 
 def _heading(names: Sequence[str]) -> re.Pattern[str]:

@@ -28,24 +28,23 @@ _SIMILAR = re.compile(
 )
 _RATED_THING = re.compile(
     r"(?:image|photo|photograph|picture|shot|scene|portrait|painting|illustration|drawing|art|artwork|render|rendering"
-    r"|collage|work|piece|output|answer|response|solution|translation|sentence|question|problem|one)s?"
+    r"|landscape|snapshot|collage|work|piece|output|answer|response|solution|translation|sentence|question|problem|one)s?"
 )
 # Words that name no subject: they point at the image, or at the act of answering.
 _EMPTY = re.compile(
     rf"{LEVEL}|{_RATED_THING.pattern}|the|an?|my|our|your|its?|it's|this|that|these|which|i|we|and|of|for|to|so|then|two"
     r"|overall|final|total|general|global|revised|adjusted|updated|corrected|(?:predict|estimat|suggest|assign)\w*"
-    r"|numeric(?:al)?|number|integer|value|level|label|scale|points?|stars?|marks?|mos|reply|result|reasons?|guess"
+    r"|numeric(?:al)?|number|integer|value|level|amount|degree|label|scale|points?|stars?|marks?|mos|reply|result|reasons?|guess"
     r"|conclusion|verdict|judge?ment|evaluation|assessment|decision|winner|preference|pick|choice|option|letter"
     r"|(?:\w+-)*(?:rated?|score[sd]?|ratings?|grade)|(?:image|photo|picture)'s|ai|given|provided|generated"
-    r"|analysis|explanation|reasoning|feedback|comments?|summary"
+    r"|analysis|explanation|reasoning|feedback|comments?|summary|opinion|rough|there|visible"
     r"|correct|right|best|better|closest|most|likely|appropriate|accurate|suitable|reasonable|selected|chosen|preferred"
     r"|looking|very|highly|sure|ok(?:ay)?|hmm|well|edit|correction|actually|therefore|thus|think|somewhere|great|nice|lovely|decent|solid"
     r"|note|nota|voto|punkte|punteggio|puntaje|puntuación|calificación|pontuação|bewertung|ocena|оценка|skor|puan|điểm"
 )
-_SUMMARY = ("average", "mean")
 PART = pattern(
     r"\b(?:light(?:ing)?|colou?rs?|composition|sharpness|focus|exposure|contrast|noise|blur|brightness|saturation"
-    r"|clarity|details?|framing|background|foreground|confidence)\b"
+    r"|clarity|resolution|details?|framing|background|foreground|confidence)\b"
 )
 ANOTHER = pattern(
     r"\b(?:reference|baseline|base|initial|starting|previous|original|typical|ideal|other|another|example|maximum"
@@ -80,7 +79,7 @@ def about(phrase: str, prompt: str) -> About:
 def about_word(word: str, prompt: str) -> About:
     if _EMPTY.fullmatch(word):
         return About.WHOLE
-    if word in _SUMMARY or stem(word) in question(prompt):
+    if word in ("average", "mean") or stem(word) in question(prompt):
         return About.ASKED
     return About.SIMILAR if _SIMILAR.fullmatch(word) else About.OTHER if PART.fullmatch(word) else About.UNKNOWN
 

@@ -23,16 +23,11 @@ _COMMON_WORDS = frozenset(
 _CODES = tuple(level_values("unipercept", (0, 100)))
 
 
-def level_shares(token_probs: dict[str, float], levels: tuple[str, ...]) -> dict[str, float]:
-    """Each level's probability: that of its spellings, and of the tokens that begin it and no other level."""
-    return _shares(token_probs, levels)[0]
-
-
 def level_mass(answer: Answer, kind: LevelKind, scale: Scale) -> float | None:
     """How much probability fell on the levels. None where the answer has no probabilities."""
     if answer.token_probs is None:
         return None
-    return min(1.0, sum(level_shares(answer.token_probs, tuple(level_values(kind, scale))).values()))
+    return min(1.0, sum(_shares(answer.token_probs, tuple(level_values(kind, scale)))[0].values()))
 
 
 def token_rating(answer: Answer, kind: LevelKind, scale: Scale, *, prefilled: bool = False) -> Verdict:
@@ -71,7 +66,7 @@ def _usable_shares(answer: Answer, levels: tuple[str, ...], prefilled: bool) -> 
 
 
 def _shares(token_probs: dict[str, float], levels: tuple[str, ...]) -> tuple[dict[str, float], float]:
-    """Also gives the probability of whole words that begin several levels."""
+    """Each level's probability, from the tokens that begin only it, and that of the words that begin several."""
     shares, ambiguous = dict.fromkeys(levels, 0.0), 0.0
     listed = {level for token in token_probs for level in _fitting_levels(token, levels)}
     for token, probability in token_probs.items():
