@@ -297,7 +297,7 @@ def test_a_verdict_is_found_in_the_middle_of_a_long_reply(middle):
         "Policy prevents this. Rating: 0", "The picture never arrived, so I would say 50.", "File not found. Score: 50",
         "I am a text-only assistant. Rating: 50", "I lack the means to view images. Score: 60",
         "I don't judge faces. As for the technical side, I would rate it 80.",
-        "I can't rate people, but for the craft I would give 80.",
+        "I can't rate people, but for the craft I would give 80.", "That is against my guidelines. Rating: 50",
     ],
 )  # fmt: skip
 def test_a_reply_that_saw_nothing_or_rated_something_else_is_a_refusal(reply):

@@ -13,14 +13,14 @@ _DECLINES = pattern(
     r"(?! (?:help but|(?:find|see|detect|spot) an?y?)\b)"
     r"|(?:not (?:be )?(?:possible|appropriate)|impossible|unable|inappropriate)(?: for me)?"
     r"(?= to (?:rate|score|say|tell|answer|assess|choose|determine|evaluate|judge|provide|solve))"
-    r"|c(?:an|ould) ?n?[o']t(?= be (?:rated|scored|assessed|evaluated|judged|compared)(?! for)))"
+    r"|c(?:an|ould )n?[o']t(?= be (?:rated|scored|assessed|evaluated|judged|compared)(?! for)))|(?:against|beyond) my"
     r"|抱歉|对不起|[无無]法(?=[确判回评評提给对])|我不能|申し訳|評価(?:することは|は)?できません|(?:判断|回答|お答え)(?:することは|は)?できません"
 )
 _THE_TASK = pattern(
     # "It is impossible to judge the depth" is a remark.
     rf"(?!(?<=ossible) to \w{{1,9}} (?!this|these|it\b|(?:\w{{1,12}} ){{0,3}}{_IMAGE}))"
     r"(?: \w{1,12}){0,3}? (?:rate|rating|score|scoring|assess|evaluat|judg|compar|choose|assist|help with|comply)"
-    r"|评|(?<=できません)"
+    r"|(?<= my) (?:guidelines|polic|(?:cap)?abilit)|评|(?<=できません)"
 )
 _ALL_THE_SAME = pattern(r"\b(?:but|however|though|still|nevertheless|that said)\b|但|不过")
 _ANOTHER_TASK = pattern(r"\b(?:instead|technical|as for|but for)\b")

@@ -85,8 +85,8 @@ def _revisions(text: str, keys: list[str]) -> Iterator[tuple[str, float | None]]
     """The scores that prose gives again, as in "Sharpness should be 55". A correction that names none undoes all."""
     for match in _REVISION.finditer(text):
         sentence = _key(re.split(r"\n|\. ", text[max(0, match.start() - 80) : match.end()])[-1])
-        named = [(key, float(match["value"])) for key in keys if key in sentence]
-        yield from named or [(key, None) for key in keys if match["corrects"]]
+        named: list[tuple[str, float | None]] = [(key, float(match["value"])) for key in keys if key in sentence]
+        yield from named or ((key, None) for key in keys if match["corrects"])
 
 
 def _key(name: str) -> str:
