@@ -107,6 +107,7 @@ class ScoringKeywords(RaterKeywords, total=False):
 
 class RunKeywords(ScoringKeywords, MoneyKeywords, PaceKeywords, LocalKeywords, AskingKeywords, LoadKeywords, ModelKeywords, total=False):
     out: str | Path | None
+    fresh: bool
 
 
 class ResumeKeywords(ScoringKeywords, MoneyKeywords, PaceKeywords, total=False):
@@ -142,13 +143,18 @@ class ScoreKeywords(ReportKeywords, ScoringKeywords, SourceKeywords, total=False
     pass
 
 
-class CompareKeywords(ScoreKeywords, total=False):
+class GateKeywords(ScoreKeywords, total=False):
+    fail_if_worse: str | None
+
+
+class CompareKeywords(GateKeywords, total=False):
     metric: str | None
     tolerance: float | None
     subset: str | Sequence[str]
 
 
-class RankKeywords(ScoreKeywords, total=False):
+class RankKeywords(GateKeywords, total=False):
+    tolerance: float
     group_column: str | Sequence[str]
     subset: str | Sequence[str]
 
@@ -173,6 +179,11 @@ class SurveyKeywords(DataKeywords, total=False):
     group_column: str | Sequence[str]
     unrated: bool
     image_folder: bool
+
+
+class StatusKeywords(TypedDict, total=False):
+    since: str | None
+    until: str | None
 
 
 class ShowKeywords(TypedDict, total=False):

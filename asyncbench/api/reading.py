@@ -21,7 +21,14 @@ from asyncbench.api.arguments import (
     read_run,
 )
 from asyncbench.api.baselines import with_baselines
-from asyncbench.api.keywords import CompareKeywords, ExportKeywords, RankKeywords, ScoreKeywords, ShowKeywords
+from asyncbench.api.keywords import (
+    CompareKeywords,
+    ExportKeywords,
+    RankKeywords,
+    ScoreKeywords,
+    ShowKeywords,
+    StatusKeywords,
+)
 from asyncbench.api.next_survey import survey_command
 from asyncbench.config.options import (
     CompareOptions,
@@ -32,6 +39,7 @@ from asyncbench.config.options import (
     ScoringOptions,
     ShowOptions,
     SourceOptions,
+    StatusOptions,
 )
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Evidence
@@ -44,6 +52,7 @@ from asyncbench.scoring.fields import with_yardsticks
 from asyncbench.scoring.summary import summarise
 from asyncbench.store.folder import RUNS, RunFolder, StudyFolder, runs_in
 from asyncbench.store.run import Run, resume_command
+from asyncbench.store.spending import Spending
 from asyncbench.tasks.truths import with_direction
 
 _Ranked = TypeVar("_Ranked", Comparison, Ranking)
@@ -98,21 +107,28 @@ def compare(*sources: Source | Sequence[Source], **options: Unpack[CompareKeywor
 
 
 @keywords_of(RankOptions)
-def rank(source: Source, **options: Unpack[RankKeywords]) -> Ranking:
-    """Rank what made the images, such as generators, by one judge's ratings or by votes between pairs."""
-    from asyncbench.studies import ranking
+def rank(source: Source | Sequence[Source], *more: Source, **options: Unpack[RankKeywords]) -> Ranking:
+    """Rank what made the images, such as generators, by one judge's ratings or by votes between pairs.
+
+    With no `group_column`, each run is a group, or else each folder of a run's images.
+    """
+    from asyncbench.studies import checkpoints, ranking
 
     checked = RankOptions.checked(options)
-    if not checked.group_column:
+    # A run's clusters can be named afterwards, unlike its other data options.
+    for_tables = RankOptions.checked({name: value for name, value in options.items() if name != "cluster_column"})
+    if not (runs := evidences_of(opened([source, *more], for_tables), checked)):
+        raise SetupError("Name the runs or the table to rank.")
+    columns = checked.group_column or ["run" if runs[1:] else "folder"]
+    if not (checked.group_column or runs[1:] or "folder" in runs[0].benchmark.columns):
         raise SetupError("Name the column that says what made each image, as in: --group-column generator")
-    judge, *others = evidences_of(opened([source], checked), checked)
-    if others:
-        raise SetupError(
-            f"A ranking has one judge, and these are {len(others) + 1}. Name one run or one --prediction-column; or "
-            "blend them with `export --calibrate`, and rank that file's column 'calibrated'."
-        )
+    if runs[1:] or (runs[0].settings and (checked.cluster_column or columns == ["folder"])):
+        runs = [
+            checkpoints.paired_by_prompt(run, checked.cluster_column, is_one_group=columns == ["run"]) for run in runs
+        ]
+    judge = checkpoints.side_by_side(runs) if runs[1:] else runs[0]
     judge = narrowed(with_yardsticks(judge, checked), checked.subset)
-    ranked = ranking.rank(judge, checked.group_column, by=checked.by, parser=checked.parser)
+    ranked = ranking.rank(judge, columns, by=checked.by, parser=checked.parser)
     ranked = ranked.model_copy(update={"cluster_column": checked.cluster_column or judge.options.get("cluster_column")})
     return _reported(holding(ranked, [judge]), checked)
 
@@ -125,24 +141,31 @@ def show(run: RunLike, item: str | None = None, **options: Unpack[ShowKeywords])
     return shown(_one_run(run), item, ShowOptions.checked(options))
 
 
-def status(run: RunLike | None = None) -> Result | Comparison | RunList:
-    """One run or study as it stands, or a list of the runs in a folder (by default `runs`)."""
+@keywords_of(StatusOptions)
+def status(run: RunLike | None = None, **options: Unpack[StatusKeywords]) -> Result | Comparison | RunList:
+    """One run or study as it stands, or a list of the runs in a folder (by default `runs`), with their cost."""
+    days = StatusOptions.checked(options)
+    is_dated = bool(days.since or days.until)
     path = RUNS if run is None else folder_of(run)
-    if StudyFolder(path).exists():
+    if StudyFolder(path).exists() and not is_dated:
         return compare(path)
     folders = [
         *runs_in(path),
         *(part for study in sorted(path.glob("*/study.json")) for part in runs_in(study.parent)),
     ]
-    if run is not None and (RunFolder(path).exists() or not folders):
+    if is_dated and RunFolder(path).exists():
+        folders = [RunFolder(path)]
+    elif run is not None and (RunFolder(path).exists() or not folders):
         return result_of(read_run(RunFolder(path), SourceOptions()), ScoringOptions())
-    rows, warnings = [], []
+    rows, warnings, spending = [], [], Spending(days.since, days.until)
     for folder in folders:
         try:
-            rows.append(_status_of(Run.read(folder)))
+            rows.append(_status_of(found := Run.read(folder)))
+            spending.add(found)
         except SetupError as error:
             warnings.append(Notice(code="unreadable_run", message=str(error)))
-    return RunList(runs=sorted(rows, key=lambda row: row.updated or "", reverse=True), warnings=warnings)
+    rows.sort(key=lambda row: row.updated or "", reverse=True)
+    return RunList(runs=rows, spent=spending.total(), warnings=warnings)
 
 
 @keywords_of(ExportOptions)
@@ -238,7 +261,12 @@ def _compared(evidences: list[Evidence], options: CompareOptions, prompts: Seque
     return holding(comparison, evidences)
 
 
-def _reported(subject: _Ranked, options: ScoreOptions) -> _Ranked:
+def _reported(subject: _Ranked, options: CompareOptions | RankOptions) -> _Ranked:
+    if name := options.fail_if_worse:
+        from asyncbench.studies.gate import gate
+
+        tolerance = subject.tolerance if isinstance(subject, Comparison) else options.tolerance or 0
+        subject = subject.model_copy(update={"gate": gate(subject, name, tolerance, options.parser)})
     if not isinstance(subject, MainTable):
         subject = subject.model_copy(update={"survey_command": survey_command(subject, options)})
     if not _wants_files(options):

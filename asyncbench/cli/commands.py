@@ -7,7 +7,7 @@ from cyclopts import App, Parameter
 
 import asyncbench
 from asyncbench.cli.flags import GROUPS, flags_of
-from asyncbench.cli.output import show, show_list
+from asyncbench.cli.output import show, show_gated, show_list
 from asyncbench.config.options import (
     CompareOptions,
     ExportOptions,
@@ -16,6 +16,7 @@ from asyncbench.config.options import (
     RunOptions,
     ScoreOptions,
     ShowOptions,
+    StatusOptions,
     StudyOptions,
     SurveyOptions,
     TuneOptions,
@@ -84,9 +85,10 @@ def resume(run: Path, /, *, json: Json = False, **flags: Any) -> int:
 
 
 @app.command(sort_key=3)
-def status(run: Path | None = None, /, *, json: Json = False) -> None:
-    """List the runs, or show one: progress, spending, and why it stopped. Works while it runs."""
-    show(asyncbench.status(run), as_json=json)
+@flags_of(StatusOptions)
+def status(run: Path | None = None, /, *, json: Json = False, **flags: Any) -> None:
+    """List the runs and total their cost, or show one: progress, spending, and why it stopped. Works while it runs."""
+    show(asyncbench.status(run, **flags), as_json=json)
 
 
 @app.command(sort_key=4)
@@ -115,16 +117,16 @@ def study(file: Path, /, *, json: Json = False, **flags: Any) -> int:
 
 @app.command(sort_key=6)
 @flags_of(CompareOptions)
-def compare(*runs_or_files: Path, json: Json = False, **flags: Any) -> None:
+def compare(*runs_or_files: Path, json: Json = False, **flags: Any) -> int:
     """Rank runs, a study, or tables of predictions, with paired intervals."""
-    show(asyncbench.compare(*runs_or_files, **flags), as_json=json)
+    return show_gated(asyncbench.compare(*runs_or_files, **flags), as_json=json)
 
 
 @app.command(sort_key=6.5)
 @flags_of(RankOptions)
-def rank(run_or_file: Path, /, *, json: Json = False, **flags: Any) -> None:
-    """Rank what made the images, such as generators, by ratings or by votes between pairs."""
-    show(asyncbench.rank(run_or_file, **flags), as_json=json)
+def rank(run_or_file: Path, /, *more: Path, json: Json = False, **flags: Any) -> int:
+    """Rank what made the images, such as generators, by ratings or by votes between pairs. Each run may be one."""
+    return show_gated(asyncbench.rank(run_or_file, *more, **flags), as_json=json)
 
 
 @app.command(sort_key=6.7)

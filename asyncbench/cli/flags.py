@@ -24,6 +24,7 @@ _OWNERS: dict[str, tuple[type[Options], ...]] = {
         options.RankOptions,
         options.ExportOptions,
         options.ShowOptions,
+        options.StatusOptions,
         options.SurveyOptions,
     ),
     "Training": (options.TuneOptions,),

@@ -11,11 +11,12 @@ from rich.text import Text
 
 from asyncbench.core.printable import Printable
 from asyncbench.core.results import Result
-from asyncbench.core.standings import Comparison
+from asyncbench.core.standings import Comparison, Ranking
 from asyncbench.core.text import printable
 
 EXIT_SETUP = 2
 EXIT_INCOMPLETE = 3
+EXIT_WORSE = 4
 
 
 def show(result: Printable, *, as_json: bool) -> None:
@@ -51,6 +52,12 @@ def exit_code(result: Result | Comparison) -> int:
     if result.complete:
         return 0
     return EXIT_SETUP if result.stopped and result.stopped.code == "setup" else EXIT_INCOMPLETE
+
+
+def show_gated(result: Comparison | Ranking, *, as_json: bool) -> int:
+    """Returns the exit code."""
+    show(result, as_json=as_json)
+    return {"passed": 0, "failed": EXIT_WORSE, "undecided": EXIT_INCOMPLETE}[result.gate.status] if result.gate else 0
 
 
 def _print_json(value: Any) -> None:

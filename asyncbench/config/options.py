@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -62,6 +63,13 @@ def _as_words(value: Any) -> Any:
     return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
 
 
+def _as_day(value: Any) -> str:
+    try:
+        return date.fromisoformat(str(value)).isoformat()
+    except ValueError:
+        raise ValueError("give a day as YEAR-MONTH-DAY, such as 2026-06-01") from None
+
+
 def _known_levels(levels: str) -> str:
     words = [word.strip() for word in levels.split(",")]
     if levels not in ("words", "digits", "unipercept") and not 1 < len({w.lower() for w in words if w}) == len(words):
@@ -89,6 +97,7 @@ Columns = Annotated[list[str], BeforeValidator(_as_columns)]
 Names = Annotated[list[str], BeforeValidator(_as_list)]
 Location = Annotated[str, BeforeValidator(_as_text)]
 Range = Annotated[tuple[float, float], AfterValidator(_ascending)]
+Day = Annotated[str, BeforeValidator(_as_day)]
 Dollars = Annotated[float, Field(ge=0)]
 
 
@@ -284,6 +293,8 @@ class ScoringOptions(RaterOptions):
 class RunOptions(ScoringOptions, MoneyOptions, PaceOptions, LocalOptions, AskingOptions, LoadOptions, ModelOptions):
     out: Path | None = None
     """The run's folder (default: under runs/, named so that the same command finds it again)."""
+    fresh: bool = False
+    """Ask everything again, in a new folder. The same command without it then finds that run."""
 
 
 class ResumeOptions(ScoringOptions, MoneyOptions, PaceOptions):
@@ -338,7 +349,12 @@ class ScoreOptions(ReportOptions, ScoringOptions, SourceOptions):
     pass
 
 
-class CompareOptions(ScoreOptions):
+class GateOptions(ScoreOptions):
+    fail_if_worse: str | None = Field(default=None, min_length=1)
+    """NAME: exit with code 4 if this model or group is surely below another by more than --tolerance."""
+
+
+class CompareOptions(GateOptions):
     metric: str | None = None
     """What ranks the models (default: the benchmark's own)."""
     tolerance: float | None = Field(default=None, ge=0)
@@ -347,7 +363,9 @@ class CompareOptions(ScoreOptions):
     """Compare on this subset or domain only. Repeatable."""
 
 
-class RankOptions(ScoreOptions):
+class RankOptions(GateOptions):
+    tolerance: float = Field(default=0, ge=0)
+    """How far below another --fail-if-worse lets a group be, on the ranking's scale (default: 0)."""
     group_column: Columns = []
     """The column that says what made each image. For pairs, give it twice: image A's, then image B's."""
     subset: Names = []
@@ -395,6 +413,13 @@ class SurveyOptions(DataOptions):
     """Leave out the items that people have rated already."""
     image_folder: bool = False
     """Put the images in a folder beside the page, and not inside it."""
+
+
+class StatusOptions(Options):
+    since: Day | None = None
+    """Total the spending from this day on, in UTC, such as 2026-06-01."""
+    until: Day | None = None
+    """Total the spending up to and including this day."""
 
 
 class ShowOptions(Options):

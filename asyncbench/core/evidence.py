@@ -74,6 +74,8 @@ class Evidence:
     """What a comparison calls the model."""
     source: str
     """The run's folder, or the table's path."""
+    merged_from: tuple[str, ...] = ()
+    """The sources of several that stand side by side in this one."""
     origin: str = ""
     """What a run was made of: a benchmark's name, or the path of its table."""
     options: dict[str, Any] = field(default_factory=dict)

@@ -13,6 +13,9 @@ _SIGNATURES = re.compile(
     re.DOTALL,
 )
 
+Distortion = tuple[str, float, int]
+"""Its kind, its strength and its seed."""
+
 
 def image_format(data: bytes) -> str | None:
     """By the first 32 bytes. None where they start no kind of image that we read."""
@@ -32,6 +35,8 @@ class ImageRef:
     """The file that holds it in a cell, from the image root; or "" where it is in memory."""
     cell: tuple[int | str, ...] | None = None
     """Its place in that file, as the file's reader counts."""
+    distortion: Distortion | None = None
+    """Set where the image is made from that file, each time that it is needed."""
 
     @property
     def is_file(self) -> bool:

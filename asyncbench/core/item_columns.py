@@ -82,8 +82,7 @@ class Dataset:
 def refs_of(stored: list[dict[str, Any]]) -> tuple[ImageRef, ...]:
     """From their JSON."""
     return tuple(
-        ImageRef(ref["name"], hash=ref["hash"], table=ref["table"], cell=ref["cell"] and tuple(ref["cell"]))
-        for ref in stored
+        ImageRef(**ref | {key: tuple(ref[key]) for key in ("cell", "distortion") if ref.get(key)}) for ref in stored
     )
 
 

@@ -86,6 +86,8 @@ class Subset:
     """Whether its truths fall as the quality rises. None where the user hasn't said, and they are taken to rise."""
     rows: int | None = None
     """How many a named benchmark has, before any are left out."""
+    levels: tuple[str, ...] = ()
+    """Set where each cluster is one photograph at these strengths of a distortion. A truth is a place among them."""
 
     @property
     def sign(self) -> int:

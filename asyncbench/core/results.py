@@ -77,6 +77,24 @@ class Panel(Human):
     raters: list[Rater]
 
 
+class Level(Printable):
+    level: int
+    strength: str
+    mean: float | None
+    """The judge's mean rating."""
+    rated_lower: Estimate
+    """The share of the photographs that it rated lower than their originals, a tie counting as half."""
+
+
+class Sensitivity(Printable):
+    """How a judge's ratings follow one distortion."""
+
+    levels: list[Level]
+    first_noticed: int | None
+    """From this level on, `rated_lower` is surely above a half."""
+    verdict: str
+
+
 class Scores(Printable):
     """For one subset, one domain, or one value of a field."""
 
@@ -118,6 +136,7 @@ class Result(Tabular):
     subsets: dict[str, Scores]
     domains: dict[str, Scores] = {}
     by: dict[str, dict[str, Scores]] = {}
+    distortions: dict[str, Sensitivity] = {}
     published: list[Published] = []
     """Other people's figures for the same rows."""
     rules: dict[str, int] = {}
@@ -234,10 +253,25 @@ class RunStatus(Printable):
     """When its last reply came, or else when it was made, in ISO 8601."""
 
 
+class Spent(Printable):
+    """By all the runs that are listed, from one day to another in UTC."""
+
+    since: str | None = None
+    until: str | None = None
+    total_usd: float = 0
+    """For the replies whose cost is known."""
+    by_model: dict[str, float | None] = {}
+    by_date: dict[str, float] = {}
+    unpriced_replies: int = 0
+    unconfirmed_usd: float | None = 0
+    """What attempts that got no reply may have cost as well."""
+
+
 class RunList(Tabular):
     """From `status` with no run, newest first."""
 
     runs: list[RunStatus]
+    spent: Spent = Spent()
     warnings: list[Notice] = []
 
 

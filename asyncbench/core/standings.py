@@ -41,6 +41,58 @@ class Pair(Printable):
         return self.low is not None and self.high is not None and not self.low <= 0 <= self.high
 
 
+class Moved(Printable):
+    """An item, with each run's answer."""
+
+    key: str
+    a: float | str | None
+    b: float | str | None
+
+
+class Noise(Printable):
+    """How far apart two replies about one item are, on average. For choices, that is the chance that they differ."""
+
+    between: float
+    """One from each run."""
+    within: float
+    """Two repeats of one run."""
+    excess: Estimate
+    """`between` less `within`."""
+
+
+class Agreement(Printable):
+    """Between two runs' answers, on the items that both answered."""
+
+    a: str
+    b: str
+    items: int
+    changed: float | None = None
+    """The share of the answers that differ."""
+    srcc: float | None = None
+    shift: float | None = None
+    """The mean of `a`'s ratings less `b`'s."""
+    low: float | None = None
+    high: float | None = None
+    served: dict[str, list[str]] = {}
+    """For each of the two, the models that the service named."""
+    verdict: str | None = None
+    """This and the rest are for two runs of one model, or the only two where neither has a score."""
+    noise: Noise | None = None
+    moved: list[Moved] = []
+    """The items that moved most, furthest first."""
+
+
+class Gate(Printable):
+    """From `--fail-if-worse`."""
+
+    name: str
+    status: Literal["passed", "failed", "undecided"]
+    tolerance: float
+    detectable_drop: float | None
+    """The smallest drop that these items would show at least four times in five."""
+    verdict: str
+
+
 class SubsetComparison(Printable):
     pairs: list[Pair]
     """Their intervals hold jointly over all the pairs of all the subsets."""
@@ -87,6 +139,8 @@ class Comparison(Tabular):
     pairs: list[Pair]
     subsets: dict[str, SubsetComparison] = {}
     wordings: Wordings | None = None
+    agreement: list[Agreement] = []
+    gate: Gate | None = None
     published: list[Published] = []
     """Other people's figures for the same rows, by the same metric."""
     warnings: list[Notice] = []
@@ -164,6 +218,7 @@ class Ranking(Tabular):
     """About how many more would decide the top place. None where rating every row would not."""
     survey_command: str | None = None
     """It would collect the ratings that the verdict lacks."""
+    gate: Gate | None = None
     subsets: dict[str, "Ranking"] = {}
     """Where there are several subsets or attributes, each one's own ranking."""
     by: dict[str, dict[str, "Ranking"]] = {}

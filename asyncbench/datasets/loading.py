@@ -12,7 +12,7 @@ from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Asking
 from asyncbench.core.item_columns import Dataset
 from asyncbench.core.items import Item, Notice
-from asyncbench.datasets import cogip, defined, own_table, starter, unipercept
+from asyncbench.datasets import cogip, defined, distortions, own_table, starter, unipercept
 from asyncbench.datasets.archives import image_folder, relocated
 from asyncbench.datasets.hub import is_hub_address, is_hub_layout
 from asyncbench.datasets.published import with_published
@@ -29,7 +29,13 @@ _OWN_OPTIONS = _TABLE_OPTIONS | {"images", "skip_missing", "attribute", "reasons
 _PARTICULAR_OPTIONS = _OWN_OPTIONS | {"data", "split"}
 _FILE_OPTIONS = frozenset({"data", "images", "skip_missing"})
 # The shipped benchmarks that take more than their files can say.
-_READERS = {"starter": starter.load, "cogip": cogip.load, "unipercept-vqa": unipercept.load_questions}
+_READERS = {
+    "starter": starter.load,
+    "cogip": cogip.load,
+    "unipercept-vqa": unipercept.load_questions,
+    "distortions": distortions.load,
+}
+_READERS_OPTIONS = {starter.load: frozenset[str](), distortions.load: frozenset({"data", "attribute", "scale"})}
 _TOKEN_NOTICE = Notice(
     code="token_protocol",
     message="Ratings are read from the probabilities of level tokens, "
@@ -99,7 +105,7 @@ def _source(benchmark: str | Table, wording: Wording, revision: str | None) -> S
     if definition := find_definition(benchmark):
         reader = _READERS.get(definition.name, defined.load) if definition.is_shipped else defined.load
         takes = _FILE_OPTIONS | ({"split"} if definition.split else set())
-        _refuse_other_options(options, frozenset() if reader is starter.load else takes, definition.name)
+        _refuse_other_options(options, _READERS_OPTIONS.get(reader, takes), definition.name)
         return with_published(reader(definition, wording, revision), definition, options.split)
     path = Path(benchmark).expanduser()
     if benchmark and find_shards(path):

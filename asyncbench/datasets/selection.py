@@ -46,7 +46,7 @@ def select(source: Source, options: LoadOptions, stored_shots: list[Item]) -> Da
             message = f"{len(items) - len(kept):,} rows are set aside, as their images are shown as examples."
             notices.append(Notice(code="rows_set_aside", message=message))
         items = kept
-    rows, items = items, items.where(_chosen(items, source.most_in_subset, options))
+    rows, items = items, items.where(_chosen(items, source, options))
     finder.download(ref.name for item in chain(items, shots) for ref in item.images)
     return Dataset(
         benchmark=replace(source.benchmark, notices=(*source.benchmark.notices, *notices)),
@@ -58,16 +58,18 @@ def select(source: Source, options: LoadOptions, stored_shots: list[Item]) -> Da
     )
 
 
-def _chosen(items: Items, most_in_subset: int | None, options: LoadOptions) -> NDArray[np.bool_]:
+def _chosen(items: Items, source: Source, options: LoadOptions) -> NDArray[np.bool_]:
     """Of the first rows of each subset, a seeded sample."""
-    if most_in_subset is None and options.limit is None:
+    if source.most_in_subset is None and options.limit is None:
         return np.ones(len(items), bool)
     subsets, names = codes_of(items.column("subset"))
-    ranks = np.fromiter((seeded_rank("sample", options.seed, key) for key in items.column("key")), np.uint64)
+    keys = items.column("cluster" if source.cluster_size else "key")
+    limit = options.limit and options.limit * (source.cluster_size or 1)
+    ranks = np.fromiter((seeded_rank("sample", options.seed, key) for key in keys), np.uint64)
     chosen = np.zeros(len(items), bool)
     for rows in np.split(subsets.argsort(kind="stable"), np.bincount(subsets).cumsum())[: len(names)]:
-        first = rows[:most_in_subset]
-        chosen[first[ranks[first].argsort()[: options.limit]]] = True
+        first = rows[: source.most_in_subset]
+        chosen[first[ranks[first].argsort()[:limit]]] = True
     return chosen
 
 

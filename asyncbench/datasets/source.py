@@ -27,6 +27,8 @@ class Source:
     memory: object = None
     most_in_subset: int | None = None
     """Rows beyond this many are no part of the command, like those that `--limit` doesn't draw."""
+    cluster_size: int | None = None
+    """Set where `--limit` draws whole clusters, each of which has this many rows in a subset."""
     repository: Repository | None = None
     """Where it is on the Hub, image files are downloaded once the items are chosen."""
 

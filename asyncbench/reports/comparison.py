@@ -21,6 +21,7 @@ from asyncbench.reports.formatting import (
 from asyncbench.reports.published import comparison_table
 from asyncbench.reports.scores import EXPLAINED, LEGEND, MOST_GROUPS, marked, omitted, parts, state_lines, truth_fact
 from asyncbench.reports.subsets import people_tables, subset_differences_table, survey_lines
+from asyncbench.reports.watching import describe_drift, gate_lines
 from asyncbench.reports.wordings import describe_wordings
 
 _STOPPED_EARLY = "Stopped early: the study stopped asking this model, so its score rests on fewer items."
@@ -28,8 +29,19 @@ _STOPPED_EARLY = "Stopped early: the study stopped asking this model, so its sco
 
 def describe_comparison(comparison: Comparison, *, most_pairs: int = 15) -> list[Block]:
     models = counted(len(comparison.models), "model")
+    watched = [*gate_lines(comparison.gate), *describe_drift(comparison)]
+    ending = [
+        *warning_lines(comparison.warnings),
+        *survey_lines(comparison.survey_command),
+        *state_lines(comparison),
+        Line("; ".join(filter(None, [comparison.study, credit(comparison.versions)])), "note"),
+    ]
+    if comparison.agreement and all(model.value is None for model in comparison.models):
+        heading, prices = Line(f"{models} on {comparison.title}", "heading"), price_table(comparison)
+        return [heading, *watched, *verdict_lines(comparison), *filter(None, [prices]), *ending]
     return [
         Line(f"{models} on {comparison.title}, by {metric_name(comparison.metric)}", "heading"),
+        *watched,
         *verdict_lines(comparison),
         *_basis(comparison),
         ranking_table(comparison),
@@ -39,10 +51,7 @@ def describe_comparison(comparison: Comparison, *, most_pairs: int = 15) -> list
         *people_tables(comparison.subsets, model="Best model"),
         *filter(None, [subset_differences_table(comparison)]),
         *describe_wordings(comparison),
-        *warning_lines(comparison.warnings),
-        *survey_lines(comparison.survey_command),
-        *state_lines(comparison),
-        Line("; ".join(filter(None, [comparison.study, credit(comparison.versions)])), "note"),
+        *ending,
     ]
 
 

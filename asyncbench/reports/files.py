@@ -37,7 +37,7 @@ def write_reports(
 ) -> list[Notice]:
     """Returns what the files could not show. `results[i]` holds the scores of `evidences[i]`, whose names differ."""
     report = _report(evidences, results, subject, parser)
-    drafting = partial(replacing, sources=[evidence.source for evidence in evidences])
+    drafting = partial(replacing, sources=_sources(evidences))
     save = partial(_save, evidences)
     if options.csv:
         records = ranking_records(report.ranking) if report.ranking else score_records(report.entries, report.metric)
@@ -78,7 +78,7 @@ def write_main_table(table: MainTable, options: ReportOptions, *, parser: Parser
 
     heading, *blocks = describe_main_table(table)
     if options.csv:
-        with replacing(options.csv, kind=".csv", sources=[each.source for each in table._evidences]) as draft:
+        with replacing(options.csv, kind=".csv", sources=_sources(table._evidences)) as draft:
             write_csv(draft, *main_table_records(table))
     if options.markdown:
         own = (block for name in table.benchmarks for block in (Line(name, "heading"), *_blocks(report(name))[1:]))
@@ -103,8 +103,12 @@ def write_main_table(table: MainTable, options: ReportOptions, *, parser: Parser
     return notices
 
 
+def _sources(evidences: Sequence[Evidence]) -> list[str]:
+    return [source for each in evidences for source in each.merged_from or [each.source]]
+
+
 def _save(evidences: Sequence[Evidence], path: Path, kind: str, text: str) -> None:
-    with replacing(path, kind=kind, sources=[evidence.source for evidence in evidences]) as draft:
+    with replacing(path, kind=kind, sources=_sources(evidences)) as draft:
         draft.write_text(text, encoding="utf-8")
 
 

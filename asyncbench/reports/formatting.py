@@ -2,7 +2,7 @@
 
 from asyncbench.core.items import Scale
 from asyncbench.core.results import Estimate, Versions
-from asyncbench.core.standings import Group, Pair, Standing
+from asyncbench.core.standings import Agreement, Group, Pair, Standing
 from asyncbench.core.text import printable
 
 UNDEFINED = "n/a"
@@ -39,7 +39,7 @@ def number(value: float | None) -> str:
     return f"{value:z.{decimals}f}"
 
 
-def interval(of: Estimate | Standing | Pair | Group) -> str:
+def interval(of: Estimate | Standing | Pair | Group | Agreement) -> str:
     return "" if of.low is None or of.high is None else f"[{number(of.low)}, {number(of.high)}]"
 
 

@@ -9,6 +9,7 @@ from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, fact, warni
 from asyncbench.reports.formatting import UNDEFINED, counted, credit, dollars, interval, metric_name, number, percent
 from asyncbench.reports.published import QUOTED, WHOLE, cited, domains_of, quoted_figures
 from asyncbench.reports.scores import state_lines
+from asyncbench.reports.watching import gate_lines
 
 _MOST_QUOTED = 20
 """So that the table fits a page."""
@@ -37,6 +38,7 @@ def describe_main_table(table: MainTable) -> list[Block]:
     winner = f"{table.best} is" if table.best else "No one model is"
     return [
         Line(f"{counted(len(table.overall), 'model')} on {counted(len(columns), 'benchmark')}", "heading"),
+        *gate_lines(table.gate),
         Line(f"{winner} shown to be the best on every benchmark, or within {table.tolerance:g} of it.", "verdict"),
         *(
             fact(f"{'Best' if each.decided else 'Leading'} on {name}", each.best or "none")

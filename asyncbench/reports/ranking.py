@@ -7,6 +7,7 @@ from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, fact, warni
 from asyncbench.reports.formatting import counted, credit, dollars, interval, number, with_interval
 from asyncbench.reports.scores import MOST_GROUPS
 from asyncbench.reports.subsets import survey_lines
+from asyncbench.reports.watching import gate_lines
 
 MEASURES = {"human_mean": "People's mean", "model_mean": "Model's mean", "strength": "Strength"}
 _LEGENDS = {
@@ -23,6 +24,7 @@ def describe_ranking(ranking: Ranking, *, most_pairs: int = 15) -> list[Block]:
     judge = "the column " * any(not each.settings for each in ranking._evidences) + ranking.name
     return [
         Line(f"{counted(len(ranking.groups), 'group')} in {ranking.title}{column}, judged by {judge}", "heading"),
+        *gate_lines(ranking.gate),
         *verdict_lines(ranking),
         *_facts(ranking),
         groups_table(ranking),

@@ -21,6 +21,7 @@ from asyncbench.reports.formatting import (
 )
 from asyncbench.reports.published import published_table
 from asyncbench.reports.subsets import people_tables
+from asyncbench.reports.watching import describe_distortions
 
 _MINOR_METRICS = {"krcc", "plcc_logistic", "rating_score", "level_mass"}
 """Left to the JSON and the CSV, unless one of them ranks the models."""
@@ -49,6 +50,7 @@ def describe_result(result: Result) -> list[Block]:
     return [
         Line(f"{result.name} on {title}{_headline(result)}", "heading"),
         *score_tables(result),
+        *describe_distortions(result),
         *(breakdown_table(field, groups, result.metric) for field, groups in result.by.items()),
         *filter(None, [published_table({result.name: result})]),
         *result_facts(result),

@@ -6,7 +6,7 @@ from math import ceil
 from statistics import fmean
 
 from asyncbench.core.exported import BestModel, Calibration, Exported, Kept
-from asyncbench.core.results import BatchPlan, CostRange, Estimate, Plan, RunList, RunStatus, Tuned
+from asyncbench.core.results import BatchPlan, CostRange, Estimate, Plan, RunList, RunStatus, Spent, Tuned
 from asyncbench.core.surveys import Survey
 from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, warning_lines
 from asyncbench.reports.formatting import counted, dollars, duration, interval, number, span
@@ -86,7 +86,20 @@ def describe_runs(listing: RunList) -> list[Block]:
             blocks.append(Line(f"Why ({run.stopped.code}): {run.stopped.message}"))
         if run.resume_command and not run.running:
             blocks.append(Line(run.resume_command, "command"))
-    return [*blocks, *warning_lines(listing.warnings)]
+    return [*blocks, *(_spending(listing.spent) if listing.runs else ()), *warning_lines(listing.warnings)]
+
+
+def _spending(spent: Spent) -> list[Block]:
+    days = f" from {spent.since}" * bool(spent.since) + f" until {spent.until}" * bool(spent.until)
+    blocks: list[Block] = [Line(f"Spent{days}: {dollars(spent.total_usd)}", "heading")]
+    for heading, sums in (("Model", spent.by_model), ("Day, in UTC", spent.by_date)):
+        rows = [Row(label, [dollars(usd)]) for label, usd in sums.items()]
+        blocks += [Table(header=[heading, "Cost"], rows=rows)] if rows else []
+    if spent.unpriced_replies:
+        blocks.append(Line(f"Left out, for want of a price: {counted(spent.unpriced_replies, 'request')}."))
+    if spent.unconfirmed_usd != 0:
+        blocks.append(Line(f"Unconfirmed, for attempts that got no reply: {dollars(spent.unconfirmed_usd)}"))
+    return blocks
 
 
 def _state(run: RunStatus) -> str:

@@ -23,7 +23,7 @@ from asyncbench.store.manifest import Manifest
 from asyncbench.tables import Table
 from asyncbench.tasks.wording import own_prompt
 
-_NOT_STORED = {"out", "baselines", "prompt", "prompt_file", "retry_failed", "trust_remote_code"}
+_NOT_STORED = {"out", "fresh", "baselines", "prompt", "prompt_file", "retry_failed", "trust_remote_code"}
 
 
 @dataclass(frozen=True, kw_only=True)

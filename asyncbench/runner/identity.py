@@ -37,12 +37,18 @@ def in_possible_folders(command: Command) -> Iterator[Command]:
         yield command
         return
     stem = f"{source_slug(command.source)}-{slug(Path(command.spec.model).name)}"
+    if command.options.fresh:
+        name = f"{stem}-{command.spec.digest}"
+        number = 1 + max((_number(path) for path in RUNS.glob(f"{name}*")), default=0)
+        yield replace(command, folder=RunFolder(RUNS / (name + f"-{number}" * (number > 1))))
+        return
     alike = [
         (replace(same, folder=folder), earlier)
         for folder, earlier in _readable(runs_in(RUNS))
         if (same := with_settings_of(earlier, command)).spec == earlier.spec
     ]
     named = [(same, earlier) for same, earlier in alike if same.folder.path.name.startswith(f"{stem}-")]
+    named.sort(key=lambda pair: -_number(pair[0].folder.path))
     named.sort(key=lambda pair: (pair[1].source != command.source, pair[0].spec != command.spec))
     dataset = cache(lambda: load_data(command, None)[0])
     for same, earlier in named:
@@ -88,6 +94,8 @@ def has_same_data(command: Command, dataset: Dataset, earlier: Manifest) -> bool
 
 
 def lookalike_notes(command: Command) -> Iterator[str]:
+    if command.options.fresh:
+        return
     for other, manifest in _readable(runs_in(command.folder.path.parent)):
         same_data = Path(manifest.source).name == Path(command.source).name
         if same_data and manifest.spec.model == command.spec.model and other != command.folder:
@@ -120,12 +128,20 @@ def _refuse_buying_again(command: Command, dataset: Dataset, earlier: Manifest) 
     hashes = {current_hash(item, images) for item in sample}
     if not hashes.difference(command.folder.read_ledger(earlier).answers.column("image_hash")):
         raise SetupError(
-            f"{command.folder.path} has asked this of these images already. To ask again, give a new --out. "
+            f"{command.folder.path} has asked this of these images already. To ask again, give --fresh. "
             + how_to_add_truths(command)
         )
 
 
+def _number(folder: Path) -> int:
+    """Folders that would have one name are numbered from the second on."""
+    found = re.search(r"-[0-9a-f]{6}-(\d{1,5})$", folder.name)
+    return int(found[1]) if found else 1
+
+
 def _has_same_path(command: Command, earlier: Manifest) -> bool:
+    if command.source == "distortions" and earlier.options.get("data") != command.options.data:
+        return False  # Other photographs make another benchmark.
     return bool(command.source) and earlier.source == command.source
 
 

@@ -35,6 +35,8 @@ _KEPT = ("budget", "price", "gpu_price")
 def open_run(command: Command) -> tuple[Command, Run]:
     """The command comes back with what it takes over from the stored run, such as its budget."""
     folder = command.folder
+    if command.options.fresh and folder.exists():
+        raise SetupError(f"--fresh asks again in a new folder, and {folder.path} holds a run. Give another --out.")
     try:
         earlier = folder.read_manifest() if folder.exists() else None
         if earlier is None:

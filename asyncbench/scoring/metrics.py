@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from asyncbench.core.results import Estimate
+from asyncbench.scoring.orders import ORDER, order_accuracy
 from asyncbench.stats import correlation
 from asyncbench.stats.jackknife import ALPHA, Clusters, Floats, Kind, Statistic, average, dyadic_mean, interval, mean
 from asyncbench.tasks.item_scores import ItemScores
@@ -42,7 +43,9 @@ def kind_of(metric: str) -> Kind:
 
 
 def metrics_of(table: ItemScores) -> list[str]:
-    means = [name for name in table.columns if name not in ("prediction", "truth")]
+    means = [name for name in table.columns if name not in ("prediction", "truth", "level")]
+    if "level" in table.columns:
+        return [ORDER, *means]
     return [*_CORRELATIONS, *means] if "truth" in table.columns else means
 
 
@@ -69,13 +72,15 @@ def counted(table: ItemScores, metric: str) -> NDArray[np.bool_]:
     """The rows that a metric rests on."""
     if metric in _CORRELATIONS:
         return ~np.isnan(table.columns["prediction"]) & ~np.isnan(table.columns["truth"])
-    return ~np.isnan(table.columns[metric])
+    return ~np.isnan(table.columns["prediction" if metric == ORDER else metric])
 
 
 def statistic_of(table: ItemScores, metric: str) -> Statistic | None:
     rows = counted(table, metric)
     if not rows.any():
         return None
+    if metric == ORDER:
+        return order_accuracy(table)
     if table.clusters.ndim == 2:
         return dyadic_mean(table.columns[metric][rows], table.clusters[rows])
     clusters = Clusters(table.clusters[rows])

@@ -31,6 +31,7 @@ from asyncbench.scoring.metrics import (
     shared_metrics,
     unit_of,
 )
+from asyncbench.scoring.orders import ORDER, sensitivity
 from asyncbench.scoring.outcomes import outcomes_of
 from asyncbench.scoring.published import published_for
 from asyncbench.scoring.raters import panel
@@ -106,6 +107,7 @@ def summarise(evidence: Evidence, *, by: Sequence[str] = (), parser: Parser = "r
         subsets=subsets,
         domains={name: scorer.scores(own, partial=name in partial_domains) for name, own in domains.items()},
         by=breakdowns,
+        distortions={table.name: sensitivity(table) for table in tables if "level" in table.columns},
         published=published_for([evidence], list(overall)),
         rules=dict(tally.rules.most_common()),
         unreadable=dict(tally.reasons.most_common()),
@@ -184,7 +186,7 @@ class _Scorer:
         """The subsets that a mean of the main metrics leaves out."""
         having = shared_metrics(tables)
         names = []
-        for metric in ("srcc", "accuracy"):
+        for metric in ("srcc", "accuracy", ORDER):
             own = having.get(metric, [])
             undefined = [table.name for table in own if self._measure(table, metric) is None]
             names += undefined if len(undefined) < len(own) else []

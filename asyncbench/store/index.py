@@ -11,7 +11,7 @@ import xxhash
 from asyncbench.core.files import replaced
 
 # Raise it whenever the same lines would give other columns or sums.
-_VERSION = 1
+_VERSION = 2
 _READ_BYTES = 1 << 20
 
 

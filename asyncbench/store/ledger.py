@@ -1,6 +1,7 @@
 """What a journal adds up to. A live run and a later reader apply the same records to the same code."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from dataclasses import astuple, dataclass
 from typing import Any, NamedTuple, Self
 
 import orjson
@@ -20,6 +21,7 @@ from asyncbench.store.records import (
 )
 
 _LEARNT_MARGIN = 1.1
+DAY_S = 86_400
 
 
 class Prices(NamedTuple):
@@ -27,6 +29,14 @@ class Prices(NamedTuple):
 
     tokens: tuple[float, float] | None = None
     hour: float | None = None
+
+
+@dataclass(slots=True)
+class Day:
+    spent_usd: float = 0
+    held_usd: float = 0
+    unpriced_replies: int = 0
+    unpriced_held: int = 0
 
 
 class Ledger:
@@ -39,6 +49,8 @@ class Ledger:
         self.batches: dict[str, BatchStep] = {}
         self.models: Counter[str] = Counter()
         self.period: tuple[float, float] | None = None
+        self.days: defaultdict[float, Day] = defaultdict(Day)
+        """By the number of whole days from 1970, in UTC."""
         self.last_event: Started | Stopped | None = None
         self.damaged_lines: list[int] = []
         self.missing_lines = self.doubled_lines = self.stray_replies = self.next_number = 0
@@ -59,6 +71,7 @@ class Ledger:
         vars(ledger).update({name: state["sums"][name] for name in ledger._sums()})
         ledger.answers, ledger.models, ledger.damaged_lines = answers, Counter(state["models"]), state["damaged_lines"]
         ledger.period = state["period"] and tuple(state["period"])
+        ledger.days = defaultdict(Day, {number: Day(*day) for number, day in state["days"]})
         return ledger
 
     def state(self) -> dict[str, Any]:
@@ -69,6 +82,7 @@ class Ledger:
             "sums": self._sums(),
             "models": self.models,
             "period": self.period,
+            "days": [(number, astuple(day)) for number, day in self.days.items()],
             "damaged_lines": self.damaged_lines,
         }
 
@@ -102,15 +116,15 @@ class Ledger:
 
     @property
     def unconfirmed_usd(self) -> float | None:
-        return None if self._unpriced_held else max(0.0, round(self._held_usd + self._missing_usd, 10))
+        return None if self._unpriced_held else max(0.0, round(self._held_usd + self.missing_usd, 10))
 
     @property
     def committed_usd(self) -> float:
         """What the budget must cover."""
-        return self._spent_usd + self._held_usd + self._missing_usd
+        return self._spent_usd + self._held_usd + self.missing_usd
 
     @property
-    def _missing_usd(self) -> float:
+    def missing_usd(self) -> float:
         """Each line that is gone may have been the only trace of a request."""
         return self.missing_lines * max(self.largest_reservation_usd, self.dearest_reply_usd)
 
@@ -158,7 +172,10 @@ class Ledger:
         self.period = self.period[0] if self.period else record.at, record.at
         self.replies_without_usage += unsettled
         self._unpriced_replies += cost_usd is None and not unsettled
+        day = self.days[record.at // DAY_S]
+        day.unpriced_replies += cost_usd is None
         if cost_usd:
+            day.spent_usd += cost_usd
             self._spent_usd += cost_usd
             if cost_usd > self.dearest_reply_usd:
                 self.dearest_reply_usd = cost_usd
@@ -200,10 +217,13 @@ class Ledger:
             self._hold(attempt, -1)
 
     def _hold(self, attempt: Attempt, sign: int) -> None:
+        day = self.days[attempt.at // DAY_S]
         if (usd := self._worst_usd(attempt)) is None:
+            day.unpriced_held += sign
             self._unpriced_held += sign
             return
         usd += attempt.extra_usd
+        day.held_usd += sign * usd
         self._held_usd += sign * usd
         if usd > self.largest_reservation_usd:
             self.largest_reservation_usd = usd

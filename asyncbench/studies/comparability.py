@@ -96,7 +96,7 @@ def _change(first: Item, second: Item) -> str | None:
 
 
 def difference_warnings(evidences: Sequence[Evidence]) -> Iterator[Notice]:
-    runs = {evidence.name: _asking(evidence) for evidence in evidences if evidence.settings}
+    runs = {evidence.name: asking_of(evidence) for evidence in evidences if evidence.settings}
     differences = []
     for setting in [*_ASKING, "repeats"]:
         users: dict[str, list[str]] = {}
@@ -123,7 +123,7 @@ def difference_warnings(evidences: Sequence[Evidence]) -> Iterator[Notice]:
         )
 
 
-def _asking(evidence: Evidence) -> dict[str, Any]:
+def asking_of(evidence: Evidence) -> dict[str, Any]:
     settings = {name: evidence.settings.get(name) for name in _ASKING}
     return settings | {
         "repeats": evidence.repeats,

@@ -30,6 +30,7 @@ from asyncbench.stats.groups import letters
 from asyncbench.stats.jackknife import ALPHA, interval
 from asyncbench.studies.candidates import Candidate
 from asyncbench.studies.comparability import difference_warnings, require_same_data
+from asyncbench.studies.drift import agreements, version_warnings
 from asyncbench.studies.leads import Lead, PairedComparison
 from asyncbench.studies.wordings import wordings_of
 
@@ -60,6 +61,7 @@ def compare(
     known_prices = {name: price for name, price in prices.items() if price is not None}
     warnings = [
         *paired.obstacles,
+        *version_warnings(evidences),
         # Wordings differ by design, so only the runs that share one are meant to be asked alike.
         *difference_warnings([each for each in evidences if not prompts or each.name.endswith(f"/{prompts[0]}")]),
         *_model_warnings(ranked),
@@ -91,6 +93,7 @@ def compare(
         pairs=[_pair(a, b, paired.leads[a, b], paired.sign) for a, b in combinations(names, 2)],
         subsets=_subsets(paired, names, parser),
         wordings=wordings_of(paired, standings, prompts) if prompts else None,
+        agreement=agreements(paired.candidates, reworded=bool(prompts)),
         published=published_for(evidences, [paired.metric]),
         warnings=warnings,
         versions=Versions(parser=parser),
@@ -181,7 +184,8 @@ def _model_warnings(candidates: list[Candidate]) -> Iterator[Notice]:
 
 
 def _lead_warnings(paired: PairedComparison, standings: list[Standing]) -> Iterator[Notice]:
-    if undefined := [standing.name for standing in standings if standing.low is None]:
+    has_truths = any(item.has_truth for each in paired.candidates for item in each.evidence.items)
+    if has_truths and (undefined := [standing.name for standing in standings if standing.low is None]):
         yield Notice(
             code="undefined_metric",
             message=f"{paired.metric} or its interval is undefined for {listed(undefined)}. "

@@ -100,7 +100,11 @@ class Rating(Task):
         return concluded(item, answers, verdicts, prediction)
 
     def measure(self, table: ItemScores, outcomes: list[Outcome], *, repeats: int) -> None:
-        _add_agreement(table, outcomes)
+        if table.subset.levels:
+            table.columns["prediction"] = column([outcome.prediction for outcome in outcomes])
+            table.columns["level"] = column([outcome.item.truth for outcome in outcomes])
+        else:
+            _add_agreement(table, outcomes)
         if repeats > 1:
             table.columns["repeat_sd"] = column([_repeat_sd(outcome) for outcome in outcomes])
         if self.asking.levels:

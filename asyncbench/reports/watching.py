@@ -1,0 +1,54 @@
+"""What is said of the checks that need no human ratings: distortions, drift and the gate."""
+
+from asyncbench.core.results import Result
+from asyncbench.core.standings import Agreement, Comparison, Gate
+from asyncbench.reports.blocks import Block, Cell, Line, Row, Table
+from asyncbench.reports.formatting import interval, number, percent
+
+_MOST_ROWS = 15
+
+
+def gate_lines(gate: Gate | None) -> list[Line]:
+    return [Line(gate.verdict, "verdict")] if gate else []
+
+
+def describe_drift(comparison: Comparison) -> list[Block]:
+    """Of the runs of one model; or of every two, where there are no scores to compare them by."""
+    is_scored = any(model.value is not None for model in comparison.models)
+    every = [each for each in comparison.agreement if each.verdict or not is_scored]
+    if not (shown := every[:_MOST_ROWS]):
+        return []
+    notes = ["Shift: the first run's mean rating less the second's, with its 95% interval."]
+    if any(each.noise for each in shown):
+        notes.append("Two replies about one item differ by so much on average, between the runs and within one.")
+    if len(every) > len(shown):
+        notes.append(f"The JSON holds all {len(comparison.agreement):,} pairs.")
+    header = ["Runs", "Items", "Changed", "SRCC", "Shift", "Between", "Within"]
+    served = {name: ", ".join(models) for each in shown for name, models in each.served.items() if models}
+    return [
+        *(Line(each.verdict, "verdict") for each in shown if each.verdict),
+        Table(header=header, rows=list(map(_drift_row, shown)), notes=notes),
+        *(Line(f"{name} was answered by {models}.", "note") for name, models in served.items()),
+    ]
+
+
+def _drift_row(pair: Agreement) -> Row:
+    shift = Cell(number(pair.shift), interval(pair))
+    noise = map(number, (pair.noise.between, pair.noise.within)) if pair.noise else ("", "")
+    return Row(f"{pair.a} vs {pair.b}", [f"{pair.items:,}", percent(pair.changed), number(pair.srcc), shift, *noise])
+
+
+def describe_distortions(result: Result) -> list[Block]:
+    rows = []
+    for name, found in result.distortions.items():
+        for each in found.levels:
+            lower = Cell(number(each.rated_lower.value), interval(each.rated_lower)) if each.level else ""
+            cells = [each.strength, number(each.mean), lower]
+            rows.append(Row(f"{name} {each.level}", cells, strong=each.level == found.first_noticed))
+    table = Table(
+        title="Ratings by level",
+        header=["Level", "Strength", "Mean rating", "Rated lower"],
+        rows=rows,
+        notes=["Rated lower: the share of photographs rated below their originals, a tie counting half."],
+    )
+    return [table, *(Line(found.verdict, "verdict") for found in result.distortions.values())] if rows else []
