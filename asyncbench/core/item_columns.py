@@ -81,9 +81,12 @@ class Dataset:
 
 def refs_of(stored: list[dict[str, Any]]) -> tuple[ImageRef, ...]:
     """From their JSON."""
-    return tuple(
-        ImageRef(**ref | {key: tuple(ref[key]) for key in ("cell", "distortion") if ref.get(key)}) for ref in stored
-    )
+    return tuple(map(_ref_of, stored))
+
+
+def _ref_of(stored: dict[str, Any]) -> ImageRef:
+    tuples: dict[str, Any] = {key: tuple(value) for key, value in stored.items() if isinstance(value, list)}
+    return ImageRef(**stored | tuples)
 
 
 def _rest_of(item: Item, file: str | None) -> bytes:
