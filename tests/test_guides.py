@@ -4,7 +4,9 @@ import ast
 import asyncio
 import io
 import json
+import random
 import shlex
+import shutil
 from pathlib import Path
 
 import pyarrow
@@ -142,3 +144,37 @@ def test_keep_the_best(follow, cli, server, rows, home, monkeypatch):
     each_usd = cli("plan", "one", *judge, "--json").json["cost_usd"]["expected"]
     for images in (2_000_000, 1_000, 200_000):
         assert f"| {images:,} | ${images * each_usd:.2f} |" in (GUIDES / "keep-the-best.md").read_text("utf-8")
+
+
+@pytest.fixture
+def prints_as_shown(cli, monkeypatch):
+    def check(guide, command):
+        monkeypatch.setenv("COLUMNS", "110")
+        printed = [line.rstrip() for line in cli(*command.split()).out.splitlines()]
+        assert [line for line in blocks(GUIDES / guide, "text")[0].splitlines() if line not in printed] == []
+
+    return check
+
+
+def test_the_result_shown_is_that_of_the_stored_example(prints_as_shown):
+    shutil.copytree(ROOT / "runs/example", "example")
+    prints_as_shown("run-a-benchmark.md", "score example")
+
+
+def test_the_output_shown_is_that_of_real_data(prints_as_shown, reference_data):
+    Path("data").symlink_to(reference_data)
+    plan = "plan data/oasis/images --attribute beauty --provider openai --max-image-side 768"
+    prints_as_shown("label-a-folder.md", plan)
+
+    models = ("qwen-vl", "internlm_xcomposer_vl", "llava_v1.5", "shikra")
+    columns = " ".join(f"--prediction-column {model}" for model in models)
+    prints_as_shown("choose-a-model.md", f"compare data/qbench/koniq.csv {columns} --tolerance 0.05")
+
+    judged = read_table(Path("data/agiqa/judges.csv"))
+    for generator in {row["generator"] for row in judged}:
+        own = [row for row in judged if row["generator"] == generator]
+        for row in random.Random(0).sample(own, len(own) - 30):
+            row["score"] = ""
+    write_table(Path("agiqa.csv"), judged)
+    rank = "rank agiqa.csv --group-column generator --prediction-column qwen-vl --cluster-column prompt_id"
+    prints_as_shown("rank-generators.md", rank)
