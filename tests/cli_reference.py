@@ -8,9 +8,9 @@ from asyncbench.cli.commands import app
 from asyncbench.config.validation import flag
 
 FILE = Path(__file__).parent.parent / "docs/cli.md"
-INTRODUCTION = """`make docs` writes this page from the code. `asyncbench COMMAND --help` says what each flag means
-for that command. `--version` prints the version, `--install-completion` sets up your shell,
-and `NO_COLOR` is honoured."""
+INTRODUCTION = """`make docs` writes this page from the code. A flag that names no command is one of `run`'s, and other
+commands take it where it applies: `asyncbench COMMAND --help` lists them. `--version` prints the version,
+`--install-completion` sets up your shell, and `NO_COLOR` is honoured."""
 COMMANDS = {name: app[name].default_command for name in app if not name.startswith("-")}
 
 
@@ -33,11 +33,12 @@ def usage(name, command):
     return " ".join(words)
 
 
-def entry(parameter):
+def entry(parameter, takers):
     kind, about = get_args(parameter.annotation)
     values = f" One of {', '.join(f'`{value}`' for value in choices(kind))}." if choices(kind) else ""
     default = f" Default: `{parameter.default}`." if about.show_default else ""
-    return f"- `{flag(parameter.name)}`: {about.help}{values}{default}"
+    used_by = "" if "run" in takers else f" ({', '.join(takers)})"
+    return f"- `{flag(parameter.name)}`{used_by}: {about.help}{values}{default}"
 
 
 def reference():
@@ -50,15 +51,12 @@ def reference():
     sections = {}
     for name, parameter in first.items():
         group = get_args(parameter.annotation)[1].group[0]
-        used_by = "every command" if len(takers[name]) == len(COMMANDS) else ", ".join(takers[name])
-        sections.setdefault((group.sort_key, group.name), {}).setdefault(used_by, []).append(entry(parameter))
+        sections.setdefault((group.sort_key, group.name), []).append(entry(parameter, takers[name]))
 
     lines = ["# Command line", "", INTRODUCTION, ""]
     lines += [f"- `{usage(name, command)}`: {inspect.getdoc(command)}" for name, command in COMMANDS.items()]
-    for (_, title), lists in sorted(sections.items()):
-        lines += ["", f"## {title}"]
-        for used_by, entries in lists.items():
-            lines += ["", f"For {used_by}:", "", *entries]
+    for (_, title), entries in sorted(sections.items()):
+        lines += ["", f"## {title}", "", *entries]
     return "\n".join(lines) + "\n"
 
 
