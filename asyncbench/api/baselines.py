@@ -1,6 +1,7 @@
 """The figures of --baselines, each joined to the benchmark that it is about."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,13 +27,14 @@ def read_baselines(path: Path | None, benchmarks: Collection[str] = ()) -> list[
 def with_baselines(groups: Mapping[str, Sequence[Evidence]], path: Path | None) -> dict[str, list[Evidence]]:
     """`groups` has each benchmark's evidences, by its name. The first's are warned of figures that are left out."""
     joined = {name: list(evidences) for name, evidences in groups.items()}
-    if not (figures := read_baselines(path, groups)):
+    if path is None:
         return joined
-    shown = set()
+    figures, shown = read_baselines(path, groups), set()
+    titles = Counter(first.benchmark.title for first, *_ in groups.values())
     for name, evidences in groups.items():
-        labels = _labels(name, evidences[0])
+        labels = _labels(name, evidences[0], by_title=titles[evidences[0].benchmark.title] == 1)
         own = {f: replace(f, subset=labels[folded(f.subset)]) for f in figures if folded(f.subset) in labels}
-        joined[name] = [_with_figures(evidence, list(own.values())) for evidence in evidences]
+        joined[name] = [_with_figures(evidence, own.values(), path) for evidence in evidences]
         fitting = published_for(joined[name], [f.metric for f in own if _has_metric(evidences[0], f.metric)])
         shown |= {figure for figure, placed in own.items() if placed in fitting}
     if left_out := [f"{figure.model} ({figure.subset}, {figure.metric})" for figure in figures if figure not in shown]:
@@ -45,17 +47,22 @@ def with_baselines(groups: Mapping[str, Sequence[Evidence]], path: Path | None) 
     return joined
 
 
-def _labels(name: str, evidence: Evidence) -> dict[str, str]:
+def _labels(name: str, evidence: Evidence, *, by_title: bool) -> dict[str, str]:
     """What a figure's subset may be, folded, and what that stands for."""
     benchmark = evidence.benchmark
     parts = {cell_text(item.fields.get(field)) for field in benchmark.breakdowns for item in evidence.items}
     parts |= {*benchmark.subsets, *(subset.domain or "" for subset in benchmark.subsets.values())}
-    wholes = (name or benchmark.name, benchmark.title, "all")
+    wholes = (name or benchmark.name, benchmark.title if by_title else "all", "all")
     return dict.fromkeys(map(folded, wholes), "all") | {folded(part): part for part in parts}
 
 
-def _with_figures(evidence: Evidence, figures: list[Published]) -> Evidence:
-    return replace(evidence, benchmark=replace(evidence.benchmark, published=(*figures, *evidence.benchmark.published)))
+def _with_figures(evidence: Evidence, figures: Iterable[Published], path: Path) -> Evidence:
+    """The user's come first, and take the place of the benchmark's own for the same cell."""
+    from asyncbench.datasets.published import by_cell
+
+    own = by_cell(figures, path)
+    cells = own | by_cell(evidence.benchmark.published, path) | own
+    return replace(evidence, benchmark=replace(evidence.benchmark, published=tuple(cells.values())))
 
 
 def _has_metric(evidence: Evidence, metric: str) -> bool:

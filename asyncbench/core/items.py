@@ -134,6 +134,12 @@ class Benchmark:
     """What its authors' tables give for a subset of ratings."""
     revision: str | None = None
     """The commit of the Hub repository that it came from."""
+    is_users_file: bool = False
+
+    @property
+    def is_shipped(self) -> bool:
+        """Then its truths are known to rise with the quality, unless a subset says otherwise."""
+        return self.name != "table" and not self.is_users_file
 
 
 def first_key(key: str) -> str:

@@ -24,6 +24,8 @@ class Standing(Printable):
     group: str = ""
     """Models that share a letter can't be told apart."""
     stopped_early: bool = False
+    doubtful: bool = False
+    """Its score may flatter it, so it can't be declared better than a rival."""
 
 
 class Pair(Printable):
@@ -152,11 +154,16 @@ class Comparison(Tabular):
     survey_command: str | None = None
     """It would collect the ratings that the verdict lacks."""
 
+    @property
+    def winner(self) -> str | None:
+        """The best, if that is decided and it had a rival."""
+        return self.best if self.decided and len(self.models) > 1 else None
+
 
 class Overall(Printable):
     name: str
     mean_rank: float | None
-    """None for a model that lacks a score on some benchmark."""
+    """Over the benchmarks in `ranked`. None if there are none."""
     cost_usd: float | None
 
 
@@ -166,6 +173,8 @@ class MainTable(Comparison):
     benchmarks: dict[str, Comparison]
     overall: list[Overall]
     """Best first."""
+    ranked: list[str] = []
+    """The benchmarks that every model ran, and whose leaders' scores are not in doubt."""
 
 
 class Group(Printable):

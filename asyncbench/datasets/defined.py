@@ -43,6 +43,7 @@ def benchmark_of(definition: Definition, metric: str) -> Benchmark:
     return Benchmark(
         name=definition.name,
         title=definition.title,
+        is_users_file=not definition.is_shipped,
         metric=definition.metric or metric,
         subsets={name: part.subset for name, part in definition.parts().items()},
         citation=definition.citation,
@@ -59,7 +60,8 @@ def load(definition: Definition, wording: Wording, revision: str | None) -> Sour
     subsets = {name: part.subset for name, part in parts.items()} if definition.subsets else {}
     chosen = chosen_subsets(subsets, options.subset) if subsets else ["all"]
     root = options.images or data.root
-    alone = len(chosen) == 1 or len(data.find(*filter(None, (parts[name].file for name in chosen)))) == 1
+    tables = {(parts[name].file, parts[name].config, parts[name].split) for name in chosen}
+    alone = len(tables) == 1 or len(data.find(*filter(None, (parts[name].file for name in chosen)))) == 1
     items: list[Item] = []
     missing, notices, metric = {}, list[Notice](), ""
     for name in chosen:

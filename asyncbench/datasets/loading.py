@@ -105,8 +105,11 @@ def _source(benchmark: str | Table, wording: Wording, revision: str | None) -> S
     if definition := find_definition(benchmark):
         reader = _READERS.get(definition.name, defined.load) if definition.is_shipped else defined.load
         takes = _FILE_OPTIONS | ({"split"} if definition.split else set())
+        if not definition.is_shipped and all(part.lower_is_better is None for part in definition.parts().values()):
+            takes |= {"lower_is_better"}
+            definition = definition.model_copy(update={"lower_is_better": options.lower_is_better})
         _refuse_other_options(options, _READERS_OPTIONS.get(reader, takes), definition.name)
-        return with_published(reader(definition, wording, revision), definition, options.split)
+        return with_published(reader(definition, wording, revision), definition, options)
     path = Path(benchmark).expanduser()
     if benchmark and find_shards(path):
         _refuse_other_options(options, _OWN_OPTIONS - {"images", "pair", "sheet", "no_header"}, "an archive of images")

@@ -14,7 +14,8 @@ from asyncbench.reports.blocks import Block, Line
 from asyncbench.reports.comparison import breakdown_tables, describe_comparison, subset_table
 from asyncbench.reports.entries import Entry, Report
 from asyncbench.reports.latex import to_latex
-from asyncbench.reports.main_table import describe_main_table, main_table_latex, main_table_records
+from asyncbench.reports.main_table import describe_main_table, main_table_records
+from asyncbench.reports.main_table_latex import main_table_latex
 from asyncbench.reports.markdown import to_markdown
 from asyncbench.reports.methods import to_methods
 from asyncbench.reports.published import published_table

@@ -2,11 +2,14 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+from asyncbench.core.evidence import Evidence
 from asyncbench.core.results import Scores, Versions
+from asyncbench.core.standings import Comparison
 from asyncbench.reports.blocks import Table
 from asyncbench.reports.entries import Entry, Report
 from asyncbench.reports.formatting import credit, metric_name, number, one_line, percent
@@ -37,6 +40,7 @@ _MARKS = {
     r"\dagger": f"At least {_MANY_UNREAD:.0%} of the items had no readable answer.",
     r"\ast": "A mean over fewer sets than the benchmark has.",
     r"\ddagger": "Stopped early, so scored on fewer items.",
+    r"\S": "Run on a sample of the items.",
     r"\circ": "Some items have no reply, and are in no score.",
 }
 
@@ -86,7 +90,7 @@ def to_latex(report: Report) -> str:
             for value in dict.fromkeys(value for found in groups for value in found)
         ]
         sections.append((f"{title}, by {field}", columns))
-    tables = [_table(name, part, entries, metric) for name, columns in sections for part in _split(columns)]
+    tables = [_table(name, part, report) for name, columns in sections for part in _split(columns)]
     if quoted := published_table(report.results, lambda value, name: figure(value, name).replace("$-$", "-")):
         caption = f"{title}, beside published figures.{' Accuracies are in percent.' * metric.startswith('accuracy')}"
         tables.append(_plain_table(quoted, caption, entries[0].result.versions))
@@ -150,13 +154,14 @@ def _subset_columns(entries: Sequence[Entry]) -> list[_Column]:
     return columns
 
 
-def _table(caption: str, columns: Sequence[_Column], entries: Sequence[Entry], metric: str) -> str:
+def _table(caption: str, columns: Sequence[_Column], report: Report) -> str:
+    entries, metric, comparison = report.entries, report.metric, report.comparison
     overall = _Column("", "", (metric,), [overall_scores(entry.result) for entry in entries])
     lines = [
         [
-            _model(entry),
-            *(_cell(column, place) for column in columns),
-            _cell(overall, place) + _interval(entry, metric),
+            _model(entry, report),
+            *(_cell(column, place, may_win=_may_win(entry, report)) for column in columns),
+            _cell(overall, place, may_win=not comparison or entry.name == comparison.winner) + _interval(entry, metric),
             escaped(percent(entry.result.parse_failure_rate)),
         ]
         for place, entry in enumerate(entries)
@@ -196,21 +201,37 @@ def row(cells: Sequence[str]) -> str:
     return " & ".join(cells) + r" \\"
 
 
-def _model(entry: Entry) -> str:
+def _may_win(entry: Entry, report: Report) -> bool:
+    """A column's best figure is bold only where the verdict is decided, and is not in doubt of this model's score."""
+    comparison, standing = report.comparison, entry.standing
+    if comparison is None or standing is None or entry.name == comparison.winner:
+        return True
+    is_whole = entry.result.complete and len(entry.evidence.items) == comparison.items
+    return comparison.decided and is_whole and not standing.doubtful
+
+
+def is_sample(evidence: Evidence, comparison: Comparison | None) -> bool:
+    """It has fewer items than a rival, or --limit has cut a subset short."""
+    sizes = Counter(item.subset for item in evidence.items)
+    return evidence.options.get("limit") in sizes.values() or sizes.total() < (comparison.items if comparison else 0)
+
+
+def _model(entry: Entry, report: Report) -> str:
     counts = entry.result.counts
     early = entry.standing is not None and entry.standing.stopped_early
     lacking = counts.failed > 0 or (counts.pending > 0 and not early)
-    return escaped(entry.name) + marks({r"\ddagger": early, r"\circ": lacking})
+    sample = is_sample(entry.evidence, report.comparison)
+    return escaped(entry.name) + marks({r"\ddagger": early, r"\S": sample, r"\circ": lacking})
 
 
-def _cell(column: _Column, place: int) -> str:
+def _cell(column: _Column, place: int, *, may_win: bool) -> str:
     if (scores := column.scores[place]) is None:
         return "--"
     figures = []
     for metric in column.metrics:
         values = [_value(other, metric) for other in column.scores]
         known = [value for value in values if value is not None]
-        best = (min if metric in LOWER_IS_BETTER else max)(known) if len(known) > 1 else None
+        best = (min if metric in LOWER_IS_BETTER else max)(known) if may_win and len(known) > 1 else None
         text = figure(values[place], metric)
         figures.append(rf"\textbf{{{text}}}" if best is not None and text == figure(best, metric) else text)
     many_unread = (scores.parse_failure_rate or 0) >= _MANY_UNREAD

@@ -9,20 +9,22 @@ from asyncbench.core.items import Published
 
 def published_for(evidences: Sequence[Evidence], metrics: Sequence[str]) -> list[Published]:
     """A figure that names no subset is of the whole benchmark, or of a group in one of its breakdowns."""
-    figures = dict.fromkeys(figure for each in evidences for figure in each.benchmark.published)
+    # A table of predictions has none of its own, and two splits of a benchmark have different ones.
+    runs = [each.benchmark.published for each in evidences if each.settings] or [evidences[0].benchmark.published]
+    figures = [figure for figure in runs[0] if all(figure in own for own in runs[1:])]
     if not figures:
         return []
     subsets = evidences[0].benchmark.subsets.keys()
-    whole = set.intersection(*map(_whole_subsets, evidences))
+    whole = {name for name, _ in set.intersection(*map(_whole_subsets, evidences))}
     return [figure for figure in figures if figure.metric in metrics and (figure.subset in whole or whole >= subsets)]
 
 
-def _whole_subsets(evidence: Evidence) -> set[str]:
-    """Those whose every row has been asked about."""
+def _whole_subsets(evidence: Evidence) -> set[tuple[str, int]]:
+    """Those whose every row has a truth and has been asked about, each with its size."""
     asked, present = Counter[str](), Counter[str]()
     for item, answers in evidence.answered():
-        present[item.subset] += 1
-        asked[item.subset] += bool(answers) or item.key in evidence.failures
+        present[item.subset] += item.has_truth
+        asked[item.subset] += item.has_truth and (bool(answers) or item.key in evidence.failures)
     unlimited = Counter[str]() if evidence.options.get("limit") else present
     subsets = evidence.benchmark.subsets.items()
-    return {name for name, about in subsets if 0 < asked[name] == (about.rows or unlimited[name])}
+    return {(name, asked[name]) for name, about in subsets if 0 < asked[name] == (about.rows or unlimited[name])}

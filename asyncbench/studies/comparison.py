@@ -129,6 +129,7 @@ def _standing(paired: PairedComparison, candidate: Candidate, group: str) -> Sta
         parse_failure_rate=parse_failure_rate(count(candidate.outcomes)),
         group=group,
         stopped_early=evidence.sequential and len(candidate.outcomes) < len(evidence.items),
+        doubtful=candidate.name in paired.doubts,
     )
 
 

@@ -1,8 +1,9 @@
 """Models over several benchmarks. Their metrics can't be averaged, so their ranks are."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from itertools import permutations
 from statistics import fmean
 
 from asyncbench.core.errors import SetupError
@@ -10,11 +11,12 @@ from asyncbench.core.evidence import Evidence
 from asyncbench.core.items import Notice
 from asyncbench.core.standings import Comparison, MainTable, Overall, Standing
 from asyncbench.scoring.caveats import listed
+from asyncbench.scoring.metrics import LOWER_IS_BETTER
 from asyncbench.studies.comparability import require_same_data, with_tables_aligned
 
 
 def by_benchmark(evidences: Sequence[Evidence]) -> dict[str, list[Evidence]]:
-    """By name. Evidences that make no table of models by benchmarks stay in one group, under the empty name."""
+    """By name and split. Those that make no table of models by benchmarks stay in one group, under the empty name."""
     together = {"": list(evidences)}
     models = {each.name for each in evidences}
     # One model on two of the user's own tables is more likely a mistake.
@@ -22,8 +24,8 @@ def by_benchmark(evidences: Sequence[Evidence]) -> dict[str, list[Evidence]]:
         return together
     groups: dict[str, list[Evidence]] = defaultdict(list)
     for evidence in sorted(evidences, key=lambda each: (each.benchmark.name == "table", not each.settings)):
-        name = evidence.benchmark.name
-        if name == "table":
+        name = "-".join(filter(None, (evidence.benchmark.name, evidence.settings.get("split"))))
+        if evidence.benchmark.name == "table":
             title = evidence.benchmark.title
             new = evidence.origin or evidence.source if title in groups else title
             fits = (key for key, (first, *_) in groups.items() if _is_same_data(first, evidence))
@@ -46,29 +48,26 @@ def main_table(comparisons: Mapping[str, Comparison]) -> MainTable:
     for comparison in comparisons.values():
         for model in comparison.models:
             standings[model.name].append(model)
-    ranked = {name: each for name, each in comparisons.items() if each.best}
-    scored = Counter(model.name for each in ranked.values() for model in each.models if model.value is not None)
-    everywhere = {name for name, count in scored.items() if count == len(ranked)}
-    ranks = [_ranks([model for model in each.models if model.name in everywhere]) for each in ranked.values()]
+    flaws = {name: flaw for name, each in comparisons.items() if (flaw := _why_unranked(each, standings))}
+    ranks = {name: _ranks(each) for name, each in comparisons.items() if name not in flaws}
     overall = [
         Overall(
             name=name,
-            mean_rank=fmean(each[name] for each in ranks) if name in everywhere else None,
+            mean_rank=fmean(each[name] for each in ranks.values()) if ranks else None,
             cost_usd=_total(model.cost_usd for model in own),
         )
         for name, own in standings.items()
     ]
     warnings = []
-    if unranked := [name for name in comparisons if name not in ranked]:
-        message = f"The mean rank leaves out {listed(unranked)}, on which no model could be named the best."
-        warnings.append(Notice(code="partial_rank", message=message))
-    if ranked and (lacking := [name for name in standings if name not in everywhere]):
-        message = f"The mean rank leaves out {listed(lacking)}, for want of a score on every benchmark."
-        warnings.append(Notice(code="partial_rank", message=message))
+    if flaws:
+        reasons = "; ".join(f"{name}, as {flaw}" for name, flaw in flaws.items())
+        warnings.append(Notice(code="partial_rank", message=f"The mean rank leaves out {reasons}."))
     for name, comparison in comparisons.items():
         warnings += (Notice(code=each.code, message=f"{name}: {each.message}") for each in comparison.warnings)
     first = next(iter(comparisons.values()))
-    wins_all = all(each.decided and each.best == first.best for each in comparisons.values())
+    wins_all = all(
+        each.decided and each.best == first.best and len(each.models) == len(standings) for each in comparisons.values()
+    )
     return MainTable(
         metric="mean_rank",
         best=first.best if wins_all else None,
@@ -78,7 +77,8 @@ def main_table(comparisons: Mapping[str, Comparison]) -> MainTable:
         models=[],
         pairs=[],
         benchmarks=dict(comparisons),
-        overall=sorted(overall, key=lambda model: model.mean_rank or len(overall) + 1),
+        overall=sorted(overall, key=lambda model: model.mean_rank or 0),
+        ranked=list(ranks),
         cost_usd=_total(model.cost_usd for model in overall),
         warnings=warnings,
         versions=first.versions,
@@ -86,10 +86,29 @@ def main_table(comparisons: Mapping[str, Comparison]) -> MainTable:
     )
 
 
-def _ranks(best_first: list[Standing]) -> dict[str, float]:
-    """Equal scores share the mean of their places."""
-    places = list(enumerate(best_first, 1))
-    return {model.name: fmean(place for place, other in places if other.value == model.value) for model in best_first}
+def _why_unranked(comparison: Comparison, everyone: Iterable[str]) -> str | None:
+    models = {model.name: model for model in comparison.models}
+    if absent := [name for name in everyone if name not in models]:
+        return f"it was not run with {listed(absent)}"
+    if comparison.best is None:
+        return "no model could be named the best"
+    if doubtful := [name for name in (comparison.best, *comparison.contenders) if models[name].doubtful]:
+        return f"the score of {listed(doubtful)} is in doubt"
+    return None
+
+
+def _ranks(comparison: Comparison) -> dict[str, float]:
+    """From the middle place, a model moves half a place for each rival that it is shown to be above or below."""
+    models, sign = comparison.models, -1 if comparison.metric in LOWER_IS_BETTER else 1
+    wins = [(p.a, p.b) if sign * (p.difference or 0) > 0 else (p.b, p.a) for p in comparison.pairs if p.apart]
+    wins += ((a.name, b.name) for a, b in permutations(models, 2) if a.value is not None and b.value is None)
+    doubtful = {model.name for model in models if model.doubtful}
+    ranks = {model.name: (len(models) + 1) / 2 for model in models}
+    for winner, loser in wins:
+        if winner not in doubtful:
+            ranks[winner] -= 0.5
+            ranks[loser] += 0.5
+    return ranks
 
 
 def _total(costs_usd: Iterable[float | None]) -> float | None:

@@ -115,7 +115,7 @@ def _direction(evidence: Evidence) -> bool | None:
     subset = evidence.benchmark.subsets[evidence.items[0].subset]
     if subset.lower_is_better and not (evidence.settings or subset.truth_column):
         raise SetupError("--lower-is-better is about the truths, and there are none. Name them with --truth-column.")
-    return subset.lower_is_better if evidence.benchmark.name == "table" else False
+    return bool(subset.lower_is_better) if evidence.benchmark.is_shipped else subset.lower_is_better
 
 
 def _split(rows: Rows, labels: Sequence[str]) -> dict[str, Rows]:

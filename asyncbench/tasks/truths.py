@@ -9,7 +9,7 @@ from asyncbench.config.options import LoadOptions, TableOptions
 from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Evidence
 from asyncbench.core.item_columns import Items
-from asyncbench.core.items import Item, Notice, Scale, Subset, scale_text
+from asyncbench.core.items import Benchmark, Item, Notice, Scale, Subset, scale_text
 from asyncbench.tables import Table, number_column
 
 USUAL_SCALES = [(0, 1), *((low, high) for low in (0, 1) for high in (5, 7, 9, 10))]
@@ -97,11 +97,16 @@ def check_truth_flags(items: Sequence[Item], subsets: Iterable[Subset], options:
 
 def with_direction(evidences: Sequence[Evidence], options: TableOptions) -> list[Evidence]:
     """Models that share their truths share those truths' direction: the flag's, or else one that a run was given."""
-    named = {each.benchmark.name for each in evidences} - {"table"}
-    if options.lower_is_better is not None and named:
-        raise SetupError(f"--lower-is-better can't be used with {min(named)}. Leave that out.")
-    if all(each.benchmark.name in named for each in evidences):
-        return list(evidences)  # A benchmark's file gives each subset's direction.
+    settled = [each.benchmark.name for each in evidences if _gives_direction(each.benchmark)]
+    if options.lower_is_better is not None and settled:
+        raise SetupError(
+            f"--lower-is-better can't be used with {min(settled)}, whose file sets the direction by lower_is_better."
+        )
+    if len(settled) == len(evidences):
+        signs = {(name, about.sign) for each in evidences for name, about in each.benchmark.subsets.items()}
+        if len(set(settled)) == 1 and len(signs) > len(dict(signs)):
+            raise SetupError("The runs differ on whether a lower truth is better. Run the wrong one again, for free.")
+        return list(evidences)  # Each subset may have its own.
     stated = {subset.lower_is_better for each in evidences for subset in each.benchmark.subsets.values()} - {None}
     if options.lower_is_better is not None:
         stated = {options.lower_is_better}
@@ -110,6 +115,11 @@ def with_direction(evidences: Sequence[Evidence], options: TableOptions) -> list
     if not stated:
         return list(evidences)
     return [_directed(evidence, lower_is_better=any(stated)) for evidence in evidences]
+
+
+def _gives_direction(benchmark: Benchmark) -> bool:
+    is_stated = any(subset.lower_is_better is not None for subset in benchmark.subsets.values())
+    return benchmark.is_shipped or (benchmark.is_users_file and is_stated)
 
 
 def _directed(evidence: Evidence, *, lower_is_better: bool) -> Evidence:

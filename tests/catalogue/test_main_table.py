@@ -11,7 +11,7 @@ from asyncbench.config.benchmarks import benchmark_files, user_folder
 from tests.catalogue.test_catalogue import OURS
 from tests.catalogue.test_published import HEADER
 from tests.data.making import write
-from tests.harness import read_table, write_photos
+from tests.harness import read_table, write_photos, write_table
 from tests.reports.test_tables import compiled
 from tests.server import brightness, noise
 from tests.test_docs import ROOT, blocks, commands
@@ -56,11 +56,72 @@ def test_a_study_gives_the_table_that_compare_gives_for_runs_made_apart(cli, run
     assert apart["benchmarks"]["ours"]["pairs"] == table["benchmarks"]["ours"]["pairs"]
 
 
-def test_a_model_that_lacks_a_benchmark_has_no_mean_rank(cli, study):
+def ranks(table):
+    return {model["name"]: model["mean_rank"] for model in table["overall"]}
+
+
+def bold_rows(cli, *runs):
+    cli("compare", *runs, "--latex", "main.tex")
+    return {line.split()[0] for line in Path("main.tex").read_text(encoding="utf-8").splitlines() if "textbf" in line}
+
+
+def test_the_mean_rank_is_over_the_benchmarks_that_every_model_ran(cli, study):
     cli("study", study)
-    finished = cli("compare", *sorted(Path("study").glob("*--*"))[1:], "--json")
-    assert [(model["name"], model["mean_rank"]) for model in finished.json["overall"]] == [(NOISY, 1), (SHARP, None)]
-    assert SHARP in finished.warnings["partial_rank"]
+    runs = sorted(Path("study").glob("*--*"))[1:]
+    finished = cli("compare", *runs, "--json")
+    assert (ranks(finished.json), finished.json["ranked"]) == ({SHARP: 1, NOISY: 2}, ["ours"])
+    assert f"photos, as it was not run with {SHARP}" in finished.warnings["partial_rank"]
+    assert bold_rows(cli, *runs) == {SHARP}
+    assert "over only Our photographs" in Path("main.tex").read_text(encoding="utf-8")
+    assert cli("compare", *runs, "--fail-if-worse", SHARP).code == 2
+    assert [cli("compare", "study", "--fail-if-worse", name).code == 0 for name in (SHARP, NOISY)] == [True, False]
+
+
+def test_a_file_that_hides_its_direction_has_no_best_until_that_is_given(cli, run, study, photos, home):
+    write_table(photos, [row | {"score": 100 - float(row["score"])} for row in read_table(photos)])
+    table = cli("study", study, "--json")
+    assert (table.json["benchmarks"]["ours"]["best"], table.json["ranked"]) == (None, ["more"])
+    assert "direction_unknown" in table.warnings
+    runs = sorted(Path("study").glob("ours--*"))
+    assert (bold_rows(cli, "study"), bold_rows(cli, *runs)) == ({SHARP}, set())
+    assert cli("compare", *runs, "--lower-is-better", "--json").json["best"] == SHARP
+    assert "would turn all of ours, more" in cli("compare", "study", "--lower-is-better").err
+
+    told = [run("ours.toml", f"--lower-is-better={lower}", "--out", lower).json for lower in ("true", "false")]
+    assert told[0]["overall"]["srcc"]["value"] == pytest.approx(1, abs=0.01)
+    assert "runs differ" in cli("compare", "true", "false").err
+    write(home / "ours.toml", OURS + "lower_is_better = true")
+    assert ranks(cli("compare", "study", "--json").json) == {SHARP: 1, NOISY: 2}
+
+
+def test_a_score_in_doubt_is_neither_bold_nor_ranked(cli, server, study):
+    usual = server.answer
+    server.answer = lambda asked: "I can't rate this." if asked.model == SHARP and noise(asked) < -0.3 else usual(asked)
+    assert ranks(cli("study", study, "--json").json) == {SHARP: None, NOISY: None}
+    assert bold_rows(cli, "study") == bold_rows(cli, *Path("study").glob("ours--*")) == set()
+
+
+def test_a_sample_is_marked_and_wins_nothing_by_its_luck(cli, run, server, study):
+    server.answer = lambda asked: f"{60 * brightness(asked) + 20 + 9 * noise(asked):.1f}"
+    cli("study", study)
+    runs = [run("ours.toml", "--limit", 20).json["run"], f"study/ours--{NOISY}"]
+    assert ranks(cli("compare", *runs, *Path("study").glob("more--*"), "--json").json) == {SHARP: 1.5, NOISY: 1.5}
+    for others in ([], Path("study").glob("more--*")):
+        assert bold_rows(cli, *runs, *others) == set()
+        assert set(re.findall(r"(?m)^(gpt[^ \\]*).*\{\\S\}", Path("main.tex").read_text(encoding="utf-8"))) == {SHARP}
+
+
+def test_each_split_has_its_own_column_and_its_own_figures(cli, run, study, home):
+    write(home / "ours.toml", OURS + 'split = "all"\nsplits.half = { rows = 20, keep = { set = "a" } }')
+    write(home / "published/ours.csv", HEADER + "Whole,all,srcc,0.5,x")
+    write(home / "published/ours-half.csv", HEADER + "Half,all,srcc,0.6,x")
+    whole, half = (run("ours.toml", "--split", split).json["run"] for split in ("all", "half"))
+    rival = run("ours.toml", "--model", NOISY).json["run"]
+    columns = cli("compare", whole, half, rival, "--json").json["benchmarks"]
+    quoted = {name: [figure["model"] for figure in each["published"]] for name, each in columns.items()}
+    assert quoted == {"ours": ["Whole"], "ours-half": ["Half"]}
+    baselines = write(home / "quoted.csv", HEADER + "Mine,all,srcc,0.7,here")
+    assert cli("compare", half, rival, "--baselines", baselines, "--json").json["published"] == []
 
 
 def test_a_short_budget_is_shared_evenly(cli, study):
@@ -87,9 +148,10 @@ def test_until_decided_decides_each_benchmark_by_itself(cli, study):
     ],
 )
 def test_a_wrong_study_is_refused_before_anything_is_sent(cli, server, study, old, new, message):
-    refused = cli("study", write(study, STUDY.replace(old, new)))
-    assert (refused.code, server.asked) == (2, [])
-    assert message in refused.err
+    for command in ("plan", "study"):
+        refused = cli(command, write(study, STUDY.replace(old, new)))
+        assert (refused.code, server.asked) == (2, [])
+        assert message in refused.err
 
 
 def test_baselines_join_their_benchmark_and_the_rest_are_named(cli, run, study, home):
@@ -111,10 +173,10 @@ def test_the_guide_gives_a_table_that_fits_a_page(cli, catalogue, server, home, 
     monkeypatch.setenv("OPENAI_BASE_URL", server.url())
     monkeypatch.setenv("ANTHROPIC_BASE_URL", server.address)
     monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", server.address)
-    # The stand-ins have few rows, so copies of the shipped files that state no count take their place.
+    # The stand-ins have few rows, so copies of the shipped files that state that count take their place.
     shutil.copytree(benchmark_files()["qbench"].parent, user_folder())
     for path in user_folder().glob("*.toml"):
-        write(path, re.sub(r"(?m)^rows = \d+", "", path.read_text(encoding="utf-8")))
+        write(path, re.sub(r"(?m)^rows = \d+", "rows = 6", path.read_text(encoding="utf-8")))
     guide = ROOT / "docs/guides/write-a-main-table.md"
     write(home / "paper.toml", blocks(guide, "toml")[0])
     write(home / "quoted.csv", blocks(guide, "csv")[0])
