@@ -11,7 +11,7 @@ from asyncbench.core.evidence import Evidence, Outcome
 from asyncbench.core.items import Subset
 from asyncbench.stats.jackknife import Ints
 from asyncbench.tasks.base import values_by_variant
-from asyncbench.tasks.item_scores import ItemScores, column, joined
+from asyncbench.tasks.item_scores import ItemScores, blank, column, joined
 from asyncbench.tasks.script import Script
 
 
@@ -44,6 +44,7 @@ def _measured(evidence: Evidence, name: str, outcomes: list[Outcome], rows: Ints
         task.measure(table, outcomes, repeats=evidence.repeats)
     if evidence.repeats > 1:
         table.columns["self_agreement"] = column([_agreement(outcome) for outcome in outcomes])
+    table.columns.update({name: blank(len(rows)) for name, cells in table.columns.items() if np.isnan(cells).all()})
     return table
 
 

@@ -42,10 +42,14 @@ def joined(tables: Sequence[ItemScores]) -> ItemScores:
         return tables[0]
 
     def cells(table: ItemScores, name: str) -> Floats:
-        return table.columns[name] if name in table.columns else np.full(len(table.rows), np.nan)
+        return table.columns[name] if name in table.columns else blank(len(table.rows))
 
     def limits(table: ItemScores, name: str) -> Floats:
         return table.limits[name] if name in table.limits else np.array([cells(table, name)] * 2)
+
+    def whole(name: str) -> Floats:
+        pieces = [cells(table, name) for table in tables]
+        return blank(sum(map(len, pieces))) if all(np.isnan(each).all() for each in pieces) else np.concatenate(pieces)
 
     names = dict.fromkeys(name for table in tables for name in table.columns)
     limited = {name for table in tables for name in table.limits}
@@ -53,9 +57,14 @@ def joined(tables: Sequence[ItemScores]) -> ItemScores:
         tables[0],
         rows=np.concatenate([table.rows for table in tables]),
         clusters=np.concatenate([table.clusters for table in tables]),
-        columns={name: np.concatenate([cells(table, name) for table in tables]) for name in names},
+        columns={name: whole(name) for name in names},
         limits={name: np.concatenate([limits(table, name) for table in tables], axis=1) for name in limited},
     )
+
+
+def blank(rows: int) -> Floats:
+    """It takes no memory, and a large run seldom has truths."""
+    return np.broadcast_to(np.nan, rows)
 
 
 def column(values: Sequence[float | str | None]) -> Floats:
