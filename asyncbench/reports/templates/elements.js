@@ -68,7 +68,7 @@ function picture(number) {
   const copy = byId(`copy-${number}`);
   const absent = el("span.absent", "Not in this file");
   if (!copy && !address) return absent;
-  const image = el("img", { alt: name, loading: "lazy", decoding: "async", onerror: () => image.replaceWith(absent) });
+  const image = el("img", { alt: name, loading: copy ? "eager" : "lazy", decoding: "async", onerror: () => image.replaceWith(absent) });
   image.src = copy ? `data:image/webp;base64,${copy.textContent}` : address;
   return image;
 }
