@@ -49,7 +49,7 @@ from asyncbench.core.messages import PERMANENT
 from asyncbench.core.results import Result, RunList, RunStatus, ScoredColumns, Shown
 from asyncbench.core.standings import Comparison, MainTable, Ranking
 from asyncbench.scoring.fields import with_yardsticks
-from asyncbench.scoring.summary import summarise
+from asyncbench.scoring.summary import is_complete, summarise
 from asyncbench.store.folder import RUNS, RunFolder, StudyFolder, runs_in
 from asyncbench.store.run import Run, resume_command
 from asyncbench.store.spending import Spending
@@ -103,7 +103,9 @@ def compare(*sources: Source | Sequence[Source], **options: Unpack[CompareKeywor
 
     groups = by_benchmark([each.in_memory() for each in read_evidences(found, checked)])
     groups = {name: with_tables_aligned(as_rivals(own, checked)) for name, own in groups.items()}
-    return _reported(_compared_on_each(groups, checked), checked)
+    comparison = _compared_on_each(groups, checked)
+    state = {} if comparison.complete else _how_to_finish(comparison._evidences)
+    return _reported(comparison.model_copy(update=state), checked)
 
 
 @keywords_of(RankOptions)
@@ -281,6 +283,8 @@ def _reported(subject: _Ranked, options: CompareOptions | RankOptions) -> _Ranke
 
         return _warning(subject, write_main_table(subject, options, parser=options.parser))
     results = [summarise(evidence, by=options.by, parser=options.parser) for evidence in subject._evidences]
+    if isinstance(subject, Ranking):
+        results = [results[0].model_copy(update=_how_to_finish(subject._evidences))]
     return _warning(subject, _write_reports(subject._evidences, results, subject, options))
 
 
@@ -309,6 +313,15 @@ def _state(run: Run, *, complete: bool) -> dict[str, Any]:
         "stopped": None if complete else run.stopped(running=running),
         "resume_command": None if complete or running else resume_command(run.folder.path, [run]),
     }
+
+
+def _how_to_finish(evidences: Sequence[Evidence]) -> dict[str, Any]:
+    """Why the first unfinished run stopped, and the command that carries it on."""
+    for evidence in evidences:
+        if (folder := RunFolder(Path(evidence.source))).exists() and not is_complete(evidence):
+            state = _state(Run.read(folder), complete=False)
+            return {name: state[name] for name in ("stopped", "resume_command")}
+    return {}
 
 
 def _status_of(run: Run) -> RunStatus:

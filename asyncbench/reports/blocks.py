@@ -26,6 +26,9 @@ class Cell:
     aside: str = ""
     """Set more quietly beside the text: an interval, or a mark."""
 
+    def __str__(self) -> str:
+        return f"{self.text} {self.aside}".strip()
+
 
 @dataclass(frozen=True, slots=True)
 class Row:
@@ -55,16 +58,8 @@ Block = Line | Table
 _UNSAID = {"scale_from_prompt"}
 _ONLY_NOTES = {
     *("assumed_options", "derived_templates", "missing_truths", "no_categories", "no_truth", "partial_mean"),
-    *(
-        "relocated_images",
-        "repeated_files",
-        "rows_set_aside",
-        "skipped_rows",
-        "synthetic_truths",
-        "token_protocol",
-        "tokens_guessed",
-    ),
-    *("truth_scale_unknown", "truths_on_1_to_10", "until_decided"),
+    *("relocated_images", "repeated_files", "rows_set_aside", "skipped_rows", "synthetic_truths", "token_protocol"),
+    *("tokens_guessed", "truth_scale_unknown", "truths_on_1_to_10", "until_decided"),
 }
 
 

@@ -1,26 +1,23 @@
 """What is said about a comparison of models."""
 
 from collections.abc import Container, Mapping
-from itertools import groupby
 
 from asyncbench.core.results import Result, Scores
 from asyncbench.core.standings import Comparison, Standing
 from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, fact, warning_lines
 from asyncbench.reports.formatting import (
-    UNDEFINED,
     counted,
     credit,
     dollars,
     duration,
-    interval,
+    estimated,
     metric_name,
     number,
     percent,
-    with_interval,
 )
 from asyncbench.reports.published import comparison_table
 from asyncbench.reports.scores import EXPLAINED, LEGEND, MOST_GROUPS, marked, omitted, parts, state_lines, truth_fact
-from asyncbench.reports.subsets import people_tables, subset_differences_table, survey_lines
+from asyncbench.reports.subsets import differences_table, people_tables, subset_differences_table, survey_lines
 from asyncbench.reports.watching import describe_drift, gate_lines
 from asyncbench.reports.wordings import describe_wordings
 
@@ -45,11 +42,9 @@ def describe_comparison(comparison: Comparison, *, most_pairs: int = 15) -> list
         *verdict_lines(comparison),
         *_basis(comparison),
         ranking_table(comparison),
-        *filter(
-            None, [comparison_table(comparison), price_table(comparison), pairs_table(comparison, most=most_pairs)]
-        ),
+        *filter(None, [comparison_table(comparison), price_table(comparison)]),
         *people_tables(comparison.subsets, model="Best model"),
-        *filter(None, [subset_differences_table(comparison)]),
+        *filter(None, [differences_table(comparison, most_pairs), subset_differences_table(comparison)]),
         *describe_wordings(comparison),
         *ending,
     ]
@@ -68,7 +63,7 @@ def verdict_lines(comparison: Comparison) -> list[Line]:
         first, others = "Leading", "Not ruled out"
     return [
         Line(verdict, "verdict"),
-        fact(first, best.name, f"{metric_name(comparison.metric)} {with_interval(best)}"),
+        fact(first, best.name, f"{metric_name(comparison.metric)} {estimated(best)}"),
         fact(others, ", ".join(comparison.contenders) or "none"),
         *_cheapest(comparison),
     ]
@@ -95,11 +90,10 @@ def _basis(comparison: Comparison) -> list[Line]:
     """What the verdict rests on, and what it cost."""
     counts, requests = [m.items for m in comparison.models], sum(m.requests for m in comparison.models)
     scored = f"{min(counts):,} to " * (min(counts) < max(counts)) + f"{max(counts):,}"
-    return [
-        *[truth_fact(comparison, f"on {scored} of {counted(comparison.items, 'item')}")]
-        * bool(comparison.truth_columns or any(counts)),
-        *[fact("Cost", dollars(comparison.cost_usd), counted(requests, "request"))] * bool(requests),
-    ]
+    facts = []
+    if comparison.truth_columns or any(counts):
+        facts.append(truth_fact(comparison, f"on {scored} of {counted(comparison.items, 'item')}"))
+    return facts + [fact("Cost", dollars(comparison.cost_usd), counted(requests, "request"))] * bool(requests)
 
 
 def standing_label(model: Standing) -> str:
@@ -110,12 +104,7 @@ def ranking_table(comparison: Comparison) -> Table:
     rows = [
         Row(
             standing_label(model),
-            [
-                Cell(number(model.value), interval(model)),
-                model.group,
-                f"{model.items:,}",
-                percent(model.parse_failure_rate),
-            ],
+            [estimated(model), model.group, f"{model.items:,}", percent(model.parse_failure_rate)],
             strong=model.name == comparison.best,
         )
         for model in comparison.models
@@ -132,38 +121,13 @@ def price_table(comparison: Comparison) -> Table | None:
     """None for tables of predictions made elsewhere, which have no bill."""
     if not any(model.requests or model.cost_usd is not None for model in comparison.models):
         return None
-    rows = [
-        Row(
-            model.name,
-            [
-                dollars(model.cost_per_1000_usd),
-                dollars(model.cost_usd),
-                f"{model.requests:,}",
-                duration(model.latency_s),
-            ],
-            strong=model.name == comparison.cheapest,
-        )
-        for model in comparison.models
-    ]
+    rows = []
+    for model in comparison.models:
+        costs = dollars(model.cost_per_1000_usd), dollars(model.cost_usd)
+        cells = [*costs, f"{model.requests:,}", duration(model.latency_s)]
+        rows.append(Row(model.name, cells, strong=model.name == comparison.cheapest))
     header = ["Model", "Per 1,000", "Cost", "Requests", "Latency"]
     return Table(header=header, rows=rows, notes=["Per 1,000: the cost of that many items. Latency: the median."])
-
-
-def pairs_table(comparison: Comparison, *, most: int) -> Table | None:
-    """Past `most` pairs, only those with the leader."""
-    pairs, notes = comparison.pairs, [f"Method: {comparison.method}"]
-    if len(pairs) > most:
-        pairs = [pair for pair in pairs if comparison.best in (pair.a, pair.b)]
-        notes.append(f"These are the leader's pairs. The JSON holds all {len(comparison.pairs):,}.")
-    rows = []
-    for name, own in groupby(pairs, key=lambda pair: pair.a):
-        rows.append(Row(name, ["", "", ""], strong=True))
-        for pair in own:
-            difference = Cell(number(pair.difference), interval(pair))
-            rows.append(Row(f"  vs {pair.b}", [difference, f"{pair.items:,}", "yes" if pair.apart else "no"]))
-    title = "Differences, on the items that both have scored"
-    header = ["Model", "Difference", "Items", "Apart"]
-    return Table(title=title, header=header, rows=rows, notes=notes) if rows else None
 
 
 def subset_table(results: Mapping[str, Result], metric: str) -> Table | None:
@@ -186,20 +150,16 @@ def _matrix(
 ) -> Table:
     """A column a model."""
     metric = metric.removesuffix("_pooled")
-    if all(each.without_truth == each.counts.items for own in groups.values() for each in own.values()):
-        labels = list(dict.fromkeys(label for own in groups.values() for label in own))
-        means = ([number(own[n].spread.mean) if n in own else "" for own in groups.values()] for n in labels)
-        rows = list(map(Row, labels[:MOST_GROUPS], means))
-        return Table(title=f"Mean rating by {field}", header=["", *groups], rows=rows, notes=omitted(len(labels)))
+    unrated = all(each.without_truth == each.counts.items for own in groups.values() for each in own.values())
 
     def cell(scores: Scores | None) -> Cell:
+        if scores and unrated:
+            return Cell(number(scores.spread.mean))
         if scores is None or (estimate := scores.metrics.get(metric)) is None:
-            return Cell(UNDEFINED)
-        return Cell(marked(number(estimate.value), scores), interval(estimate))
+            return Cell(number(None))
+        return Cell(marked(number(estimate.value), scores), estimated(estimate).aside)
 
-    labels = list(dict.fromkeys(n for own in groups.values() for n, s in own.items() if metric in s.metrics))
-    rows = [
-        Row(label, [cell(own.get(label)) for own in groups.values()], label in strong) for label in labels[:MOST_GROUPS]
-    ]
-    title = f"{metric_name(metric)} by {field}"
+    labels = list(dict.fromkeys(n for own in groups.values() for n, s in own.items() if unrated or metric in s.metrics))
+    rows = [Row(n, [cell(own.get(n)) for own in groups.values()], n in strong) for n in labels[:MOST_GROUPS]]
+    title = f"{'Mean rating' if unrated else metric_name(metric)} by {field}"
     return Table(title=title, header=["", *groups], rows=rows, notes=omitted(len(labels)))

@@ -4,6 +4,7 @@ from asyncbench.core.items import Scale
 from asyncbench.core.results import Estimate, Versions
 from asyncbench.core.standings import Agreement, Group, Pair, Standing
 from asyncbench.core.text import printable
+from asyncbench.reports.blocks import Cell
 
 UNDEFINED = "n/a"
 
@@ -43,8 +44,8 @@ def interval(of: Estimate | Standing | Pair | Group | Agreement) -> str:
     return "" if of.low is None or of.high is None else f"[{number(of.low)}, {number(of.high)}]"
 
 
-def with_interval(of: Estimate | Standing | Group) -> str:
-    return f"{number(of.value)} {interval(of)}".rstrip()
+def estimated(of: Estimate | Standing | Group) -> Cell:
+    return Cell(number(of.value), interval(of))
 
 
 def percent(rate: float | None) -> str:

@@ -1,10 +1,10 @@
 """A paragraph for a paper's methods section. It says only what the runs' own records hold."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 
 from asyncbench.core.evidence import Evidence
+from asyncbench.core.text import said_once
 from asyncbench.reports import latex, markdown
 from asyncbench.reports.entries import Entry, Report
 from asyncbench.reports.formatting import counted, credit, metric_name, one_line, percent
@@ -57,14 +57,8 @@ def what_was_asked(report: Report) -> list[str]:
 
 
 def _shared(report: Report, say: Callable[[Entry], Iterable[str]]) -> Iterator[str]:
-    """Each sentence once, with the models that it is about unless that is all of them."""
-    about = defaultdict(list)
-    for entry in report.entries:
-        for sentence in say(entry):
-            about[sentence].append(entry.name)
-    for sentence, names in about.items():
-        everyone = len(names) == len(report.entries)
-        yield sentence if everyone else f"For {_joined(names)}, {sentence[0].lower()}{sentence[1:]}"
+    for sentence, names in said_once({entry.name: say(entry) for entry in report.entries}).items():
+        yield f"For {_joined(names)}, {sentence[0].lower()}{sentence[1:]}" if names else sentence
 
 
 def _data(report: Report) -> Iterator[str]:

@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from asyncbench.core.items import Notice
 from asyncbench.core.standings import MainTable
-from asyncbench.reports.blocks import Block, Line, Row, Table, warning_lines
+from asyncbench.reports.blocks import Block, Row, Table, warning_lines
 from asyncbench.reports.charts import MOST_SUBSETS, Chart
 from asyncbench.reports.drawing import colour
 from asyncbench.reports.entries import Entry, Report
@@ -21,8 +21,6 @@ from asyncbench.reports.explorer import Explorer
 from asyncbench.reports.methods import what_was_asked
 from asyncbench.reports.scores import result_facts, score_tables, state_lines
 from asyncbench.reports.templating import TEMPLATES, environment
-from asyncbench.store.folder import RunFolder
-from asyncbench.store.run import Run, resume_command
 
 BUDGET_BYTES = 10_000_000
 """Small enough to mail. Text is never cut to meet it. Pictures get what is left."""
@@ -52,7 +50,7 @@ def to_html(report: Report, blocks: list[Block], charts: Sequence[Chart], folder
         report=report,
         blocks=[*blocks[:-1], *warning_lines(notices), blocks[-1]],
         asked=" ".join(what_was_asked(report)),
-        unfinished=_unfinished(report),
+        unfinished=state_lines(report.comparison or report.entries[0].result),
         charts=drawn,
         most_subsets=MOST_SUBSETS,
         details={name: [*result_facts(result), *score_tables(result)] for name, result in compared.items()},
@@ -75,22 +73,6 @@ def _drawn(charts: Sequence[Chart], salt: str = "") -> list[tuple[int, Chart, Ma
     return [(number, chart, chart.drawing.svg(f"{salt}{number}")) for number, chart in enumerate(charts)]
 
 
-def _unfinished(report: Report) -> list[Line]:
-    """Why the figures are not final, and the commands that would make them so."""
-    if report.comparison and (report.comparison.study or report.comparison.complete):
-        return state_lines(report.comparison)
-    lines = state_lines(report.comparison) if report.comparison else []
-    for entry in report.entries:
-        result, folder = entry.result, RunFolder(Path(entry.evidence.source))
-        if not (result.complete or result.running or result.resume_command) and folder.exists():
-            run, running = Run.read(folder), folder.is_running()
-            state = {"running": running, "stopped": run.stopped(running=running)}
-            result = result.model_copy(update=state | {"resume_command": resume_command(folder.path, [run])})
-        if own := state_lines(result):
-            lines += [Line(entry.name, "heading"), *own] if len(report.entries) > 1 else own
-    return lines
-
-
 def _packed(data: dict[str, Any]) -> str:
     """In base64, nothing that a model wrote can end the element that holds it."""
     try:
@@ -102,17 +84,12 @@ def _packed(data: dict[str, Any]) -> str:
 
 def _settings_table(entries: Sequence[Entry]) -> Table:
     settings = [{"source": entry.result.run, **entry.result.settings} for entry in entries]
-    rows, differ = [], False
+    rows = []
     for name in dict.fromkeys(name for own in settings for name in own):
-        values = [_setting(own.get(name)) or "not set" for own in settings]
-        if len(set(values)) > 1:
-            differ = True
-            each = (f"{place}. {value}" for place, value in enumerate(values, start=1))
-            rows.append(Row(name, ["\n".join(each)]))
-        elif values[0] != "not set":
-            rows.append(Row(name, values[:1]))
-    notes = ["Where the models differ, they are listed in their order above."] if differ else []
-    return Table(header=["Setting", "Value"], rows=rows, notes=notes)
+        values = [_setting(own.get(name)) for own in settings]
+        each = (f"{entry.name}: {value or 'not set'}" for entry, value in zip(entries, values, strict=True))
+        rows.append(Row(name, ["\n".join(each) if len(set(values)) > 1 else values[0]]))
+    return Table(header=["Setting", "Value"], rows=[row for row in rows if any(row.cells)])
 
 
 def _setting(value: Any) -> str:

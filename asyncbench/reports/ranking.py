@@ -3,10 +3,10 @@
 from typing import Any
 
 from asyncbench.core.standings import Ranking
-from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, fact, warning_lines
-from asyncbench.reports.formatting import counted, credit, dollars, interval, number, with_interval
+from asyncbench.reports.blocks import Block, Line, Row, Table, fact, warning_lines
+from asyncbench.reports.formatting import counted, credit, dollars, estimated, number
 from asyncbench.reports.scores import MOST_GROUPS
-from asyncbench.reports.subsets import survey_lines
+from asyncbench.reports.subsets import differences_table, survey_lines
 from asyncbench.reports.watching import gate_lines
 
 MEASURES = {"human_mean": "People's mean", "model_mean": "Model's mean", "strength": "Strength"}
@@ -29,7 +29,7 @@ def describe_ranking(ranking: Ranking, *, most_pairs: int = 15) -> list[Block]:
         *_facts(ranking),
         groups_table(ranking),
         *filter(None, [_wins_table(ranking), differences_table(ranking, most_pairs)]),
-        *part_tables(ranking),
+        *(_part_table(ranking, field, parts) for field, parts in _parts(ranking).items() if parts),
         *warning_lines(ranking.warnings),
         *survey_lines(ranking.survey_command),
         Line(f"{ranking.run}; {credit(ranking.versions)}", "note"),
@@ -44,7 +44,7 @@ def groups_table(ranking: Ranking) -> Table:
         Row(
             group.name,
             [
-                Cell(number(group.value), interval(group)),
+                estimated(group),
                 group.letters,
                 f"{group.items:,}",
                 f"{group.rated:,}" if corrected else "",
@@ -84,7 +84,7 @@ def _wins_table(ranking: Ranking) -> Table | None:
 def _facts(ranking: Ranking) -> list[Line]:
     facts, total = [], sum(group.items for group in ranking.groups)
     if best := next((group for group in ranking.groups if group.name == ranking.best), None):
-        score = f"{MEASURES[ranking.measure]} {with_interval(best)}"
+        score = f"{MEASURES[ranking.measure]} {estimated(best)}"
         facts.append(fact("Best" if ranking.decided else "Leading", best.name, score))
         facts.append(fact("Not ruled out", ", ".join(ranking.tied) or "none"))
     if ranking.measure == "strength":
@@ -119,24 +119,6 @@ def verdict_lines(ranking: Ranking) -> list[Line]:
     return lines
 
 
-def differences_table(ranking: Ranking, most: int) -> Table | None:
-    pairs, notes = ranking.pairs, [f"Method: {ranking.method}"]
-    if len(pairs) > most:
-        pairs = [pair for pair in pairs if pair.a == pairs[0].a]
-        notes.append(f"These are the first group's pairs. The JSON holds all {len(ranking.pairs):,}.")
-    rows = [
-        Row(f"{pair.a} vs {pair.b}", [Cell(number(pair.difference), interval(pair)), "yes" if pair.apart else "no"])
-        for pair in pairs
-    ]
-    return (
-        Table(title="Differences", header=["Groups", "Difference", "Apart"], rows=rows, notes=notes) if rows else None
-    )
-
-
-def part_tables(ranking: Ranking) -> list[Table]:
-    return [_part_table(ranking, field, parts) for field, parts in _parts(ranking).items() if parts]
-
-
 def _parts(ranking: Ranking) -> dict[str, dict[str, Ranking]]:
     return {"subset": ranking.subsets} | ranking.by
 
@@ -145,7 +127,7 @@ def _part_table(ranking: Ranking, field: str, every: dict[str, Ranking]) -> Tabl
     """A column for each of the field's values."""
     parts = dict(list(every.items())[:MOST_GROUPS])
     notes = [f"{len(every) - len(parts):,} more are in the JSON."] * (len(every) > len(parts))
-    cells = [{g.name: Cell(number(g.value), interval(g)) for g in part.groups} for part in parts.values()]
+    cells = [{g.name: estimated(g) for g in part.groups} for part in parts.values()]
     rows = [Row(group.name, [own.get(group.name, "") for own in cells]) for group in ranking.groups]
     rows += [
         Row("Measure", [MEASURES[part.measure] for part in parts.values()]),

@@ -7,17 +7,17 @@ from typing import NamedTuple
 from asyncbench.core.items import Notice
 from asyncbench.core.results import Estimate, Result, ScoredColumns, Scores
 from asyncbench.core.standings import Comparison
+from asyncbench.core.text import said_once
 from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, fact, warning_lines
 from asyncbench.reports.formatting import (
     counted,
     credit,
     dollars,
-    interval,
+    estimated,
     metric_name,
     number,
     percent,
     span,
-    with_interval,
 )
 from asyncbench.reports.published import published_table
 from asyncbench.reports.subsets import people_tables
@@ -65,7 +65,7 @@ def _headline(result: Result) -> str:
     score = result.overall.get(result.metric)
     if score is None or score.value is None:
         return ""
-    figure = f": {metric_name(result.metric)} {with_interval(score)}"
+    figure = f": {metric_name(result.metric)} {estimated(score)}"
     if result.metric == "accuracy" and "accuracy_all_rotations" in result.overall:
         figure += " in the first rotation"
     return figure + " (partial)" * result.partial + " so far" * (not result.complete)
@@ -102,14 +102,8 @@ def columns_table(results: Mapping[str, Result]) -> Table:
 
 def named_warnings(results: Mapping[str, Result]) -> list[Notice]:
     """Each warning once, with the models that it is about, unless it is about them all."""
-    about: dict[Notice, list[str]] = {}
-    for name, result in results.items():
-        for notice in result.warnings:
-            about.setdefault(notice, []).append(name)
-    return [
-        notice if len(names) == len(results) else replace(notice, message=f"{', '.join(names)}: {notice.message}")
-        for notice, names in about.items()
-    ]
+    said = said_once({name: result.warnings for name, result in results.items()})
+    return [replace(n, message=f"{', '.join(names)}: {n.message}") if names else n for n, names in said.items()]
 
 
 def result_facts(result: Result) -> list[Line]:
@@ -285,7 +279,7 @@ def _score_cells(scores: Scores, metrics: list[str]) -> list[Cell | str]:
     cells: list[Cell | str] = [*_coverage(scores)]
     for metric in metrics:
         estimate = scores.metrics.get(metric)
-        cells.append(Cell(number(estimate.value), interval(estimate)) if estimate else "")
+        cells.append(estimated(estimate) if estimate else "")
         if metric in _GUESSES:
             cells.append("" if scores.chance is None else number(scores.chance ** _GUESSES[metric]))
     return cells

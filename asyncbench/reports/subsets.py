@@ -1,12 +1,13 @@
-"""What is said about each subset beyond its scores: what people reach in it, and how the models differ in it."""
+"""What is said about each subset beyond its scores: what people reach in it, and how the rivals differ."""
 
 from collections.abc import Mapping
+from itertools import groupby
 from statistics import fmean
 
 from asyncbench.core.results import Panel, Scores
-from asyncbench.core.standings import Comparison, SubsetComparison
-from asyncbench.reports.blocks import Cell, Line, Row, Table
-from asyncbench.reports.formatting import UNDEFINED, counted, interval, number
+from asyncbench.core.standings import Comparison, Pair, Ranking, SubsetComparison
+from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, fact
+from asyncbench.reports.formatting import UNDEFINED, counted, estimated, interval, number
 
 _MOST_ROWS = 50
 _FROM_SPREAD = (
@@ -21,7 +22,7 @@ _RATERS = (
 )
 
 
-def people_tables(subsets: Mapping[str, Scores | SubsetComparison], *, model: str | None = "Model") -> list[Table]:
+def people_tables(subsets: Mapping[str, Scores | SubsetComparison], *, model: str | None = "Model") -> list[Block]:
     """`model` is what to call the model whose figures the subsets hold. With None, they are left out."""
     shown = {name: part for name, part in list(subsets.items())[:_MOST_ROWS] if part.human}
     panels = {name: part.human for name, part in shown.items() if isinstance(part.human, Panel)}
@@ -30,19 +31,18 @@ def people_tables(subsets: Mapping[str, Scores | SubsetComparison], *, model: st
         if part.human and name not in panels:
             plcc = part.metrics.get("plcc") if model and isinstance(part, Scores) else None
             least = "at least " * (part.human.one_rater is not None) + number(part.human.one_rater)
-            bounds.append(
-                Row(name, [Cell(number(plcc.value), interval(plcc)) if plcc else "", least, number(part.human.ceiling)])
-            )
+            bounds.append(Row(name, [estimated(plcc) if plcc else "", least, number(part.human.ceiling)]))
     notes = [_FROM_SPREAD, _CEILING]
     if any(row.cells[-1] == UNDEFINED for row in bounds):
         notes.append("They need three images with a mean, a spread and two raters or more, and means that differ.")
+    among = [_panel_row(name, panel, with_model=bool(model)) for name, panel in panels.items()]
     title = "People as the yardstick"
     tables = [
         Table(title=title, header=["Subset", "Model's PLCC", "One person", "Ceiling"], rows=bounds, notes=notes),
         Table(
             title=title,
             header=["Subset", "Raters' SRCC", f"{model}'s SRCC", "It beats", "Ceiling"],
-            rows=[_panel_row(name, panel, with_model=bool(model)) for name, panel in panels.items()],
+            rows=among,
             notes=[_FROM_RATERS, _CEILING],
         ),
         *(
@@ -50,7 +50,8 @@ def people_tables(subsets: Mapping[str, Scores | SubsetComparison], *, model: st
             for name, panel in panels.items()
         ),
     ]
-    return [table for table in tables if table.rows]
+    headline = [fact(f"{model} is ahead of", str(row.cells[2])) for row in among if len(among) == 1 and row.cells[2]]
+    return [*(table for table in tables if table.rows), *headline]
 
 
 def _panel_row(name: str, panel: Panel, *, with_model: bool) -> Row:
@@ -82,10 +83,29 @@ def _raters_table(title: str, panel: Panel, model: str | None) -> Table:
     return Table(title=title, header=header, rows=rows, notes=[_RATERS, *more])
 
 
+def differences_table(subject: Comparison | Ranking, most: int) -> Table | None:
+    """Past `most` pairs, only those of the first."""
+    pairs, notes, rows = subject.pairs, [f"Method: {subject.method}"], []
+    if len(pairs) > most:
+        pairs = [pair for pair in pairs if pair.a == pairs[0].a]
+        notes.append(f"These are the pairs of {pairs[0].a}. The JSON holds all {len(subject.pairs):,}.")
+    paired = isinstance(subject, Comparison)
+    for name, own in groupby(pairs, key=lambda pair: pair.a):
+        rows.append(Row(name, ["", "", ""], strong=True))
+        rows += (_difference_row(f"  vs {pair.b}", pair, paired=paired) for pair in own)
+    title = "Differences" + ", on the items that both have scored" * paired
+    return Table(title=title, header=["", "Difference", "Items", "Apart"], rows=rows, notes=notes) if rows else None
+
+
+def _difference_row(label: str, pair: Pair, *, paired: bool = False) -> Row:
+    difference = Cell(number(pair.difference), interval(pair))
+    return Row(label, [difference, f"{pair.items:,}" * paired, "yes" if pair.apart else "no"])
+
+
 def subset_differences_table(comparison: Comparison) -> Table | None:
     """The leader's pairs, in each subset."""
     rows = [
-        Row(f"{name}: vs {pair.b}", [Cell(number(pair.difference), interval(pair)), "yes" if pair.apart else "no"])
+        _difference_row(f"{name}: vs {pair.b}", pair)
         for name, part in comparison.subsets.items()
         for pair in part.pairs
         if pair.a == comparison.best
@@ -94,7 +114,7 @@ def subset_differences_table(comparison: Comparison) -> Table | None:
         return None
     return Table(
         title=f"Differences of {comparison.best} in each subset",
-        header=["Subset", "Difference", "Apart"],
+        header=["Subset", "Difference", "Items", "Apart"],
         rows=rows[:_MOST_ROWS],
         notes=[f"95% jointly over the pairs of all {len(comparison.subsets):,} subsets. The JSON holds every pair."],
     )

@@ -9,7 +9,7 @@ from asyncbench.core.exported import BestModel, Calibration, Exported, Kept
 from asyncbench.core.results import BatchPlan, CostRange, Estimate, Plan, RunList, RunStatus, Spent, Tuned
 from asyncbench.core.surveys import Survey
 from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, warning_lines
-from asyncbench.reports.formatting import counted, dollars, duration, interval, number, span
+from asyncbench.reports.formatting import counted, dollars, duration, estimated, number, span
 from asyncbench.reports.transcripts import request_lines
 
 
@@ -119,7 +119,7 @@ def describe_export(exported: Exported) -> list[Block]:
             verdicts.append(Line(f"{beyond} Their order is kept, but these figures are not about them.", "note"))
         if own.best_model and own.gain:
             rows.append(Row(f"  {own.best_model.name} alone", ["", *_agreement_cells(own.best_model), ""]))
-            gain = f"{number(own.gain.value)} {interval(own.gain)}".rstrip()
+            gain = estimated(own.gain)
             verdict = "helps" if own.helps else "is not shown to help"
             verdicts.append(Line(f"Blending {verdict} in {name}: it gains {gain} in SRCC.", "verdict"))
     table = Table(
@@ -140,7 +140,7 @@ def _kept(kept: Kept | None) -> list[Block]:
     blocks: list[Block] = [
         Line(f"They are the best of {counted(kept.scored, 'scored row')}, by {kept.by}.{unscored}{tied}")
     ]
-    rows = [Row(name, [f"{gain.n:,}", Cell(number(gain.value), interval(gain))]) for name, gain in kept.gain.items()]
+    rows = [Row(name, [f"{gain.n:,}", estimated(gain)]) for name, gain in kept.gain.items()]
     title = "How much better people rate the kept rows than the rest"
     note = "It is on the truths' scale, and holds for all the rows if those with truths are a random sample."
     return [*blocks, Table(title=title, header=["", "Truths", "Gain"], rows=rows, notes=[note])] if rows else blocks
@@ -176,7 +176,7 @@ def describe_survey(survey: Survey) -> list[Block]:
 
 def _scorer(tuned: Tuned) -> list[Block]:
     def cell(of: Estimate) -> Cell:
-        return Cell(number(of.value), interval(of)) if of.n else Cell("")
+        return estimated(of) if of.n else Cell("")
 
     rows, curves = [], []
     for name, learnt in tuned.attributes.items():

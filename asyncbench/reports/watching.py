@@ -3,7 +3,7 @@
 from asyncbench.core.results import Result
 from asyncbench.core.standings import Agreement, Comparison, Gate
 from asyncbench.reports.blocks import Block, Cell, Line, Row, Table
-from asyncbench.reports.formatting import interval, number, percent
+from asyncbench.reports.formatting import estimated, interval, number, percent
 
 _MOST_ROWS = 15
 
@@ -42,7 +42,7 @@ def describe_distortions(result: Result) -> list[Block]:
     rows = []
     for name, found in result.distortions.items():
         for each in found.levels:
-            lower = Cell(number(each.rated_lower.value), interval(each.rated_lower)) if each.level else ""
+            lower = estimated(each.rated_lower) if each.level else ""
             cells = [each.strength, number(each.mean), lower]
             rows.append(Row(f"{name} {each.level}", cells, strong=each.level == found.first_noticed))
     table = Table(

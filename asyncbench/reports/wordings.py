@@ -1,8 +1,8 @@
 """What is said about a study that asks each model in several wordings."""
 
 from asyncbench.core.standings import Comparison, Wordings
-from asyncbench.reports.blocks import Block, Cell, Line, Row, Table
-from asyncbench.reports.formatting import interval, metric_name, number
+from asyncbench.reports.blocks import Block, Line, Row, Table
+from asyncbench.reports.formatting import estimated, metric_name, number
 
 
 def describe_wordings(comparison: Comparison) -> list[Block]:
@@ -11,7 +11,7 @@ def describe_wordings(comparison: Comparison) -> list[Block]:
     metric = metric_name(comparison.metric)
     prompts = list(dict.fromkeys(prompt for own in wordings.values.values() for prompt in own))
     rows = [
-        Row(model, [Cell(number(own[name].value), interval(own[name])) if name in own else "" for name in prompts])
+        Row(model, [estimated(own[name]) if name in own else "" for name in prompts])
         for model, own in wordings.values.items()
     ]
     blocks: list[Block] = [Table(title=f"{metric} by model and prompt", header=["Model", *prompts], rows=rows)]

@@ -1,6 +1,5 @@
 """Ranking models, and saying which of them can be told apart."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 from statistics import median
@@ -13,6 +12,7 @@ from asyncbench.core.evidence import Evidence
 from asyncbench.core.items import Notice
 from asyncbench.core.results import Versions
 from asyncbench.core.standings import Comparison, Pair, Standing, SubsetComparison
+from asyncbench.core.text import said_once
 from asyncbench.scoring.caveats import failure_warnings, listed, partial_warning, sample_warnings
 from asyncbench.scoring.metrics import POOLED, kind_of
 from asyncbench.scoring.published import published_for
@@ -163,13 +163,13 @@ def _pair(a: str, b: str, lead: Lead, sign: int) -> Pair:
 
 def _model_warnings(candidates: list[Candidate]) -> Iterator[Notice]:
     """Each once, with the names of the models that it is about unless that is all of them."""
-    about: dict[Notice, list[str]] = defaultdict(list)
+    notices = {}
     for candidate in candidates:
         evidence = candidate.evidence
         present = {outcome.item.subset for outcome in candidate.outcomes}
         lacking = [name for name in evidence.benchmark.subsets if name not in present]
         lacking += [name for name, score in candidate.scores.items() if score is None]
-        notices = [
+        notices[candidate.name] = [
             *evidence.benchmark.notices,
             *evidence.notices,
             *reply_warnings(evidence, candidate.outcomes),
@@ -177,11 +177,8 @@ def _model_warnings(candidates: list[Candidate]) -> Iterator[Notice]:
             *sample_warnings(tabulate(evidence, candidate.outcomes)),
             *([partial_warning(lacking)] if lacking and candidate.statistic else []),
         ]
-        for notice in dict.fromkeys(notices):
-            about[notice].append(candidate.name)
-    for notice, names in about.items():
-        everyone = len(names) == len(candidates)
-        yield notice if everyone else Notice(code=notice.code, message=f"{listed(names)}: {notice.message}")
+    for notice, names in said_once(notices).items():
+        yield Notice(code=notice.code, message=f"{listed(names)}: {notice.message}") if names else notice
 
 
 def _lead_warnings(paired: PairedComparison, standings: list[Standing]) -> Iterator[Notice]:

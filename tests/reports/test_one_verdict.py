@@ -14,7 +14,7 @@ from asyncbench.reports.notebook import as_html, as_text
 from asyncbench.scoring.summary import summarise
 from asyncbench.studies.comparison import compare
 from asyncbench.studies.main_table import main_table
-from tests.harness import write_table
+from tests.harness import arguments, write_table
 from tests.reports.samples import rated, replying, write_votes
 
 
@@ -66,6 +66,15 @@ def test_an_undecided_comparison_names_no_tie_and_no_cheapest_and_counts_what_wa
     assert shown["Cost"] == (f"${found['cost_usd']:.4f}", "120 requests")
 
 
+def test_a_comparison_with_an_unfinished_run_gives_the_command_that_finishes_it(cli, server, photos, files):
+    for name, budget in (("whole", 1), ("cut", 0.0001)):
+        cli("run", *arguments(photos, server, "--model", name, "--price", 1, 5, "--budget", budget, out=name))
+    comparison = asyncbench.compare("whole", "cut", **files)
+    assert comparison.stopped.code == "budget" and comparison.resume_command.startswith("asyncbench resume cut")
+    for text in (str(comparison), files["html"].read_text(encoding="utf-8")):
+        assert comparison.resume_command in text and "Stopped (budget)" in text
+
+
 def test_a_table_over_several_benchmarks_names_each_ones_leader(files):
     fields = {
         "clear": [model("a", noise=0.2), model("b", noise=5)],
@@ -113,7 +122,7 @@ def test_votes_give_every_pair_and_a_matrix_of_wins(tmp_path, files):
     assert shown["Not ruled out"][0] == (", ".join(ranking.tied) or "none")
     assert shown["Rests on"][0] == "210 votes"
     assert (ranking.wins["method0"]["method6"], ranking.wins["method6"]["method0"]) == (8, 2)
-    assert len(re.findall(r"method\d vs method\d", page)) == 21
+    assert len(re.findall(r"  vs method\d", page)) == 21
     assert re.search(r"^7\. method6( +2){6}", str(ranking), re.MULTILINE) and "the same scene" in page
 
 
