@@ -50,6 +50,7 @@ def describe_result(result: Result) -> list[Block]:
     return [
         Line(f"{result.name} on {title}{_headline(result)}", "heading"),
         *score_tables(result),
+        *people_tables(result.subsets),
         *describe_distortions(result),
         *(breakdown_table(field, groups, result.metric) for field, groups in result.by.items()),
         *filter(None, [published_table({result.name: result})]),
@@ -211,7 +212,6 @@ def score_tables(result: Result) -> list[Table]:
             notes.append(f"In no metric, for want of a truth: {counted(without_truth, 'item')}.")
         notes += [text for metric, text in EXPLAINED.items() if metric in metrics]
         tables[-1:] = [replace(tables[-1], notes=notes), _reach(result)]
-    tables += people_tables(result.subsets)
     if without_truth or not metrics:
         tables.append(_spread_table("Subset", result.subsets, title="What the model answered"))
     return [table for table in tables if table.rows]
