@@ -7,9 +7,8 @@ from typing import Any
 
 from asyncbench.config.options import TRUTH_OPTIONS, ScoreOptions
 from asyncbench.config.validation import as_flags
-from asyncbench.core.items import Scale
 from asyncbench.core.standings import Comparison, Ranking
-from asyncbench.tasks.truths import USUAL_SCALES
+from asyncbench.tasks.truths import likeliest_scale
 
 _FEWEST_A_GROUP = 10
 
@@ -25,22 +24,16 @@ def survey_command(subject: Comparison | Ranking, options: ScoreOptions) -> str 
         return None
     about = evidence.benchmark.subsets[unrated[0].subset]
     reading = TRUTH_OPTIONS if options.truths or not evidence.settings else set()
-    flags: dict[str, Any] = options.model_dump(include={*reading, "images", "lower_is_better"}, exclude_defaults=True)
+    flags: dict[str, Any] = options.model_dump(include={*reading, "images"}, exclude_defaults=True)
     if not evidence.settings:  # A table of predictions doesn't say what was asked.
         is_named = about.truth_column not in (None, "score") and "*" not in str(about.truth_column)
         flags = {"attribute": about.truth_column if is_named else "quality", **flags}
         flags["subset_column"] = options.subset_column
     if ratings := [item.truth for item in evidence.items if isinstance(item.truth, float)]:
-        flags["scale"] = [f"{end:g}" for end in about.truth_scale or _likeliest_scale(ratings)]
+        flags["scale"] = [f"{end:g}" for end in about.truth_scale or likeliest_scale(min(ratings), max(ratings))]
     if isinstance(subject, Ranking):
         flags["group_column"] = subject.columns
         if subject.more_ratings:
             flags["limit"] = max(_FEWEST_A_GROUP, math.ceil(subject.more_ratings / len(subject.groups)))
     flags |= {"subset": [] if unrated[0].part_of else getattr(options, "subset", []), "unrated": is_checked}
     return shlex.join(["asyncbench", "survey", evidence.source, *as_flags(flags), "--html", "survey.html"])
-
-
-def _likeliest_scale(ratings: list[float]) -> Scale:
-    low, high = min(ratings), max(ratings)
-    fitting = [scale for scale in (*USUAL_SCALES, (0, 100)) if scale[0] <= low and high <= scale[1]]
-    return min(fitting, key=lambda scale: (scale[1], -scale[0]), default=(math.floor(low), math.ceil(high)))

@@ -147,7 +147,7 @@ class TableOptions(Options):
 
 TRUTH_OPTIONS = frozenset(
     {"truths", "truth_column", "truth_scale", "rater_id_column", "consensus", "image_column", "winner_codes"}
-    | {"answers_from", "decimal", "sheet", "no_header"}
+    | {"lower_is_better", "answers_from", "decimal", "sheet", "no_header"}
 )
 """Those that say how to read the --truths tables."""
 

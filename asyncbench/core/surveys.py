@@ -26,7 +26,6 @@ class Questionnaire:
     """Empty where each card's own text is the question."""
     scale: Scale | None
     """None for choices between pairs."""
-    lower_is_better: bool
     image_root: Path
 
 

@@ -61,7 +61,6 @@ def questionnaire(dataset: Dataset, options: SurveyOptions) -> Questionnaire:
         practice=[card(item) for item in spare[:_PRACTICE_ITEMS]],
         attributes=attributes,
         scale=None if paired else _scale(items, dataset, options),
-        lower_is_better=any(subset.lower_is_better for subset in dataset.benchmark.subsets.values()),
         image_root=dataset.image_root,
     )
 

@@ -1,12 +1,13 @@
 """The tables that --truths names: reading each once, and finding the items that their rows are about."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import product
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from asyncbench.config.options import LoadOptions
 from asyncbench.core.errors import SetupError
@@ -24,12 +25,8 @@ _FORMULA_GUARD = re.compile(r"^'(?=\s*[=+\-@])")
 
 def read_rating_files(options: LoadOptions) -> tuple[list[Table], list[Notice]]:
     """Without the files that are copies of another, or that a rater saved before their last."""
-    files: list[Path] = []
-    for path in (Path(name).expanduser() for name in options.truths):
-        listed = [file for file in sorted(path.glob("[!.~]*")) if file.suffix.lower() in SUFFIXES]
-        if not (listed or path.is_file()):
-            raise SetupError(f"--truths {path} is neither a table nor a folder that holds one. Correct it.")
-        files += listed or [path]
+    named = [Path(name).expanduser() for name in options.truths]
+    files = [file for path in named for file in _tables_at(path, named)]
     tables: dict[object, Table] = {}
     opened = (open_table(file, options, "rater") for file in files)
     for table in sorted((replace(table, rows=list(table.rows)) for table in opened), key=_revision):
@@ -41,6 +38,18 @@ def read_rating_files(options: LoadOptions) -> tuple[list[Table], list[Notice]]:
     spare = sorted({str(file) for file in files} - {str(table.path) for table in kept})
     message = f"Left out, as another file holds the same rater's answers again or later: {', '.join(spare)}."
     return kept, [Notice(code="repeated_files", message=message)] if spare else []
+
+
+def _tables_at(path: Path, named: list[Path]) -> list[Path]:
+    """A subfolder beside the tables may hold latecomers, or raters who were set aside, so the user must say."""
+    found = sorted(file for file in path.rglob("[!.~]*") if file.suffix.lower() in SUFFIXES)
+    found = [file for file in found if "/." not in f"/{file.relative_to(path).as_posix()}"]
+    if not (found or path.is_file()):
+        raise SetupError(f"--truths {path} is neither a table nor a folder that holds one. Correct it.")
+    own = [file for file in found if file.parent == path]
+    if own and (unnamed := [file for file in found if not {file, file.parent} & set(named)]):
+        raise SetupError(f"{unnamed[0].parent} holds tables too. Name it with another --truths, or move it elsewhere.")
+    return own or found or [path]
 
 
 def rater_of_file(table: Table) -> str:
@@ -85,12 +94,12 @@ class ItemFinder:
         sent = Template(self._options.prompt or "", self._items[0].fields).columns
         telling = [*sent, "question", "prompt", self._options.subset_column]
         shared = [name for name in telling if name and name in table.columns and name in self._items[0].fields]
-        found = []
+        found, claims = [], dict[str, str]()
         for index, (row, refs) in enumerate(zip(table.rows, named, strict=True)):
             typed = [_FORMULA_GUARD.sub("", ref.name) for ref in refs]
             fits = [
                 (place, turned)
-                for names in self._fitting(typed, table.place(index, columns[0]))
+                for names in self._fitting(typed, table.place(index, columns[0]), claims)
                 for turned in ((False, True) if self._paired else (False,))
                 for place in self._places.get(names[::-1] if turned else names, ())
                 if all(cell_text(row[name]) == cell_text(self._items[place].fields[name]) for name in shared)
@@ -110,19 +119,24 @@ class ItemFinder:
         item = self._items[place]
         return first_key(item.part_of) if item.part_of else item.prompt
 
-    def _fitting(self, typed: list[str], place: str) -> list[tuple[str, ...]]:
+    def _fitting(self, typed: list[str], place: str, claims: dict[str, str]) -> list[tuple[str, ...]]:
+        """`claims` holds, for each image, the path from another machine that this table has used for it."""
         choices = []
         for name in (part for cell in typed for part in ([cell] if cell in self._names else cell.split(" + "))):
             end = "/" + _without_suffix(name).removeprefix("../" * name.count("../")).lstrip("/")
-            fits = [name] if name in self._names else self._by_file().get(end.rpartition("/")[2], [])
-            choices.append(fits := [fit for fit in fits if fit == name or self._is_end(name, end, fit)])
+            near = [name] if name in self._names else self._by_file().get(end.rpartition("/")[2], [])
+            if name.lower().endswith(IMAGE_SUFFIXES):
+                near = [fit for fit in near if Path(fit.lower()).suffix == Path(name.lower()).suffix]
+            fits = [fit for fit in near if fit == name or _without_suffix((self._root / fit).as_posix()).endswith(end)]
+            # Path.exists raises where a name is too long.
+            if not fits and PureWindowsPath(name).anchor and not os.path.exists(name):  # noqa: PTH110
+                fits = [fit for fit in near if end.endswith(f"/{_without_suffix(fit)}")]
+                if fits and (other := claims.setdefault(fits[0], name)).casefold() != name.casefold():
+                    raise SetupError(f"{place}: {name!r} and {other!r} both fit {fits[0]!r}. Keep one of them.")
             if len(fits) > 1:
                 raise SetupError(f"{place}: {quoted(name)} fits {fits[0]!r} and {fits[1]!r}. Write its whole path.")
+            choices.append(fits)
         return list(product(*choices))
-
-    def _is_end(self, name: str, end: str, of: str) -> bool:
-        other_suffix = name.lower().endswith(IMAGE_SUFFIXES) and Path(name.lower()).suffix != Path(of.lower()).suffix
-        return not other_suffix and _without_suffix((self._root / of).as_posix()).endswith(end)
 
     def _index_files(self) -> dict[str, list[str]]:
         by_file = defaultdict(list)

@@ -10,14 +10,8 @@ from typing import NamedTuple
 from asyncbench.config.options import LoadOptions
 from asyncbench.core.errors import SetupError
 from asyncbench.core.items import Benchmark, Item, Notice, PeoplesAnswers, Scale, Subset
-from asyncbench.datasets.rating_files import (
-    Fits,
-    ItemFinder,
-    rater_names,
-    rater_of_file,
-    read_rating_files,
-    survey_cells,
-)
+from asyncbench.datasets.pooling import Answers, Given, pool, require_one_scale, with_files_as_raters
+from asyncbench.datasets.rating_files import ItemFinder, rater_names, read_rating_files, survey_cells
 from asyncbench.scoring.caveats import listed
 from asyncbench.scoring.raters import numbered, rater_warnings
 from asyncbench.stats.raters import p910
@@ -28,8 +22,6 @@ from asyncbench.tasks.scales import stated_scale
 from asyncbench.tasks.truths import columns_fitting, rating_truths, truth_scale_of
 from asyncbench.tasks.winners import winner_column
 
-_Answers = dict[str | None, defaultdict[int, PeoplesAnswers]]
-"""By a rubric's attribute, or else under None; then by the item's place."""
 _CHOICE_COLUMNS = {"pair": "winner", "choice": "answer"}
 _SURVEY_COLUMNS = ("rater", "image", "item", "scale", "sitting", "revision")
 _OUTDATED = ("no_truth_column", "truth_scale_unknown", "synthetic_truths", "unmatched_truths", "repeated_files")
@@ -51,7 +43,7 @@ def has_ratings(benchmark: Benchmark, options: LoadOptions) -> bool:
 
 
 def with_ratings(items: list[Item], benchmark: Benchmark, root: Path, options: LoadOptions) -> Rated:
-    answers: _Answers = {attribute: defaultdict(list) for item in items for attribute in _attributes(item)}
+    answers: Answers = {attribute: defaultdict(list) for item in items for attribute in _attributes(item)}
     if options.truths:
         benchmark = _read_files(answers, items, benchmark, root, options)
     else:
@@ -65,8 +57,8 @@ def with_ratings(items: list[Item], benchmark: Benchmark, root: Path, options: L
     ]
     notices = [notice for notice in benchmark.notices if notice.code != "random_rater"]
     if lost := sum(was.truth is not None and now.truth is None for was, now in zip(items, joined, strict=True)):
-        message = f"--truths takes the place of the items' own truths, which leaves {lost:,} without one. "
-        notices.append(Notice(code="truths_replaced", message=message + "To keep those, name their table too."))
+        message = f"--truths takes the place of the items' own truths, which leaves {lost:,} without one."
+        notices.append(Notice(code="truths_replaced", message=message))
     notices += rater_warnings([list(own.values()) for own in answers.values()])
     by_key = {items[place].key: own for each in answers.values() for place, own in each.items()}
     return Rated(joined, replace(benchmark, notices=tuple(dict.fromkeys(notices))), by_key)
@@ -99,7 +91,7 @@ def _truths(answers: dict[int, PeoplesAnswers], task: str, options: LoadOptions)
     return truths
 
 
-def _read_own_rows(answers: _Answers, items: list[Item], benchmark: Benchmark, options: LoadOptions) -> None:
+def _read_own_rows(answers: Answers, items: list[Item], benchmark: Benchmark, options: LoadOptions) -> None:
     for attribute, found in answers.items():
         column = benchmark.subsets[attribute or items[0].subset].truth_column
         if column is None or items[0].task in _CHOICE_COLUMNS:
@@ -111,30 +103,33 @@ def _read_own_rows(answers: _Answers, items: list[Item], benchmark: Benchmark, o
             _header(benchmark), rows=[row for _, row in rows], row_numbers=range(len(rows)), semicolons=True
         )
         _require_raters([table], options)
-        for index, rater, answer in _answers_in(table, column, "", [items[place] for place, _ in rows], (), options):
-            found[rows[index][0]].append((rater, answer))
+        read = _answers_in(table, column, [items[place] for place, _ in rows], (), options)
+        pool(answers, {table.path: [Given(attribute, rows[index][0], rater, answer) for index, rater, answer in read]})
+        if not options.truth_scale:
+            require_one_scale(found)
 
 
 def _read_files(
-    answers: _Answers, items: list[Item], benchmark: Benchmark, root: Path, options: LoadOptions
+    answers: Answers, items: list[Item], benchmark: Benchmark, root: Path, options: LoadOptions
 ) -> Benchmark:
     """Fills `answers`, and returns the benchmark as these truths leave it."""
     tables, notices = read_rating_files(options)
     _require_raters(tables, options)
-    options = options.model_copy(update={"truth_scale": options.truth_scale or _surveys_scale(tables)})
-    finder, strays = ItemFinder(items, root, options), list[str]()
+    surveyed, is_all_surveys = _surveys_scale(tables), all(survey_cells(table, "sitting") for table in tables)
+    is_scale_known = options.truth_scale or is_all_surveys
+    falling = _direction(benchmark, items[0], options, is_all_surveys=is_all_surveys)
+    options = options.model_copy(update={"truth_scale": options.truth_scale or surveyed, "lower_is_better": falling})
+    finder, strays, files = ItemFinder(items, root, options), list[str](), []
     columns = _answer_columns(tables, list(answers), items[0], benchmark, options)
     for table, named in zip(tables, columns, strict=True):
-        fits, sides = finder.items_of(table), finder.image_columns(table)
-        strays += compress(table.texts(sides[0]), (not own for own in fits))
-        matched, fits = _rows_that_fit(table, fits)
-        about, person = [items[own[0][0]] for own in fits], rater_of_file(table) if tables[1:] else ""
-        for attribute, column in named.items():
-            for index, rater, answer in _answers_in(matched, column, person, about, sides, options):
-                for place, turned in fits[index]:
-                    if attribute in _attributes(items[place]):
-                        given = {"A": "B", "B": "A"}.get(str(answer), answer) if turned else answer
-                        answers[attribute][place].append((rater, given))
+        given, unmatched = _read_file(table, named, items, finder, options)
+        if falling and surveyed and survey_cells(table, "scale"):  # In a survey, higher is always better.
+            given = [each._replace(answer=sum(surveyed) - float(each.answer)) for each in given]
+        files.append((table, given))
+        strays += unmatched
+    pool(answers, with_files_as_raters(files, benchmark))
+    for own in () if is_scale_known else answers.values():
+        require_one_scale(own)
     examples, rows = listed(map(quoted, dict.fromkeys(strays)), 3), sum(len(table.rows) for table in tables)
     if len(strays) == rows:
         raise SetupError(f"No row of --truths matches an item. They name {examples}; an item is {items[0].image!r}.")
@@ -148,24 +143,52 @@ def _read_files(
     return replace(benchmark, subsets=benchmark.subsets | subsets, published=(), notices=(*kept, *notices, *doubts))
 
 
+def _read_file(
+    table: Table, columns: dict[str | None, str], items: list[Item], finder: ItemFinder, options: LoadOptions
+) -> tuple[list[Given], list[str]]:
+    """Its answers, and the images of its rows that match no item."""
+    fits, sides = finder.items_of(table), finder.image_columns(table)
+    unmatched = list(compress(table.texts(sides[0]), (not own for own in fits)))
+    table = replace(table, rows=list(compress(table.rows, fits)), row_numbers=list(compress(table.row_numbers, fits)))
+    fits = list(filter(None, fits))
+    given = [
+        Given(attribute, place, rater, {"A": "B", "B": "A"}.get(str(answer), answer) if turned else answer)
+        for attribute, column in columns.items()
+        for index, rater, answer in _answers_in(table, column, [items[own[0][0]] for own in fits], sides, options)
+        for place, turned in fits[index]
+        if attribute in _attributes(items[place])
+    ]
+    return given, unmatched
+
+
+def _direction(benchmark: Benchmark, first: Item, options: LoadOptions, *, is_all_surveys: bool) -> bool | None:
+    """Whether a lower of these truths is the better. The items' own truths say nothing of that."""
+    if first.task in _CHOICE_COLUMNS:
+        return None
+    if is_all_surveys:
+        return bool(options.lower_is_better)
+    if options.lower_is_better is None and any(subset.lower_is_better for subset in benchmark.subsets.values()):
+        raise SetupError(
+            "The items' own truths fall as the quality rises. If those of --truths do too, give --lower-is-better. "
+            "If they rise, give --lower-is-better=false."
+        )
+    return options.lower_is_better
+
+
 def _subsets(
-    answers: _Answers, items: list[Item], benchmark: Benchmark, columns: dict[str | None, str], options: LoadOptions
+    answers: Answers, items: list[Item], benchmark: Benchmark, columns: dict[str | None, str], options: LoadOptions
 ) -> tuple[dict[str, Subset], list[Notice]]:
-    """With the scale and the column of their new truths."""
+    """With the scale, the direction and the column of their new truths."""
     subsets, notices = {}, []
     scales = {(attribute or item.subset, attribute): item.scale for item in items for attribute in _attributes(item)}
     for (name, attribute), scale in scales.items():
         scores = [score for own in answers[attribute].values() for _, score in own if isinstance(score, float)]
         truth_scale, doubts = truth_scale_of(scores, scale, options)
         subset = replace(benchmark.subsets[name], truth_scale=truth_scale, truth_column=columns.get(attribute))
+        subset = replace(subset, lower_is_better=options.lower_is_better)
         subsets[name] = replace(subset, nominal_scale=None, drawn=False, bands=subset.bands if truth_scale else ())
         notices += doubts
     return subsets, notices
-
-
-def _rows_that_fit(table: Table, fits: Fits) -> tuple[Table, Fits]:
-    rows, numbers = list(compress(table.rows, fits)), list(compress(table.row_numbers, fits))
-    return replace(table, rows=rows, row_numbers=numbers), list(filter(None, fits))
 
 
 def _require_raters(tables: list[Table], options: LoadOptions) -> None:
@@ -209,12 +232,12 @@ def _answer_columns(
 
 
 def _answers_in(
-    table: Table, name: str, person: str, items: list[Item], sides: Sequence[str], options: LoadOptions
+    table: Table, name: str, items: list[Item], sides: Sequence[str], options: LoadOptions
 ) -> Iterator[tuple[int, str, float | str]]:
-    """Each answer, with its row's index and its rater: the row's, else its column's in a pattern, else `person`."""
+    """Each answer, with its row's index and its rater: its column's in a pattern, else the row's, if any."""
     is_pattern, rater_column = not table.find(name), table.find(options.rater_id_column or "rater")
     for column in columns_fitting(table, name) if items else ():
-        raters = [column if is_pattern else person] * len(items)
+        raters = [column if is_pattern else ""] * len(items)
         if rater_column and not is_pattern:
             raters = rater_names(table, rater_column)
         given: Sequence[float | str | None]

@@ -125,8 +125,9 @@ def table_of(*evidences: Evidence, calibrate: bool = False, parser: Parser = "ro
 
 
 def _peoples_columns(evidence: Evidence) -> dict[str, _Read]:
-    def raters(outcome: Outcome) -> int:
-        return len({rater for rater, _ in evidence.ratings.get(outcome.item.key, ())})
+    def raters(outcome: Outcome) -> int | None:
+        names = {rater for rater, _ in evidence.ratings.get(outcome.item.key, ())}
+        return None if "" in names else len(names)
 
     columns: dict[str, _Read] = {"consensus": lambda outcome: outcome.item.truth} if evidence.ratings else {}
     return (

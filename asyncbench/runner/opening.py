@@ -13,6 +13,7 @@ from asyncbench.core.columns import hashes_of
 from asyncbench.core.errors import SetupError
 from asyncbench.core.item_columns import Dataset, Items
 from asyncbench.datasets.rated_evidence import with_peoples_ratings
+from asyncbench.datasets.ratings import has_ratings
 from asyncbench.images.store import ImageStore
 from asyncbench.runner.command import Command, spec_of
 from asyncbench.runner.identity import CHOSEN_BY_US, has_same_data, how_to_add_truths, with_settings_of
@@ -165,7 +166,7 @@ def _check_options(command: Command, run: Run) -> None:
         breakdown_fields(run.manifest.benchmark, run.items, options.by)
     if options.sd_column or options.raters_column:
         with_yardsticks(run.evidence(), options)
-    if options.rater_id_column or options.consensus == "p910" or (options.truths and options.shots):
+    if has_ratings(run.manifest.benchmark, options) and (options.shots or not options.truths):
         with_peoples_ratings(run.evidence(), options)
 
 

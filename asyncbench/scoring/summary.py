@@ -119,7 +119,8 @@ def summarise(evidence: Evidence, *, by: Sequence[str] = (), parser: Parser = "r
 
 def human_in(evidence: Evidence, subset: str, parser: Parser) -> Human | None:
     outcomes = outcomes_of(evidence, parser=parser) if evidence.ratings else ()
-    rated = [each for each in outcomes if each.item.subset == subset and each.item.key in evidence.ratings]
+    by_raters = {key for key, own in evidence.ratings.items() if any(rater for rater, _ in own)}
+    rated = [each for each in outcomes if each.item.subset == subset and each.item.key in by_raters]
     predictions = evidence.benchmark.subsets[subset].sign * column([each.prediction for each in rated])
     if raters := panel([evidence.ratings[each.item.key] for each in rated], predictions):
         return raters

@@ -1,5 +1,7 @@
 """Finding and reading a table's column of truths, with their scale and direction."""
 
+import math
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -10,9 +12,10 @@ from asyncbench.core.errors import SetupError
 from asyncbench.core.evidence import Evidence
 from asyncbench.core.item_columns import Items
 from asyncbench.core.items import Benchmark, Item, Notice, Scale, Subset, scale_text
-from asyncbench.tables import Table, number_column
+from asyncbench.tables import Table, number_column, quoted
 
 USUAL_SCALES = [(0, 1), *((low, high) for low in (0, 1) for high in (5, 7, 9, 10))]
+_SUMMARY = re.compile(r"(?i)\b(?:mean|average|avg|median|consensus|d?mos|sd|std|stdev|var|variance|count|sum|total)\b")
 
 
 def truth_column(table: Table, options: TableOptions, usual: str, attribute: str | None = None) -> str | None:
@@ -39,8 +42,20 @@ def columns_fitting(table: Table, name: str) -> list[str]:
     """The column of this name, or else each that fits it as a pattern, such as `user*`."""
     if column := table.find(name):
         return [column]
-    fitting = (column for column in table.columns if fnmatchcase(column.casefold(), name.casefold()))
-    return [table.require(column, "") for column in fitting if column.casefold() not in ("image", "prediction")]
+    fitting = [column for column in table.columns if fnmatchcase(column.casefold(), name.casefold())]
+    fitting = [table.require(column, "") for column in fitting if column.casefold() not in ("image", "prediction")]
+    unnumbered = [column for column in fitting if not re.search(r"\d", column)]
+    summaries = [column for column in fitting if _is_summary(column) and not _is_summary(name)]
+    if odd := summaries or (unnumbered if 2 * len(unnumbered) < len(fitting) else []):
+        raise SetupError(
+            f"--truth-column {quoted(name)} fits {quoted(odd[0])}, which seems not to be a rater. "
+            "Narrow the pattern, as in 'r[0-9]*', or rename that column."
+        )
+    return fitting
+
+
+def _is_summary(column: str) -> bool:
+    return bool(_SUMMARY.search(column.replace("_", " ")))
 
 
 def rating_truths(table: Table, column: str | None, options: TableOptions) -> list[float | None]:
@@ -80,6 +95,11 @@ def truth_scale_of(
         "Correlations don't mind; for MAE and MSE, give --truth-scale LOW HIGH."
     )
     return None, [Notice(code="truth_scale_unknown", message=message)]
+
+
+def likeliest_scale(low: float, high: float) -> Scale:
+    fitting = [scale for scale in (*USUAL_SCALES, (0, 100)) if _holds(scale, (low, high))]
+    return min(fitting, key=lambda scale: (scale[1], -scale[0]), default=(math.floor(low), math.ceil(high)))
 
 
 def _holds(outer: Scale, inner: Scale) -> bool:
