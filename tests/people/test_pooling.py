@@ -105,7 +105,7 @@ def test_files_of_one_name_in_two_folders_are_two_raters_and_no_subfolder_is_pas
 def test_ratings_off_the_others_scale_are_refused_until_the_scale_is_stated(score, usual, odd, cause):
     files = *save("ann.csv", usual), *save("bob.csv", usual), *save("eve.csv", odd)
     assert_refused(score(*files), cause, "--truth-scale")
-    assert len(raters_in(score(*files, "--truth-scale", -99, 100))) == 3
+    assert len(raters_in(score(*files, "--scale", 1, 5, "--truth-scale", -99, 100))) == 3
 
 
 @pytest.mark.parametrize("harsh", [[1] * 20, [1, *range(12, 31)]])
