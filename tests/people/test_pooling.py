@@ -39,7 +39,7 @@ def test_other_truths_dont_take_the_direction_of_a_runs_own(cli, server, photos,
     Path("dmos.toml").write_text(text, encoding="utf-8")
     cli("run", *source, "--provider", "openai", "--base-url", server.url(), "--out", "run")
     cli("survey", "run", "--html", "rate.html", "--limit", 2)
-    assert "1, the lowest that you can imagine" in " ".join(Path("rate.html").read_text(encoding="utf-8").split())
+    assert "from 0, the lowest that you can imagine" in " ".join(Path("rate.html").read_text(encoding="utf-8").split())
 
     def srcc(*flags):
         return cli("score", "run", *flags, "--json").json["overall"]["srcc"]["value"]
