@@ -245,7 +245,7 @@ def _compared_on_each(
     """`groups` has each benchmark's evidences by its name, which is empty where there is only one."""
     from asyncbench.studies.main_table import main_table
 
-    if len(groups) > 1 and options.lower_is_better is not None:
+    if len(groups) > 1 and options.lower_is_better is not None and not options.truths:
         raise SetupError(
             f"--lower-is-better would turn all of {', '.join(groups)}. Give it to `run` for the one that needs it, or "
             "set lower_is_better in that benchmark's file, or under its [[benchmarks]]. Nothing is bought again."

@@ -117,7 +117,7 @@ def check_truth_flags(items: Sequence[Item], subsets: Iterable[Subset], options:
 
 def with_direction(evidences: Sequence[Evidence], options: TableOptions) -> list[Evidence]:
     """Models that share their truths share those truths' direction: the flag's, or else one that a run was given."""
-    settled = [each.benchmark.name for each in evidences if _gives_direction(each.benchmark)]
+    settled = [each.benchmark.name for each in evidences if _gives_direction(each.benchmark) and not each.ratings]
     if options.lower_is_better is not None and settled:
         raise SetupError(
             f"--lower-is-better can't be used with {min(settled)}, whose file sets the direction by lower_is_better."
