@@ -33,7 +33,7 @@ def with_files_as_raters(files: list[tuple[Table, list[Given]]], benchmark: Benc
     named = {table.path: own for table, own in files if any(each.rater for each in own)}
     fractional = [table.path for table, own in files if any(_is_fractional(each.answer) for each in own)]
     tables_about = Counter(item for _, own in files for item in {(each.attribute, each.place) for each in own})
-    folder = os.path.commonpath([table.path.absolute().parent for table, _ in files] or [""])
+    folder = os.path.commonpath([table.path.absolute().parent for table, _ in files] or [Path()])
     found = {}
     for table, own in files:
         is_source_or_export = (table.path.stem, table.columns) == (benchmark.title, benchmark.columns)
