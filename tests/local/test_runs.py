@@ -18,7 +18,7 @@ from tests.local.asking import LOOPBACK, count_calls
 from tests.local.tiny import REAL_MODEL, picture
 
 END = "<end_of_utterance>"
-RUBRIC = {"attribute": ["beauty", "calm"], "scale": (1, 7)}
+RUBRIC = {"attribute": ["beauty", "calm"], "scale": (1, 7), "truth_scale": (1, 7)}
 PAIR = {"attribute": "beauty", "pair": ("image", "other")}
 BY_TEXT = {"rating": "text"}
 # The options, the requests for each row, a pattern of a whole request, and the answers that tuning teaches.
