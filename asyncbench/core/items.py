@@ -87,7 +87,7 @@ class Subset:
     rows: int | None = None
     """How many a named benchmark has, before any are left out."""
     levels: tuple[str, ...] = ()
-    """Set where each cluster is one photograph at these strengths of a distortion. A truth is a place among them."""
+    """Set where each cluster is one photograph at these strengths of a distortion. The field `level` says which."""
 
     @property
     def sign(self) -> int:

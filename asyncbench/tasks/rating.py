@@ -102,7 +102,7 @@ class Rating(Task):
     def measure(self, table: ItemScores, outcomes: list[Outcome], *, repeats: int) -> None:
         if table.subset.levels:
             table.columns["prediction"] = column([outcome.prediction for outcome in outcomes])
-            table.columns["level"] = column([outcome.item.truth for outcome in outcomes])
+            table.columns["level"] = column([outcome.item.fields["level"] for outcome in outcomes])
         else:
             _add_agreement(table, outcomes)
         if repeats > 1:

@@ -55,7 +55,9 @@ def test_versions_are_compared_within_each_photograph(run, cli, server):
     rows = [row for row in read_table("rows.csv") if (row["distortion"], row["level"]) == ("blur", "2")]
     level = result["distortions"]["blur"]["levels"][2]
     assert (len(rows), level["mean"]) == (8, pytest.approx(np.mean([float(row["prediction"]) for row in rows])))
-    assert "blur: the judge first notices level 1 of 4" in cli("score", "run", "--html", "report.html").out
+    files = "--html", "report.html", "--latex", "table.tex", "--methods", "methods.txt", "--csv", "scores.csv"
+    assert "blur: the judge first notices level 1 of 4" in cli("score", "run", *files).out
+    assert "Order accuracy" in Path("table.tex").read_text(encoding="utf-8")
 
 
 def test_a_tie_counts_half_and_the_first_level_noticed_is_found(home):

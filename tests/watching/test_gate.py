@@ -11,8 +11,8 @@ from PIL import Image
 import asyncbench
 from perf import gate as simulation
 from tests.asking.common import level
-from tests.harness import arguments, read_table, write_table
-from tests.server import Said, error
+from tests.harness import arguments, read_table, write_photos, write_table
+from tests.server import Said, error, noise
 
 
 @pytest.fixture
@@ -100,6 +100,19 @@ def test_the_gate_knows_which_way_is_worse_and_needs_truths(cli):
         assert [cli(*command, "--fail-if-worse", name).code for name in ("good", "poor")] == [0, 4]
     write_table(Path("rated.csv"), [row | {"score": ""} for row in rows])
     assert cli(*models, "--fail-if-worse", "good").code == 3
+
+
+def test_over_several_benchmarks_a_drop_on_one_fails_the_gate(cli, server, photos):
+    write_photos(Path("more"), 60, size=(32, 32), suffix="png", name="more.csv")
+    for table in ("photos.csv", "more/more.csv"):
+        for model in ("old", "new"):
+            scatter = 30 * (model == "new" and "more" in table)
+            server.answer = lambda asked, by=scatter: f"{30 + 0.3 * level(asked.image) + by * noise(asked):.1f}"
+            cli("run", *arguments(table, server, "--model", model, out=f"runs/{model}-{Path(table).stem}"))
+    runs = sorted(Path("runs").iterdir())
+    failed = cli("compare", *runs, "--fail-if-worse", "new", "--json")
+    assert (failed.code, failed.json["gate"]["verdict"].split(":")[0]) == (4, "more")
+    assert cli("compare", *runs, "--fail-if-worse", "old").code == 0
 
 
 def test_the_drop_that_the_gate_says_it_can_show_is_shown():
