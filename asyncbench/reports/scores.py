@@ -32,6 +32,8 @@ _GUESSES = {"accuracy": 1, "accuracy_both_orders": 2}
 _PARTIAL = "Partial: a mean over fewer sets than the benchmark has, not to be set beside a published one."
 EXPLAINED = {
     "srcc": "SRCC is the rank correlation with the truth: 1 is the same order, and 0 is no relation.",
+    "order_accuracy": "Order accuracy: the share of pairs of one photograph's versions that are rated in the right "
+    "order. Chance is 0.5. The truth is the level of distortion, where 0 is the original.",
     "consistency": "Accuracy counts each order of a pair. Consistency: the same image won in both orders.",
     "accuracy_all_rotations": "Accuracy counts only the first rotation, which has the options in the data's order.",
 }

@@ -27,7 +27,9 @@ def describe_drift(comparison: Comparison) -> list[Block]:
     served = {name: ", ".join(models) for each in shown for name, models in each.served.items() if models}
     return [
         *(Line(each.verdict, "verdict") for each in shown if each.verdict),
-        Table(header=header, rows=list(map(_drift_row, shown)), notes=notes),
+        Table(
+            title="How the runs agree with each other", header=header, rows=list(map(_drift_row, shown)), notes=notes
+        ),
         *(Line(f"{name} was answered by {models}.", "note") for name, models in served.items()),
     ]
 
