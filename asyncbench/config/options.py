@@ -385,7 +385,7 @@ class StudyOptions(ReportOptions):
 
 class ExportOptions(SourceOptions):
     to: Path
-    """The file to write: .csv, .xlsx, .jsonl or .parquet."""
+    """The file to write: .csv, .xlsx, .jsonl or .parquet. With --keep, .html shows the cut."""
     calibrate: bool = False
     """Add each prediction mapped to the human scale. With several models, that is their blend."""
     keep: Annotated[str | int, AfterValidator(_share_or_count)] | None = None

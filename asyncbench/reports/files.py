@@ -72,10 +72,8 @@ def write_main_table(table: MainTable, options: ReportOptions, *, parser: Parser
 
     @cache
     def report(name: str) -> Report:
-        evidences = table.benchmarks[name]._evidences
-        return _report(
-            evidences, [summarise(each, parser=parser) for each in evidences], table.benchmarks[name], parser
-        )
+        own = table.benchmarks[name]
+        return _report(own._evidences, [summarise(each, parser=parser) for each in own._evidences], own, parser)
 
     heading, *blocks = describe_main_table(table)
     if options.csv:
