@@ -35,7 +35,7 @@ def describe_comparison(comparison: Comparison, *, most_pairs: int = 15) -> list
     ]
     if comparison.agreement and all(model.value is None for model in comparison.models):
         heading, prices = Line(f"{models} on {comparison.title}", "heading"), price_table(comparison)
-        return [heading, *watched, *verdict_lines(comparison), *filter(None, [prices]), *ending]
+        return [heading, *watched, *verdict_lines(comparison), *_basis(comparison), *filter(None, [prices]), *ending]
     return [
         Line(f"{models} on {comparison.title}, by {metric_name(comparison.metric)}", "heading"),
         *watched,
