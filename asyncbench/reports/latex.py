@@ -14,7 +14,7 @@ from asyncbench.reports.blocks import Table
 from asyncbench.reports.entries import Entry, Report
 from asyncbench.reports.formatting import credit, metric_name, number, one_line, percent
 from asyncbench.reports.published import published_table
-from asyncbench.reports.ranking import groups_table
+from asyncbench.reports.ranking import groups_table, ranking_title
 from asyncbench.reports.scores import overall_scores, parts, scale_notes
 from asyncbench.scoring.metrics import LOWER_IS_BETTER, POOLED
 
@@ -77,8 +77,7 @@ class _Column:
 
 def to_latex(report: Report) -> str:
     if ranking := report.ranking:
-        caption = f"Ranking of {' and '.join(ranking.columns)}, judged by {ranking.name}."
-        return _plain_table(groups_table(ranking), caption, ranking.versions)
+        return _plain_table(groups_table(ranking), f"{ranking_title(ranking)}.", ranking.versions)
     entries, metric = report.entries, report.metric
     title = entries[0].evidence.benchmark.title
     sections = [(title, _subset_columns(entries))]

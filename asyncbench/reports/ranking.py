@@ -19,11 +19,15 @@ _LEGENDS = {
 _MOST_IN_A_MATRIX = 12
 
 
-def describe_ranking(ranking: Ranking, *, most_pairs: int = 15) -> list[Block]:
+def ranking_title(ranking: Ranking) -> str:
     column = "" if ranking.measure == "strength" else f" ({', '.join(ranking.columns)})"
     judge = "the column " * any(not each.settings for each in ranking._evidences) + ranking.name
+    return f"{counted(len(ranking.groups), 'group')} in {ranking.title}{column}, judged by {judge}"
+
+
+def describe_ranking(ranking: Ranking, *, most_pairs: int = 15) -> list[Block]:
     return [
-        Line(f"{counted(len(ranking.groups), 'group')} in {ranking.title}{column}, judged by {judge}", "heading"),
+        Line(ranking_title(ranking), "heading"),
         *gate_lines(ranking.gate),
         *verdict_lines(ranking),
         *_facts(ranking),
