@@ -24,9 +24,9 @@ def with_peoples_ratings(evidence: Evidence, flags: TableOptions | None = None) 
     try:
         rated = with_ratings(list(evidence.items), evidence.benchmark, evidence.image_root or Path(), options)
     except SetupError as error:
-        if given or not stored.get("truths"):
+        if given or not (stored.get("truths") or evidence.requests):  # What was paid for must always open.
             raise
-        message = f"The run's own copy of the truths is used, since its --truths can't be read as they were: {error}"
+        message = f"The run's own copy of the truths is used, since its raters' scores can't be read: {error}"
         return replace(evidence, notices=(*evidence.notices, Notice(code="stored_truths", message=message)))
     joined = replace(evidence, items=rated.items, benchmark=rated.benchmark, ratings=rated.answers)
     joined = replace(joined, options=evidence.options | options.model_dump(mode="json", include=set(TRUTH_OPTIONS)))

@@ -297,3 +297,12 @@ def test_a_column_calibrated_to_truths_where_lower_is_better_agrees_with_them(cl
     again = cli("score", "out.csv", "--prediction-column", "calibrated", "--lower-is-better", *scale, "--json")
     assert srcc(again) > 0.9
     assert not scale or again.json["overall"]["mae"]["value"] < 10
+
+
+def test_a_bought_run_opens_though_its_raters_scores_are_now_in_doubt(cli, server, home):
+    rows = read_table(write_photos(home, 30))
+    rated = [row | {"rater": name, "score": 1 + round(float(row["score"]) / 11)} for name in "abc" for row in rows]
+    cli("run", *arguments(write_table(home / "raters.csv", rated), server))
+    write_table(home / "raters.csv", [rated[0] | {"score": -99}, *rated[1:]])
+    opened = cli("score", "run", "--json")
+    assert (opened.code, "-99" in opened.warnings["stored_truths"]) == (0, True)
