@@ -9,7 +9,7 @@ import numpy as np
 from asyncbench.config.options import Parser
 from asyncbench.core.evidence import Evidence, Outcome
 from asyncbench.core.item_columns import Items
-from asyncbench.core.items import Notice, Scale
+from asyncbench.core.items import Notice, Scale, Subset
 from asyncbench.core.messages import PERMANENT
 from asyncbench.core.progress import tracked
 from asyncbench.core.results import Counts, Estimate, Human, Result, Scores, Spread, Versions
@@ -121,7 +121,7 @@ def human_in(evidence: Evidence, subset: str, parser: Parser) -> Human | None:
     outcomes = outcomes_of(evidence, parser=parser) if evidence.ratings else ()
     by_raters = {key for key, own in evidence.ratings.items() if any(rater for rater, _ in own)}
     rated = [each for each in outcomes if each.item.subset == subset and each.item.key in by_raters]
-    predictions = evidence.benchmark.subsets[subset].sign * column([each.prediction for each in rated])
+    predictions = evidence.benchmark.subsets.get(subset, Subset()).sign * column([each.prediction for each in rated])
     if raters := panel([evidence.ratings[each.item.key] for each in rated], predictions):
         return raters
     found = evidence.human.get(subset)

@@ -101,7 +101,7 @@ def test_questions_are_broken_down_by_category_and_a_derived_template(tmp_path):
     assert [item.subset for item in dataset.items] == ["IAA"] * 4 + ["ISTA"] * 4
     assert dataset.benchmark.breakdowns == ("category", "template")
     assert all(tuple(item.fields) == dataset.benchmark.columns for item in dataset.items)
-    assert set(notices(dataset)) == {"missing_sets", "derived_templates"}
+    assert set(notices(dataset)) == {"missing_sets", "derived_templates", "different_rows"}
     assert len(set(keys(dataset))) == 8
     assert {item.cluster for item in dataset.items} == {"benchmark/VQA/images/1.jpg"}
 
@@ -110,7 +110,7 @@ def test_a_template_in_the_files_is_used_as_it_is(tmp_path):
     write_questions(tmp_path, "IQA", question_type="How")
     dataset = load("unipercept-vqa", data=tmp_path, subset="IQA")
     assert dataset.benchmark.breakdowns == ("question_type",)
-    assert set(notices(dataset)) == {"no_categories"}
+    assert set(notices(dataset)) == {"no_categories", "different_rows"}
 
 
 def test_the_real_rating_files_load(reference_data, tmp_path):
