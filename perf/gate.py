@@ -69,9 +69,9 @@ def measure(design: Design, trials: int, seed: int = 0) -> tuple[float, float, f
     """The share of false alarms, the share of the drops that were caught, and the median of those drops."""
     random = np.random.default_rng(seed)
     unchanged = [design(random, 0) for _ in range(trials)]
-    drops = [gate.detectable_drop for gate in unchanged]
+    drops = [gate.detectable_drop for gate in unchanged if gate.detectable_drop is not None]
     caught = [design(random, drop).status == "failed" for drop in drops]
-    return np.mean([gate.status != "passed" for gate in unchanged]), np.mean(caught), np.median(drops)
+    return np.mean([gate.status == "failed" for gate in unchanged]), np.mean(caught), np.median(drops)
 
 
 def main(trials: int = 300, seed: int = 0) -> None:

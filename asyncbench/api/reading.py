@@ -128,10 +128,13 @@ def rank(source: Source | Sequence[Source], *more: Source, **options: Unpack[Ran
         runs = [
             checkpoints.paired_by_prompt(run, checked.cluster_column, is_one_group=columns == ["run"]) for run in runs
         ]
+    elif len(columns) == 1:
+        runs = [checkpoints.paired_by_column(runs[0], columns[0])]
     judge = checkpoints.side_by_side(runs) if runs[1:] else runs[0]
     judge = narrowed(with_yardsticks(judge, checked), checked.subset)
     ranked = ranking.rank(judge, columns, by=checked.by, parser=checked.parser)
     ranked = ranked.model_copy(update={"cluster_column": checked.cluster_column or judge.options.get("cluster_column")})
+    ranked = _warning(ranked, _overwritten(runs) if checked.fail_if_worse else [])
     return _reported(holding(ranked, [judge]), checked)
 
 
@@ -151,10 +154,9 @@ def status(run: RunLike | None = None, **options: Unpack[StatusKeywords]) -> Res
     path = RUNS if run is None else folder_of(run)
     if StudyFolder(path).exists() and not is_dated:
         return compare(path)
-    folders = [
-        *runs_in(path),
-        *(part for study in sorted(path.glob("*/study.json")) for part in runs_in(study.parent)),
-    ]
+    homes = path, path / RUNS
+    studies = (study.parent for home in homes for study in sorted(home.glob("*/study.json")))
+    folders = [folder for parent in dict.fromkeys((*homes, *studies)) for folder in runs_in(parent)]
     if is_dated and RunFolder(path).exists():
         folders = [RunFolder(path)]
     elif run is not None and (RunFolder(path).exists() or not folders):
@@ -190,6 +192,25 @@ def export(run: Source | Sequence[Source], to: str | Path, **options: Unpack[Exp
         evidences = with_tables_aligned([each.in_memory() for each in evidences])
         require_same_data(evidences)
     return write(*evidences, **checked.model_dump(exclude_unset=True))
+
+
+def _overwritten(runs: Sequence[Evidence]) -> list[Notice]:
+    """Checkpoints may take turns in one folder, so it is enough that one of its runs saw the present images."""
+    from asyncbench.images.store import ImageStore
+    from asyncbench.runner.image_changes import is_outdated
+
+    outdated, current = {}, set()
+    for run in runs:
+        if run.image_root and (folder := RunFolder(Path(run.source))).exists():
+            if is_outdated(Run.read(folder), ImageStore(run.image_root)):
+                outdated[run.source] = run.origin
+            else:
+                current.add(run.origin)
+    return [
+        Notice(code="images_overwritten", message=f"Some images have changed since {source} judged them. Resume it.")
+        for source, origin in outdated.items()
+        if origin not in current
+    ]
 
 
 def _one_run(run: RunLike) -> Evidence:

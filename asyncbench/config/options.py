@@ -358,7 +358,7 @@ class CompareOptions(GateOptions):
     metric: str | None = None
     """What ranks the models (default: the benchmark's own)."""
     tolerance: float | None = Field(default=None, ge=0)
-    """How far below the best still counts as good enough (default: 0.01)."""
+    """How far below the best still counts as good enough (default: 0.01 for compare, 0 for rank)."""
     subset: Names = []
     """Compare on this subset or domain only. Repeatable."""
 

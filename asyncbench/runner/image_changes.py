@@ -49,6 +49,13 @@ def mark_changed_images(run: Run, images: ImageStore) -> None:
     run.replace_items(marked)
 
 
+def is_outdated(run: Run, images: ImageStore) -> bool:
+    """Whether a finished run would have to ask again about the images as they are now."""
+    was_complete = run.is_complete
+    mark_changed_images(run, images)
+    return was_complete and not run.is_complete
+
+
 def check_images_are_there(run: Run, items: Items) -> None:
     images = ImageStore(run.manifest.image_root)
     if missing := next((ref for item in items for ref in item.images if images.stamp(ref) is None), None):

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from asyncbench.core.results import Estimate
-from asyncbench.scoring.orders import ORDER, order_accuracy
+from asyncbench.scoring.orders import ORDER, order_accuracy, with_unseen_photographs
 from asyncbench.stats import correlation
 from asyncbench.stats.jackknife import ALPHA, Clusters, Floats, Kind, Statistic, average, dyadic_mean, interval, mean
 from asyncbench.tasks.item_scores import ItemScores
@@ -164,11 +164,16 @@ def mean_measurement(parts: list[Measurement]) -> Measurement:
     return Measurement(statistic, (fmean(lowest), fmean(highest)))
 
 
+def interval_of(statistic: Statistic, metric: str, alpha: float) -> tuple[float, float] | None:
+    bounds = interval(statistic, kind_of(metric), alpha=alpha)
+    return with_unseen_photographs(statistic, bounds, alpha) if bounds and metric == ORDER else bounds
+
+
 def estimate(measurement: Measurement | None, metric: str, *, alpha: float = ALPHA) -> Estimate:
     if measurement is None:
         return Estimate()
     statistic = measurement.statistic
-    low, high = interval(statistic, kind_of(metric), alpha=alpha) or (None, None)
+    low, high = interval_of(statistic, metric, alpha) or (None, None)
     worst, best = measurement.reach or (None, None)
     if metric in LOWER_IS_BETTER:
         worst, best = best, worst

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from asyncbench.core.results import Estimate, Level, Sensitivity
-from asyncbench.stats.jackknife import Clusters, Floats, Ints, Statistic, interval, mean
+from asyncbench.stats.jackknife import Clusters, Floats, Ints, Statistic, critical_t, interval, mean
 from asyncbench.tasks.item_scores import ItemScores
 
 ORDER = "order_accuracy"
@@ -16,6 +16,14 @@ def order_accuracy(table: ItemScores) -> Statistic | None:
     milder, stronger = np.triu_indices(ratings.shape[1], 1)
     statistic = _share_lower(ratings[:, stronger], ratings[:, milder], photographs)
     return statistic and replace(statistic, n=int(np.isfinite(ratings).sum()))
+
+
+def with_unseen_photographs(statistic: Statistic, bounds: tuple[float, float], alpha: float) -> tuple[float, float]:
+    """However well a few photographs agree, some share of all others could be ordered wholly wrongly, or rightly."""
+    t = critical_t(statistic.freedom, alpha)
+    unseen = t**2 / (len(statistic.labels) + t**2)
+    lowest = statistic.value * (1 - unseen)
+    return min(bounds[0], lowest), max(bounds[1], lowest + unseen)
 
 
 def sensitivity(table: ItemScores) -> Sensitivity:

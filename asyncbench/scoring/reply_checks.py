@@ -87,7 +87,10 @@ def reply_warnings(evidence: Evidence, outcomes: list[Outcome], verdicts: Counte
         ),
         "below_chance": (
             anywhere(partial(_below_chance, script)),
-            "Check for unreadable replies or misplaced truths. If a lower truth is the better, give --lower-is-better.",
+            "The judge prefers the distorted versions. Check that the prompt asks for a rating that rises with quality."
+            if any(subset.levels for subset in evidence.benchmark.subsets.values())
+            else "Check for unreadable replies or misplaced truths. If a lower truth is the better, give "
+            "--lower-is-better.",
         ),
     }
     return [

@@ -11,6 +11,7 @@ from asyncbench.core.evidence import Evidence
 from asyncbench.core.items import Item
 from asyncbench.scoring.fields import fields_of
 from asyncbench.studies.comparability import asking_of
+from asyncbench.tables import Table
 
 _PROMPT_COLUMNS = ("prompt_id", "caption", "prompt")
 _FEWEST_PROMPTS = 5
@@ -22,8 +23,7 @@ def paired_by_prompt(evidence: Evidence, column: str | None, *, is_one_group: bo
     if not column and evidence.options.get("cluster_column"):
         return evidence
     table = fields_of(evidence)
-    usual = filter(None, map(table.find, _PROMPT_COLUMNS))
-    if column := column or next((name for name in usual if len(set(table.texts(name))) >= _FEWEST_PROMPTS), None):
+    if column := column or _prompt_column(table):
         prompts = table.texts(table.require(column, "Correct --cluster-column."))
     else:
         paths = [item.image or item.key for item in evidence.items]
@@ -32,6 +32,19 @@ def paired_by_prompt(evidence: Evidence, column: str | None, *, is_one_group: bo
             prompts = [path.removesuffix(PurePosixPath(path).suffix) for path in paths]
     items = [replace(item, cluster=prompt or None) for item, prompt in zip(evidence.items, prompts, strict=True)]
     return replace(evidence, items=items, options=evidence.options | {"cluster_column": column or "name"})
+
+
+def paired_by_column(evidence: Evidence, group_column: str) -> Evidence:
+    """By a column of prompts, if there is one and the items have no clusters yet."""
+    table = fields_of(evidence)
+    if any(item.cluster for item in evidence.items) or _prompt_column(table) in (None, table.find(group_column)):
+        return evidence
+    return paired_by_prompt(evidence, None, is_one_group=False)
+
+
+def _prompt_column(table: Table) -> str | None:
+    usual = filter(None, map(table.find, _PROMPT_COLUMNS))
+    return next((name for name in usual if len(set(table.texts(name))) >= _FEWEST_PROMPTS), None)
 
 
 def side_by_side(runs: Sequence[Evidence]) -> Evidence:

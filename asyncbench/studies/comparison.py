@@ -14,7 +14,7 @@ from asyncbench.core.results import Versions
 from asyncbench.core.standings import Comparison, Pair, Standing, SubsetComparison
 from asyncbench.core.text import said_once
 from asyncbench.scoring.caveats import failure_warnings, listed, partial_warning, sample_warnings
-from asyncbench.scoring.metrics import POOLED, kind_of
+from asyncbench.scoring.metrics import POOLED, interval_of
 from asyncbench.scoring.published import published_for
 from asyncbench.scoring.reply_checks import reply_warnings
 from asyncbench.scoring.summary import (
@@ -27,7 +27,7 @@ from asyncbench.scoring.summary import (
 )
 from asyncbench.scoring.tabulation import tabulate
 from asyncbench.stats.groups import letters
-from asyncbench.stats.jackknife import ALPHA, interval
+from asyncbench.stats.jackknife import ALPHA
 from asyncbench.studies.candidates import Candidate
 from asyncbench.studies.comparability import difference_warnings, require_same_data
 from asyncbench.studies.drift import agreements, version_warnings
@@ -112,7 +112,7 @@ def _standing(paired: PairedComparison, candidate: Candidate, group: str) -> Sta
     evidence, statistic = candidate.evidence, candidate.statistic
     # Where a model stopped depended on its score, so its own interval must hold at every look too.
     alpha = ALPHA / max(len(candidate.looks), 1)
-    bounds = interval(statistic, kind_of(paired.metric), alpha=alpha) if statistic else None
+    bounds = interval_of(statistic, paired.metric, alpha) if statistic else None
     answers = (answer for outcome in candidate.outcomes for answer in outcome.answers)
     latencies = [answer.latency_s for answer in answers if answer.latency_s is not None]
     return Standing(

@@ -88,6 +88,8 @@ def rank(evidence: Evidence, columns: Sequence[str], *, by: Sequence[str] = (), 
             raise SetupError(f"--by {name} has over {MOST_VALUES} values. Group them in a column of their own.")
         breakdowns[name] = {label: part_ranking(own, doubts=opposed) for label, own in _split(rows, labels).items()}
     warnings = [*whole.warnings, *_data_warnings(evidence, outcomes, named), *_spelling_warnings(whole.groups)]
+    if evidence.options.get("cluster_column") == "name" and len(columns) == 1:
+        warnings += _pairing_warnings(rows, names)
     if not rows.are_peoples:
         warnings += reply_warnings(evidence, outcomes)
     said = {notice.code for notice in warnings}
@@ -263,6 +265,17 @@ def _data_warnings(evidence: Evidence, outcomes: list[Outcome], named: NDArray[n
     if not named.all():
         message = f"{(~named).sum():,} of {len(named):,} items name no group, and are left out. Fill in their cells."
         yield Notice(code="no_group", message=message)
+
+
+def _pairing_warnings(rows: Rows, names: list[str]) -> Iterator[Notice]:
+    clusters, groups = np.unique([rows.clusters, rows.groups[:, 0]], axis=1)
+    shared = np.bincount(clusters)[clusters] > 1
+    if alone := [names[group] for group in np.setdiff1d(groups, groups[shared])]:
+        yield Notice(
+            code="nothing_paired",
+            message=f"No image of {listed(alone)} is named like one of another group, so none was paired, and only a "
+            "large difference can show. Name each image after its prompt, or give --cluster-column.",
+        )
 
 
 def _spelling_warnings(groups: list[Group]) -> Iterator[Notice]:

@@ -48,6 +48,11 @@ def test_versions_are_compared_within_each_photograph(run, cli, server):
     assert result["subsets"]["blur"]["metrics"]["order_accuracy"]["value"] == 1
     assert result["subsets"]["noise"]["metrics"]["order_accuracy"]["value"] < 0.1
     assert [result["distortions"][name]["first_noticed"] for name in ("blur", "noise")] == [1, None]
+    overall = result["overall"]["order_accuracy"]
+    assert overall["high"] - overall["low"] > 0.4  # As wide as that of a subset on which all eight agree.
+    assert [each["code"] for each in result["warnings"] if "prefers the distorted" in each["message"]] == [
+        "below_chance"
+    ]
     assert all(asked.image.startswith(b"\x89PNG") for asked in server.bought)
     assert pixels(Path("photos/0.png").read_bytes()).tobytes() in {pixels(a.image).tobytes() for a in server.bought}
 

@@ -115,6 +115,68 @@ def test_over_several_benchmarks_a_drop_on_one_fails_the_gate(cli, server, photo
     assert cli("compare", *runs, "--fail-if-worse", "old").code == 0
 
 
+def ranked(old, new, column="prompt_id"):
+    groups = {"old": old, "new": new}
+    rows = [{"by": by, column: n, "prediction": each} for by, own in groups.items() for n, each in enumerate(own)]
+    return asyncbench.rank(rows, group_column="by", fail_if_worse="new").gate
+
+
+RATINGS = np.random.default_rng(0).uniform(40, 90, 40).tolist()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "column", "said"),
+    [
+        (RATINGS, RATINGS[:10], "prompt_id", "30 of the 40 prompts"),
+        (RATINGS, RATINGS[:10], "unpaired", "only 10 items"),
+        (RATINGS, [None] * 6 + [round(each) for each in RATINGS[6:]], "prompt_id", "6 of the 40 items"),
+        ([90, 80], [20, 70], "unpaired", "a pass takes 5"),
+        ([50] * 40, [50] * 40, "prompt_id", "constant_answer"),
+    ],
+)
+def test_a_group_never_passes_where_a_drop_could_hide(old, new, column, said):
+    gate = ranked(old, new, column)
+    assert (gate.status, said in gate.verdict) == ("undecided", True)
+
+
+@pytest.mark.parametrize(("items", "unread", "status"), [(40, 0, "passed"), (40, 9, "undecided"), (6, 0, "undecided")])
+def test_a_model_never_passes_where_a_drop_could_hide(items, unread, status):
+    rows = [
+        {"score": truth, "old": truth + n % 7, "new": None if n < unread else truth + n % 7}
+        for n, truth in enumerate(RATINGS[:items])
+    ]
+    assert asyncbench.compare(rows, prediction_column=["old", "new"], fail_if_worse="new").gate.status == status
+
+
+def test_a_table_is_paired_by_its_prompts_and_rounding_is_no_drop():
+    statuses = [ranked(RATINGS, [each - drop for each in RATINGS]).status for drop in (1, 1e-13)]
+    assert statuses == ["failed", "passed"]
+
+
+def test_the_gate_notices_images_that_were_overwritten_or_cannot_be_paired(cli, judge):
+    def gated():
+        ended = cli("rank", "runs/of-base", "runs/of-same", "--fail-if-worse", "same", "--json")
+        return ended.code, {"images_overwritten", "nothing_paired"} & set(ended.warnings)
+
+    judge("base")
+    judge("same")
+    Path("out/same/p0.png").write_bytes(Path("out/same/p0.png").read_bytes())
+    assert gated() == (0, set())
+    shutil.copy("out/worse/p0.png", "out/same/p0.png")
+    assert gated() == (3, {"images_overwritten"})
+    shutil.rmtree("runs/of-same")
+    for file in list(Path("out/same").iterdir()):
+        file.rename(file.with_stem(f"new_{file.stem}"))
+    judge("same")
+    assert gated() == (3, {"nothing_paired"})
+
+
+def test_the_status_of_a_project_counts_its_runs_folder(cli, server, judge):
+    judge("base")
+    cli("run", *arguments("out/same", server, out="today"))
+    assert len(cli("status", ".", "--since", "2020-01-01", "--json").json["runs"]) == 2
+
+
 def test_the_drop_that_the_gate_says_it_can_show_is_shown():
     false_alarms, caught, _ = simulation.measure(simulation.DESIGNS["rank, 10 prompts"], trials=20)
     assert (false_alarms <= 0.1, caught >= 0.8) == (True, True)
@@ -129,4 +191,5 @@ def test_peoples_means_played_back_give_peoples_order(cli, reference_data):
     means = {name: np.mean([float(row["appeal"]) for row in rows if row["generator"] == name]) for name in names}
     ranked = cli("rank", run.run, "--group-column", "folder", "--fail-if-worse", "glide", "--json")
     assert [group["name"] for group in ranked.json["groups"]] == sorted(means, key=means.get, reverse=True)
-    assert (ranked.code, cli("rank", run.run, "--fail-if-worse", ranked.json["best"]).code) == (4, 0)
+    best = cli("rank", run.run, "--fail-if-worse", ranked.json["best"], "--json")
+    assert (ranked.code, best.code, "nothing to pair" in best.json["gate"]["verdict"]) == (4, 3, True)
