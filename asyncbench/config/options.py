@@ -77,7 +77,7 @@ def _known_levels(levels: str) -> str:
     return ",".join(words)
 
 
-def _share_or_count(keep: str | int) -> str:
+def _share_or_count(keep: object) -> str:
     text = str(keep).replace(" ", "")
     is_share = re.fullmatch(r"[0-9]*\.?[0-9]+%", text) and 0 < float(text[:-1]) <= 100
     if not (is_share or re.fullmatch(r"[1-9][0-9]*", text)):
@@ -388,7 +388,7 @@ class ExportOptions(SourceOptions):
     """The file to write: .csv, .xlsx, .jsonl or .parquet. With --keep, .html shows the cut."""
     calibrate: bool = False
     """Add each prediction mapped to the human scale. With several models, that is their blend."""
-    keep: Annotated[str | int, AfterValidator(_share_or_count)] | None = None
+    keep: Annotated[str | int, BeforeValidator(_share_or_count)] | None = None
     """Write only the best rows: a share of the scored ones, such as 10%, or a number."""
     per: Column | None = None
     """With --keep: the best for each value of this column, such as each prompt."""

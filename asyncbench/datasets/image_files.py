@@ -150,6 +150,10 @@ def list_pictures(folder: Path) -> tuple[list[str], list[Notice]]:
         empty = f"no images. {packed_hint(others)}Name a folder of images, or a table's file."
         raise SetupError(f"{folder} holds {f'only {unreadable}' if skipped else empty}")
     notices = [Notice(code="files_skipped", message=f"Left out of {folder} are {unreadable}")] if skipped else []
+    if archives := [path for path in others if path.lower().endswith(ARCHIVE_SUFFIXES)]:
+        notices += [
+            Notice(code="files_skipped", message=f"Archives in {folder}, such as {min(archives)}, are left out.")
+        ]
     return sorted(paths), notices
 
 

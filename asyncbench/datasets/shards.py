@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 from asyncbench.core.errors import SetupError
@@ -13,19 +14,34 @@ from asyncbench.tables import names_a_picture, table_of_records
 from asyncbench.tables.archives import ARCHIVE_SUFFIXES, samples
 from asyncbench.tasks.wording import Wording
 
+_COMPRESSED = (".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar.zst", ".7z", ".rar")
+
 
 def find_shards(path: Path) -> list[Path]:
     """There are none where a folder has images or tables of its own, apart from the Parquet beside each shard."""
     files = [] if path.is_dir() else [path] * path.is_file()
+    pictures: list[str] = []
     for parent, folders, names in os.walk(path):
         folders[:] = [name for name in folders if not name.startswith(".")]
         visible = [name for name in names if not name.startswith(".")]
-        if any(map(names_a_picture, visible)):
-            return []
-        files += [Path(parent, name) for name in visible]
+        pictures += filter(names_a_picture, visible)
+        files += [Path(parent, name) for name in visible if not names_a_picture(name)]
     shards = sorted(file for file in files if file.suffix.lower() in ARCHIVE_SUFFIXES)
     tables = {file.with_suffix("") for file in files if file.suffix == ".parquet" or file.name in METADATA_FILES}
-    return shards if tables <= {shard.with_suffix("") for shard in shards} else []
+    if not shards or tables - {shard.with_suffix("") for shard in shards}:
+        return []
+    if pictures:
+        # An archive that was unpacked where it lies holds no more images than the folder does.
+        packed = (row for shard in shards for row in samples(shard, path, []))
+        if any(islice(packed, len(pictures), None)):
+            raise SetupError(
+                f"{path} has both archives of images, such as {shards[0].name}, and loose ones, such as "
+                f"{min(pictures)}. Move one kind out of it."
+            )
+        return []
+    if compressed := [file for file in files if file.name.lower().endswith(_COMPRESSED)]:
+        raise SetupError(f"{min(compressed)} can't be read where it lies. Make it a plain .tar, or move it out.")
+    return shards
 
 
 def load_shards(path: Path, wording: Wording) -> Source:

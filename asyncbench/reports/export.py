@@ -11,7 +11,7 @@ from typing import Any
 import orjson
 
 from asyncbench.config.options import ExportOptions, Parser
-from asyncbench.core.errors import SetupError
+from asyncbench.core.errors import ImageError, SetupError
 from asyncbench.core.evidence import Evidence, Outcome
 from asyncbench.core.exported import Calibration, Exported
 from asyncbench.core.items import Item, Notice
@@ -64,6 +64,8 @@ def export(*evidences: Evidence, **given: Any) -> Exported:
     if options.keep:
         every_row, (past_cut, kept) = rows.rows, keep_best(first, rows.rows(), rows.calibrated, options)
         rows = replace(rows, rows=lambda: compress(every_row(), past_cut < 0), count=int((past_cut < 0).sum()))
+        if first.settings:
+            _refuse_changed_images(rows, ImageStore(first.image_root or ""))
     warnings = rows.warnings
     exported = partial(Exported, file=str(to), rows=rows.count, calibration=rows.calibration, kept=kept)
     with replacing(to, sources=[evidence.source for evidence in evidences]) as draft:
@@ -86,6 +88,21 @@ def export(*evidences: Evidence, **given: Any) -> Exported:
         else:
             (write_csv if suffix == ".csv" else _write_jsonl)(draft, rows.header, rows)
     return exported(warnings=warnings)
+
+
+def _refuse_changed_images(kept: Rows, images: ImageStore) -> None:
+    """Else a picture that no model has seen would be kept under another's score. One that is gone is let pass."""
+    for row in tracked(kept.rows(), "Looking for changed images", kept.count):
+        refs, seen = row[0].item.images, {answer.image_hash for part in row for answer in part.answers} - {""}
+        try:
+            is_unchanged = seen <= {"+".join(map(images.hash, refs))}
+        except ImageError:
+            is_unchanged = None in map(images.stamp, refs)
+        if not is_unchanged:
+            raise SetupError(
+                f"{row[0].item.image} has changed since it was scored, and would be kept under its old score. "
+                "Give the same `run` command again, which asks only about what has changed."
+            )
 
 
 def table_of(*evidences: Evidence, calibrate: bool = False, parser: Parser = "robust") -> Rows:

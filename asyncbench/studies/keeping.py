@@ -29,7 +29,8 @@ def keep_best(
 ) -> tuple[Floats, Kept]:
     """Each row's place after its group's cut: below 0 if it is kept, and NaN if it has no score.
 
-    A row has an outcome for each attribute, and `calibrated` is by their items' keys.
+    A row has an outcome for each attribute, and `calibrated` is by their items' keys. The rows of one item, such as
+    its raters', count as one and share a place.
     """
     benchmark, first = evidence.benchmark, evidence.items[0]
     names = list(benchmark.subsets) if first.part_of else ["all"]
@@ -37,7 +38,7 @@ def keep_best(
     column = columns.require(options.per, "Correct --per.") if options.per else None
     keep, seed = str(options.keep), options.seed if "seed" in options.model_fields_set else evidence.seed
 
-    def described(row: Sequence[Outcome]) -> tuple[list[float | None], list[float | None], int, int, float]:
+    def described(row: Sequence[Outcome]) -> tuple[list[float | None], list[float | None], int, int, float, int]:
         if any(each.item.task not in ("rating", "rubric") for each in row):
             raise SetupError("--keep is for ratings, and this is a run of questions or pairs. Leave it out.")
         item, sign = row[0].item, benchmark.subsets[row[0].item.subset].sign
@@ -50,11 +51,14 @@ def keep_best(
             hash((value, benchmark.name != "table" and item.subset)),
             hash(item.cluster or key if value is None else value),
             seeded_draw(seed, f"keep {key}"),
+            hash((key, value)),
         )
 
     each = (float, (len(names),))
     kinds = [("values", *each), ("truths", *each), ("group", np.intp), ("cluster", np.intp), ("draw", float)]
-    table = np.fromiter(map(described, rows), np.dtype(kinds))
+    table = np.fromiter(map(described, rows), np.dtype([*kinds, ("item", np.intp)]))
+    _, firsts, item_of_row = np.unique(table["item"], return_index=True, return_inverse=True)
+    table = table[firsts]
     scored = np.isfinite(table["values"]).all(1)
     if not scored.any():
         raise SetupError(f"No row of {evidence.source} has a score, so there are no best ones to keep.")
@@ -65,7 +69,7 @@ def keep_best(
     past_cut, best = np.full(len(scored), np.nan), places < 0
     past_cut[scored] = places
     gains = {name: _gain(truths, best, table["cluster"]) for name, truths in zip(names, table["truths"].T, strict=True)}
-    return past_cut, Kept(
+    return past_cut[item_of_row], Kept(
         by="prediction" if calibrated is None else "calibrated",
         scored=len(table),
         unscored=len(scored) - len(table),

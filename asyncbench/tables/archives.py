@@ -1,5 +1,6 @@
 """Tar and zip archives of images, such as WebDataset's shards. They are read where they lie."""
 
+import math
 import posixpath
 import tarfile
 import zipfile
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
-from asyncbench.core.errors import ImageError
+from asyncbench.core.errors import ImageError, SetupError
 from asyncbench.core.images import MAX_IMAGE_BYTES, ImageRef
 from asyncbench.core.text import printable
 from asyncbench.tables.table import names_a_picture
@@ -20,7 +21,7 @@ ARCHIVE_SUFFIXES = (".tar", ".zip")
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
 _SIDECARS = (".json", ".txt")
 _MOST_SIDECAR_BYTES = 10_000_000
-_MOST_PADDING_BYTES = 2**20
+_LARGEST_RECORD_BYTES = 2**20
 
 
 class _Member(NamedTuple):
@@ -59,7 +60,7 @@ def samples(path: Path, root: Path, damaged: list[Path]) -> Iterator[dict[str, A
     """A row for each image, in the archive's order. If any part can't be read, the path is added to `damaged`."""
     images: dict[str, _Member] = {}
     sidecars: dict[str, dict[str, Any] | None] = {}
-    is_whole = True
+    is_whole, repeated = True, None
     try:
         for member, read in _members(path):
             name = posixpath.normpath(member.name)
@@ -67,11 +68,14 @@ def samples(path: Path, root: Path, damaged: list[Path]) -> Iterator[dict[str, A
             if posixpath.basename(name).startswith(".") or name.startswith("__MACOSX/"):
                 continue
             if names_a_picture(name):
+                repeated = name if name in images else repeated
                 images[name] = member
             elif (suffix := suffix.lower()) in _SIDECARS and member.size_bytes <= _MOST_SIDECAR_BYTES:
                 sidecars[stem + suffix] = _columns(suffix, read)
     except (*_DAMAGE, OSError):
         is_whole = False
+    if repeated:
+        raise SetupError(f"{path} holds several images named {repeated!r}. Write it with a name of its own for each.")
     keys = {name: _key(name, sidecars) for name in images}
     most_sidecars = max((sum(key + suffix in sidecars for suffix in _SIDECARS) for key in keys.values()), default=0)
     archive, lost = path.relative_to(root).as_posix(), not is_whole
@@ -120,8 +124,10 @@ def _members(path: Path) -> Iterator[tuple[_Member, Callable[[], bytes]]]:
             end = tar.offset
             if found.isfile() and found.offset_data + found.size <= size_bytes:
                 yield _Member(printable(found.name), found.offset, found.size), partial(_read_in_tar, tar, found)
+        # Two empty blocks end a tar. More zeros than those and a record's padding are a download that never came.
+        most_zeros = tarfile.BLOCKSIZE + max(tarfile.RECORDSIZE, math.gcd(size_bytes, _LARGEST_RECORD_BYTES))
         file.seek(end)
-        if not is_whole or not 0 < size_bytes - end <= _MOST_PADDING_BYTES or any(file.read()):
+        if not is_whole or not 0 < size_bytes - end <= most_zeros or any(file.read()):
             raise tarfile.ReadError
 
 

@@ -15,7 +15,7 @@ from asyncbench.core.files import replaced
 from asyncbench.core.images import ImageRef
 from asyncbench.core.results import Estimate, Learnt, Tuned
 from asyncbench.core.text import printable
-from asyncbench.images.copies import differences
+from asyncbench.images.copies import differences, laid_out_alike
 from asyncbench.images.store import ImageStore
 from asyncbench.stats import jackknife
 from asyncbench.stats.correlation import spearman
@@ -31,7 +31,9 @@ _ABOUT_THE_LABELS = ("damaged_shard", "skipped_rows", "unmatched_truths", "rando
 _FEWEST_GROUPS = 3
 _CURVE_SHARES = (1 / 8, 1 / 4, 1 / 2)
 _PAIR_SCORE_SD = 15
-_THUMBNAILS_AT_ONCE = 256
+_IMAGES_AT_ONCE = 256
+_NEAR_COPY_COSINE = 0.85
+"""On OASIS, mirrored and cropped copies reach 0.9, and two photographs of one theme stay under 0.8."""
 
 
 def fit_scorer(benchmark: str, encoder: Source, options: TuneOptions) -> Tuned:
@@ -88,12 +90,17 @@ def _hash(ref: ImageRef, store: ImageStore) -> str:
 
 
 def _groups(features: Features, lessons: list[Lesson], rows: list[Ints]) -> Ints:
-    """For each image, the group that it is held out with: its copies, its cluster, and perhaps its rivals in pairs."""
+    """The group that each image is held out with: its near-copies, its cluster, and perhaps its rivals in pairs."""
     thumbnails = features.thumbnails
+    directions, _, _ = _standardised(features)
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True).clip(1e-9)
     links = []
-    for start in range(0, len(thumbnails), _THUMBNAILS_AT_ONCE):
-        apart = differences(thumbnails[start : start + _THUMBNAILS_AT_ONCE], thumbnails)
-        links += [(start + one, other) for one, other in np.argwhere(np.isfinite(apart)).tolist()]
+    for start in range(0, len(thumbnails), _IMAGES_AT_ONCE):
+        some = slice(start, start + _IMAGES_AT_ONCE)
+        # By their features alone, images that vary in only a few ways would all be chained together.
+        alike = (directions[some] @ directions.T > _NEAR_COPY_COSINE) & laid_out_alike(thumbnails[some], thumbnails)
+        alike |= np.isfinite(differences(thumbnails[some], thumbnails))
+        links += [(start + one, other) for one, other in np.argwhere(alike).tolist()]
     firsts: dict[str, int] = {}
     for lesson, own in zip(lessons, rows, strict=True):
         for item, row in zip(lesson.items, own.tolist(), strict=True):
@@ -112,15 +119,21 @@ def _groups(features: Features, lessons: list[Lesson], rows: list[Ints]) -> Ints
     return groups
 
 
-def _fit_heads(
-    features: Features, lessons: list[Lesson], rows: list[Ints], groups: Ints, options: TuneOptions
-) -> dict[str, Learnt]:
-    """Write the weights, which take features as the encoder gives them."""
+def _standardised(features: Features) -> tuple[Floats, Floats, Floats]:
+    """The features, with the centre and the units that they were measured from."""
     blocks = [features.layers.astype(float), features.summaries.astype(float)]
     # Each block weighs the same, however wide. A feature that hardly varies holds only rounding errors.
     units = np.hstack([np.maximum(block.std(0), 1e-4) * np.sqrt(2 * block.shape[1]) for block in blocks])
     centre = np.hstack(blocks).mean(0)
-    standard, folds = (np.hstack(blocks) - centre) / units, regression.even_folds(groups, options.seed)
+    return (np.hstack(blocks) - centre) / units, centre, units
+
+
+def _fit_heads(
+    features: Features, lessons: list[Lesson], rows: list[Ints], groups: Ints, options: TuneOptions
+) -> dict[str, Learnt]:
+    """Write the weights, which take features as the encoder gives them."""
+    standard, centre, units = _standardised(features)
+    folds = regression.even_folds(groups, options.seed)
     learnt, weights, biases = {}, [], []
     for lesson, own in zip(lessons, rows, strict=True):
         # Labels are added a group at a time, as they would be by rating other images.

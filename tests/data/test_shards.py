@@ -101,9 +101,10 @@ def test_a_plain_archive_of_photographs_is_read(rows_of, name):
         (lambda data, at: data[: at[15].offset] + b"x" * 1536 + data[at[15].offset_data :], [5]),
         (lambda data, at: data[: at[15].offset] + bytes(at[18].offset - at[15].offset) + data[at[18].offset :], [5]),
         (lambda data, at: data[: at[16].offset_data] + b"?" + data[at[16].offset_data + 1 :], [5]),
+        (lambda data, at: data[: at[15].offset].ljust(len(data), b"\0"), range(5, 10)),
         (lambda data, at: b"", range(10)),
     ],
-    ids=["in an image", "between samples", "before its columns", "a header", "zeros", "its JSON", "empty"],
+    ids=["in an image", "between samples", "before its columns", "a header", "zeros", "its JSON", "zero tail", "empty"],
 )
 def test_a_damaged_shard_is_named_and_costs_only_its_own_unread_samples(rows_of, home, harm, lost):
     keys, shard = write_shards(home / "shards", 2, 10), Path("shards/00000.tar")
@@ -129,9 +130,36 @@ def test_a_shard_that_was_written_anew_is_asked_about_anew(rows_of, home):
 
 
 def test_a_folder_of_images_with_an_archive_in_it_is_still_a_folder_of_images(rows_of, home):
-    write_shards(home / "photos", 1, 5)
+    Path("photos").mkdir()
+    write_archive(Path("photos/download.zip"), [("loose.jpg", grey(9))])
     Path("photos/loose.jpg").write_bytes(grey(9))
-    assert [row["image"] for row in rows_of("photos")[0]] == ["loose.jpg"]
+    rows, warnings = rows_of("photos")
+    assert [row["image"] for row in rows] == ["loose.jpg"] and "download.zip" in warnings["files_skipped"]
+
+
+@pytest.mark.filterwarnings("ignore:Duplicate name")
+@pytest.mark.parametrize("name", ["cover.jpg", "1.tar.gz", "repeats.tar", "repeats.zip"])
+def test_a_folder_whose_samples_would_be_lost_is_refused(rows_of, cli, home, name):
+    write_shards(home / "shards", 1, 5)
+    write_archive(Path("shards", name), [("0.jpg", grey(1)), ("0.jpg", grey(2))])
+    finished = cli("run", "shards", *JUDGE)
+    assert finished.code == 2 and name in "".join(finished.err.split())
+
+
+def test_a_tar_with_large_records_is_whole(rows_of, home):
+    write_shards(home / "shards", 1, 5)
+    Path("shards/00000.tar").write_bytes(Path("shards/00000.tar").read_bytes().ljust(2**18, b"\0"))
+    assert "damaged_shard" not in rows_of("shards")[1]
+
+
+@pytest.mark.parametrize("added_bytes", [0, 600])
+def test_a_shard_that_was_written_anew_is_not_kept_under_its_old_scores(rows_of, cli, home, added_bytes):
+    write_shards(home / "shards", 1, 5, image=lambda own: grey(own).ljust(2000))
+    rows_of("shards")
+    write_shards(home / "shards", 1, 5, image=lambda own: grey(50 + own).ljust(2000 + added_bytes))
+    assert "has changed since" in " ".join(cli("export", "run", "--keep", 1, "--to", "kept.csv").err.split())
+    rows_of("shards")
+    assert cli("export", "run", "--keep", 1, "--to", "kept.csv").code == 0
 
 
 @pytest.mark.parametrize("column", ["URL", "image"])

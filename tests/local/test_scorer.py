@@ -117,6 +117,19 @@ def test_labels_that_can_only_be_learnt_by_heart_show_no_agreement(tune, cli, ke
     assert srcc(result) == pytest.approx(tuned["cross_validated_srcc"], abs=0.01)
 
 
+def test_mirrored_and_cropped_copies_are_held_out_together(tune):
+    rows = []
+    for seed in range(20):
+        picture, score = tinted(seed)[0].resize((400, 300)), random.Random(f"score {seed}").random()
+        copies = picture, picture.transpose(PIL.Image.Transpose.FLIP_LEFT_RIGHT), picture.crop((20, 20, 380, 280))
+        for number, copy in enumerate(copies):
+            copy.save(f"{seed}-{number}.jpg")
+            rows.append({"image": f"{seed}-{number}.jpg", "score": score})
+    write_table("noise.csv", rows)
+    tuned = tune("noise.csv", "--json").json
+    assert tuned["groups"] == 20 and tuned["cross_validated_srcc"] < 0.35
+
+
 def test_taught_by_a_run_it_tells_agreement_with_the_judge_from_agreement_with_people(tune):
     def sees_blue(request):
         return request.images[0].resize((1, 1), PIL.Image.Resampling.BOX).getpixel((0, 0))[2]

@@ -105,3 +105,33 @@ def test_what_has_no_best_is_refused(cli, flags, said):
     write_table(Path("all.csv"), numbered([1, 2, 3]))
     finished = cli("export", "all.csv", *flags, "--to", "kept.csv")
     assert finished.code == 2 and said in " ".join(finished.err.split()) and not Path("kept.csv").exists()
+
+
+def test_a_bare_fraction_is_refused_in_plain_words(home):
+    with pytest.raises(asyncbench.SetupError, match="--keep: give a share such as 10%"):
+        kept(numbered([1, 2, 3]), keep=0.1)
+
+
+@pytest.mark.parametrize("is_run", [False, True])
+def test_the_rows_of_an_images_raters_count_as_one(home, is_run):
+    photos = read_table(write_photos(home, 8))
+    rows = [
+        {"id": n, "image": photo["image"], "rater": rater, "score": n + rater} | ({} if is_run else {"prediction": n})
+        for rater in range(3)
+        for n, photo in enumerate(photos)
+    ]
+    table = write_table(Path("raters.csv"), rows)
+    ids, exported = kept(asyncio.run(asyncbench.run(table, model=brightness)) if is_run else table, keep=4)
+    assert ids == sorted(set(ids)) * 3 and (len(ids), exported.kept.scored, exported.kept.gain["all"].n) == (12, 8, 8)
+
+
+def test_an_image_that_has_changed_is_not_kept_under_its_old_score(home):
+    run = asyncio.run(asyncbench.run(write_photos(home, 3), model=brightness))
+    worst, middle, best = map(Path, run.to_pandas().sort_values("prediction")["image"])
+    worst.write_bytes(middle.read_bytes())
+    assert asyncbench.export(run, "kept.csv", keep=1).rows == 1
+    best.write_bytes(middle.read_bytes())
+    with pytest.raises(asyncbench.SetupError, match=f"{best.name} has changed"):
+        asyncbench.export(run, "kept.parquet", keep=1)
+    best.unlink()
+    assert asyncbench.export(run, "kept.csv", keep=1).rows == 1
