@@ -6,11 +6,12 @@ SERVERS ?= build/servers
 
 .PHONY: demo test test-oldest test-servers lint docs
 
-# The wording was chosen on the images of seed 0, so the demo draws others.
+# The wording was chosen on the images of seeds 0 and 1, so the demo draws others.
 demo: $(VENV)/installed-local
-	$(BIN)/asyncbench run starter --subset density --seed 1 --out runs/demo \
+	$(BIN)/asyncbench run starter --subset density --seed 2 --out runs/demo \
 		--provider transformers --model HuggingFaceTB/SmolVLM-256M-Instruct --processor-option do_image_splitting=false \
-		--rating tokens --prompt "How many dots are in this picture?" --prefill "There are" --levels few,hundreds
+		--rating tokens --prompt "Are the dots in this picture sparse or dense?" \
+		--prefill "The dots are" --levels sparse,dense
 	$(BIN)/asyncbench score runs/demo --html runs/demo.html > /dev/null
 	@echo "The report is in $(abspath runs/demo.html)"
 
