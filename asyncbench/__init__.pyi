@@ -20,7 +20,7 @@ from .api.reading import (
 )
 from .api.surveying import survey as survey
 from .core.errors import AsyncbenchError as AsyncbenchError, SetupError as SetupError
-from .core.evidence import Verdict as Verdict
+from .core.run_data import Verdict as Verdict
 from .core.results import Plan as Plan, Result as Result
 from .core.standings import Comparison as Comparison, MainTable as MainTable, Ranking as Ranking
 from .tasks.parsing import parse_choice as parse_choice, parse_rating as parse_rating

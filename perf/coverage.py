@@ -10,17 +10,17 @@ from dataclasses import replace
 import numpy as np
 
 from asyncbench.scoring.metrics import estimate, measure, metrics_of
-from asyncbench.scoring.outcomes import judge
+from asyncbench.scoring.outcomes import score_items
 from asyncbench.scoring.tabulation import tabulate
 from asyncbench.stats.jackknife import Clusters, dyadic_mean, interval, mean
 from asyncbench.tasks.item_scores import ItemScores
-from perf.replays import evidences, q_bench
+from perf.replays import q_bench, runs_data
 
 METRICS = ("srcc", "plcc", "krcc", "rating_score", "plcc_logistic", "mae", "mse", "accuracy")
 
 
 def tables(*arguments, **keywords) -> list[ItemScores]:
-    return [tabulate(each, judge(each))[0] for each in evidences(*arguments, **keywords)]
+    return [tabulate(each, score_items(each))[0] for each in runs_data(*arguments, **keywords)]
 
 
 def made_up(random: np.random.Generator, cluster_size: int) -> list[ItemScores]:

@@ -6,17 +6,17 @@ from statistics import median
 
 import numpy as np
 
-from asyncbench.core.evidence import Evidence
 from asyncbench.core.ordering import spread_order
+from asyncbench.core.run_data import RunData
 from asyncbench.core.standings import Comparison
 from asyncbench.studies.comparison import compare
 from asyncbench.studies.racing import next_round
-from perf.replays import evidences, q_bench
+from perf.replays import q_bench, runs_data
 
 TOLERANCE = 0.01
 
 
-def race(models: list[Evidence], seed: int) -> tuple[Comparison, float, bool]:
+def race(models: list[RunData], seed: int) -> tuple[Comparison, float, bool]:
     """A study's loop. Gives its comparison, its share of the requests, and whether it dropped a model."""
     order = spread_order(models[0].items, seed)
     bought = [replace(model, answers={}, seed=seed, sequential=True) for model in models]
@@ -32,7 +32,7 @@ def race(models: list[Evidence], seed: int) -> tuple[Comparison, float, bool]:
 
 
 def replay(name: str, seeds: int) -> None:
-    models = evidences(*q_bench(name))
+    models = runs_data(*q_bench(name))
     true = {standing.name: standing.value for standing in compare(models).models}
     comparisons, shares, _ = zip(*(race(models, seed) for seed in range(seeds)), strict=True)
     right = sum(true[each.best] >= max(true.values()) - TOLERANCE for each in comparisons)
@@ -62,7 +62,7 @@ def equals(
         if questions:
             truths = np.full(len(truths), "A")
             replies = {name: np.where(values < 0.8, "A", "B") for name, values in replies.items()}
-        models = evidences(truths, replies, clusters)
+        models = runs_data(truths, replies, clusters)
         if seed < studies:
             comparison, _, dropped = race(models, seed)
             in_study += dropped or _tells_apart(comparison)

@@ -1,4 +1,4 @@
-"""Evidence made of numbers: Q-Bench's 15 real models, or made-up ones."""
+"""Runs made of numbers: Q-Bench's 15 real models, or made-up ones."""
 
 import csv
 import os
@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from asyncbench.core.evidence import Answer, Evidence
 from asyncbench.core.items import Benchmark, Item, Subset
+from asyncbench.core.run_data import Answer, RunData
 
 
 def reference_data() -> Path:
@@ -26,12 +26,12 @@ def q_bench(name: str) -> tuple[np.ndarray, dict[str, np.ndarray], np.ndarray | 
     return columns.pop("score"), columns, references
 
 
-def evidences(
+def runs_data(
     truths: np.ndarray,
     models: dict[str, np.ndarray],
     clusters: np.ndarray | None = None,
     truth_scale: tuple[float, float] | None = None,
-) -> list[Evidence]:
+) -> list[RunData]:
     """Each model with every item answered. Letters make questions, and numbers ratings."""
     labels = [None] * len(truths) if clusters is None else [str(cluster) for cluster in clusters]
     task, metric = ("choice", "accuracy") if truths.dtype.kind == "U" else ("rating", "srcc")
@@ -41,7 +41,7 @@ def evidences(
     ]
     benchmark = Benchmark(name="table", title="", metric=metric, subsets={"all": Subset(truth_scale=truth_scale)})
     return [
-        Evidence(
+        RunData(
             name=name,
             source="",
             benchmark=benchmark,

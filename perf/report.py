@@ -11,9 +11,9 @@ import numpy as np
 from PIL import Image
 from playwright.sync_api import sync_playwright
 
-from asyncbench.core.evidence import Answer, Evidence
 from asyncbench.core.images import ImageRef
 from asyncbench.core.items import Benchmark, Item, Subset
+from asyncbench.core.run_data import Answer, RunData
 from asyncbench.reports.page import BUDGET_BYTES
 from perf.harness import scratch
 from tests.reports.conftest import FLAGS, chromium
@@ -43,7 +43,7 @@ def write_photos(count):
         os.link(f"{number % 20:05}.jpg", f"{number:05}.jpg")
 
 
-def evidences(count):
+def runs_data(count):
     """Words are drawn from 2,000 by Zipf's law, with no phrase repeated, so they compress worse than real replies."""
     draw = random.Random(0)
     words = ["".join(draw.choices("etaoinshrdlucmwfgypb", k=draw.randint(2, 8))) for _ in range(2000)]
@@ -61,7 +61,7 @@ def evidences(count):
             reasons = " ".join(draw.choices(words, cum_weights=weights, k=length))
             text = f"{reasons}.\nScore: {rating}" if length else str(rating)
             answers[item.key] = [Answer(text="I can't say." if draw.random() < 0.01 else text, cost_usd=length / 1e5)]
-        yield Evidence(name=name, source=name, benchmark=benchmark, items=items, answers=answers, image_root=Path.cwd())
+        yield RunData(name=name, source=name, benchmark=benchmark, items=items, answers=answers, image_root=Path.cwd())
 
 
 def browse(path):
@@ -87,7 +87,7 @@ def browse(path):
 def main(count=20_000):
     with scratch() as folder:
         write_photos(count)
-        models = list(evidences(count))
+        models = list(runs_data(count))
         text_bytes = sum(len(answer.text) for model in models for (answer,) in model.answers.values())
         start_s = time.perf_counter()
         path = report("html", folder / "report.html", *models)

@@ -36,7 +36,7 @@ def judged(runs):
     """By attribute and image."""
     ratings = {}
     for run in runs:
-        (attribute,) = asyncbench.score(run)._evidences[0].settings["attributes"]
+        (attribute,) = asyncbench.score(run)._runs_data[0].settings["attributes"]
         asyncbench.export(run, "judged.csv")
         ratings[attribute] = {row["image"]: float(row["prediction"] or "nan") for row in read_table(Path("judged.csv"))}
     return ratings

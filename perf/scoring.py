@@ -4,9 +4,9 @@ import json
 import random
 import time
 
-from asyncbench.core.evidence import Answer, Evidence
 from asyncbench.core.images import ImageRef
 from asyncbench.core.items import Benchmark, Item, Subset
+from asyncbench.core.run_data import Answer, RunData
 from asyncbench.scoring.summary import summarise
 from perf.replays import reference_data
 
@@ -41,9 +41,9 @@ def timed(items: list[Item], subsets: dict[str, Subset]) -> float:
         rating = round(60 * item.truth / tops[item.subset] + draw.uniform(0, 40))
         answers[item.key] = [Answer(text="A fine picture." if draw.random() < 0.02 else str(rating))]
     benchmark = Benchmark(name="table", title="", metric="rating_score", subsets=subsets)
-    evidence = Evidence(name="", source="", benchmark=benchmark, items=items, answers=answers)
+    run_data = RunData(name="", source="", benchmark=benchmark, items=items, answers=answers)
     start_s, start_cpu_s = time.perf_counter(), time.process_time()
-    score = summarise(evidence).overall["rating_score"]
+    score = summarise(run_data).overall["rating_score"]
     wall_s, cpu_s = time.perf_counter() - start_s, time.process_time() - start_cpu_s
     print(
         f"{len(items):>7,} rows in {len(subsets)} subsets: {wall_s:.2f} s, {cpu_s:.2f} s of CPU; "

@@ -10,13 +10,13 @@ from typing import Any, Protocol, TypeVar
 from asyncbench.config.options import TRUTH_OPTIONS, PredictionOptions, RaterOptions, SourceOptions
 from asyncbench.config.validation import Options, flag
 from asyncbench.core.errors import SetupError
-from asyncbench.core.evidence import Evidence
 from asyncbench.core.item_columns import Items
 from asyncbench.core.printable import Tabular
 from asyncbench.core.results import Result
+from asyncbench.core.run_data import RunData
 from asyncbench.core.standings import Comparison
-from asyncbench.datasets.rated_evidence import with_peoples_ratings
-from asyncbench.scoring.fields import with_yardsticks
+from asyncbench.datasets.rated_runs import with_peoples_ratings
+from asyncbench.scoring.fields import add_human_baselines
 from asyncbench.store.folder import RunFolder, StudyFolder
 from asyncbench.store.run import Run
 from asyncbench.tables import Table, is_frame, table_of_frame
@@ -92,7 +92,7 @@ def opened(sources: Iterable[Source | Sequence[Source]], options: Options) -> li
         if isinstance(source, list | tuple) and not is_frame(source):
             found += opened(source, Options())
         elif isinstance(source, Result | Comparison):
-            found.append(source if source._evidences and not getattr(options, "price", None) else folder_of(source))
+            found.append(source if source._runs_data and not getattr(options, "price", None) else folder_of(source))
         else:
             data = data_of(source)  # type: ignore[arg-type]
             found.append(data if isinstance(data, Table) else Path(data))
@@ -121,79 +121,79 @@ def read_run(folder: RunFolder, options: SourceOptions) -> Run:
     return run
 
 
-def evidence_of(run: Run, items: Items | None = None, flags: SourceOptions | None = None) -> Evidence:
+def run_data_of(run: Run, items: Items | None = None, flags: SourceOptions | None = None) -> RunData:
     """With the human yardstick, if the run was given its columns."""
     given = {name: run.manifest.options.get(name, []) for name in RaterOptions.model_fields}
-    return with_yardsticks(with_peoples_ratings(run.evidence(items), flags), RaterOptions(**given))
+    return add_human_baselines(with_peoples_ratings(run.run_data(items), flags), RaterOptions(**given))
 
 
-def evidences_of(sources: Iterable[Opened], options: SourceOptions, *, streamed: bool = False) -> list[Evidence]:
-    found = read_evidences(sources, options)
+def runs_data_of(sources: Iterable[Opened], options: SourceOptions, *, streamed: bool = False) -> list[RunData]:
+    found = read_runs_data(sources, options)
     return as_rivals(found if streamed else [each.in_memory() for each in found], options)
 
 
-def read_evidences(sources: Iterable[Opened], options: SourceOptions) -> list[Evidence]:
+def read_runs_data(sources: Iterable[Opened], options: SourceOptions) -> list[RunData]:
     """One for each run, each run of a study, and each column of a table's predictions."""
-    found: list[Evidence] = []
+    found: list[RunData] = []
     for place, source in enumerate(sources, 1):
         if isinstance(source, Table) and str(source.path) in [each.source for each in found]:
             source = replace(source, path=Path(f"{source.path} {place}"))  # Tables in memory have no names.
         if isinstance(source, Result | Comparison):
             is_told = options.model_fields_set & TRUTH_OPTIONS
-            found += (with_peoples_ratings(each, options) if is_told else each for each in source._evidences)
+            found += (with_peoples_ratings(each, options) if is_told else each for each in source._runs_data)
         elif isinstance(source, Table) or source.is_file():
             from asyncbench.datasets.predictions import load_predictions
 
             found += (with_peoples_ratings(each, options) for each in load_predictions(source, options))
         else:
             folders = study.runs() if (study := StudyFolder(source)).exists() else [RunFolder(source)]
-            found += (evidence_of(read_run(folder, options), flags=options) for folder in folders)
+            found += (run_data_of(read_run(folder, options), flags=options) for folder in folders)
     return found
 
 
-def as_rivals(evidences: Sequence[Evidence], options: SourceOptions) -> list[Evidence]:
+def as_rivals(runs_data: Sequence[RunData], options: SourceOptions) -> list[RunData]:
     """With one direction for their truths, and under names that differ."""
-    found = with_direction(evidences, options)
+    found = with_direction(runs_data, options)
     return _named_apart([replace(each, image_root=options.images or each.image_root) for each in found])
 
 
-def narrowed(evidence: Evidence, subsets: Sequence[str]) -> Evidence:
+def narrowed(run_data: RunData, subsets: Sequence[str]) -> RunData:
     """To these subsets or domains, if any are named. What the run bought and paid stays whole."""
     if not subsets:
-        return evidence
+        return run_data
     from asyncbench.datasets.source import chosen_subsets
     from asyncbench.studies.candidates import looks_within
 
-    kept = {name: evidence.benchmark.subsets[name] for name in chosen_subsets(evidence.benchmark.subsets, subsets)}
-    items = [item for item in evidence.items if item.subset in kept]
+    kept = {name: run_data.benchmark.subsets[name] for name in chosen_subsets(run_data.benchmark.subsets, subsets)}
+    items = [item for item in run_data.items if item.subset in kept]
     if not items:
-        raise SetupError(f"{evidence.name} was not run on {', '.join(kept)}. Leave it out, or change --subset.")
-    published = tuple(figure for figure in evidence.benchmark.published if figure.subset in kept)
+        raise SetupError(f"{run_data.name} was not run on {', '.join(kept)}. Leave it out, or change --subset.")
+    published = tuple(figure for figure in run_data.benchmark.published if figure.subset in kept)
     return replace(
-        evidence,
-        benchmark=replace(evidence.benchmark, subsets=kept, published=published),
+        run_data,
+        benchmark=replace(run_data.benchmark, subsets=kept, published=published),
         items=items,
-        looks=looks_within(evidence, kept) if evidence.sequential else (),
-        failures={item.key: evidence.failures[item.key] for item in items if item.key in evidence.failures},
+        looks=looks_within(run_data, kept) if run_data.sequential else (),
+        failures={item.key: run_data.failures[item.key] for item in items if item.key in run_data.failures},
     )
 
 
-def holding(result: _Result, evidences: Sequence[Evidence]) -> _Result:
-    result._evidences = evidences
+def holding(result: _Result, runs_data: Sequence[RunData]) -> _Result:
+    result._runs_data = runs_data
     return result
 
 
-def _named_apart(evidences: list[Evidence]) -> list[Evidence]:
+def _named_apart(runs_data: list[RunData]) -> list[RunData]:
     """Two runs of one model go by their folders, and two tables' columns by their files."""
 
-    def longer_name(evidence: Evidence, *, whole_path: bool) -> str:
-        path = Path(evidence.source)
+    def longer_name(run_data: RunData, *, whole_path: bool) -> str:
+        path = Path(run_data.source)
         place = str(path) if whole_path else path.name
-        return place if path.is_dir() else f"{place}: {evidence.name}"
+        return place if path.is_dir() else f"{place}: {run_data.name}"
 
-    names = Counter(evidence.name for evidence in evidences)
-    whole_path = len({longer_name(e, whole_path=False) for e in evidences}) < len(evidences)
-    evidences = [replace(e, name=longer_name(e, whole_path=whole_path)) if names[e.name] > 1 else e for e in evidences]
-    if len({evidence.name for evidence in evidences}) < len(evidences):
+    names = Counter(run_data.name for run_data in runs_data)
+    whole_path = len({longer_name(e, whole_path=False) for e in runs_data}) < len(runs_data)
+    runs_data = [replace(e, name=longer_name(e, whole_path=whole_path)) if names[e.name] > 1 else e for e in runs_data]
+    if len({run_data.name for run_data in runs_data}) < len(runs_data):
         raise SetupError("The same run or table is named twice.")
-    return evidences
+    return runs_data

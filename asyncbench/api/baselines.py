@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from asyncbench.core.errors import SetupError
-from asyncbench.core.evidence import Evidence
 from asyncbench.core.items import Notice, Published
+from asyncbench.core.run_data import RunData
 from asyncbench.scoring.caveats import listed
 from asyncbench.scoring.published import published_for
 from asyncbench.tables import cell_text, folded
@@ -24,18 +24,18 @@ def read_baselines(path: Path | None, benchmarks: Collection[str] = ()) -> list[
     return figures
 
 
-def with_baselines(groups: Mapping[str, Sequence[Evidence]], path: Path | None) -> dict[str, list[Evidence]]:
-    """`groups` has each benchmark's evidences, by its name. The first's are warned of figures that are left out."""
-    joined = {name: list(evidences) for name, evidences in groups.items()}
+def with_baselines(groups: Mapping[str, Sequence[RunData]], path: Path | None) -> dict[str, list[RunData]]:
+    """`groups` has each benchmark's runs by its name. The first's are warned of figures that are left out."""
+    joined = {name: list(runs_data) for name, runs_data in groups.items()}
     if path is None:
         return joined
     figures, shown = read_baselines(path, groups), set()
     titles = Counter(first.benchmark.title for first, *_ in groups.values())
-    for name, evidences in groups.items():
-        labels = _labels(name, evidences[0], by_title=titles[evidences[0].benchmark.title] == 1)
+    for name, runs_data in groups.items():
+        labels = _labels(name, runs_data[0], by_title=titles[runs_data[0].benchmark.title] == 1)
         own = {f: replace(f, subset=labels[folded(f.subset)]) for f in figures if folded(f.subset) in labels}
-        joined[name] = [_with_figures(evidence, own.values(), path) for evidence in evidences]
-        fitting = published_for(joined[name], [f.metric for f in own if _has_metric(evidences[0], f.metric)])
+        joined[name] = [_with_figures(run_data, own.values(), path) for run_data in runs_data]
+        fitting = published_for(joined[name], [f.metric for f in own if _has_metric(runs_data[0], f.metric)])
         shown |= {figure for figure, placed in own.items() if placed in fitting}
     if left_out := [f"{figure.model} ({figure.subset}, {figure.metric})" for figure in figures if figure not in shown]:
         message = (
@@ -47,28 +47,28 @@ def with_baselines(groups: Mapping[str, Sequence[Evidence]], path: Path | None) 
     return joined
 
 
-def _labels(name: str, evidence: Evidence, *, by_title: bool) -> dict[str, str]:
+def _labels(name: str, run_data: RunData, *, by_title: bool) -> dict[str, str]:
     """What a figure's subset may be, folded, and what that stands for."""
-    benchmark = evidence.benchmark
-    parts = {cell_text(item.fields.get(field)) for field in benchmark.breakdowns for item in evidence.items}
+    benchmark = run_data.benchmark
+    parts = {cell_text(item.fields.get(field)) for field in benchmark.breakdowns for item in run_data.items}
     parts |= {*benchmark.subsets, *(subset.domain or "" for subset in benchmark.subsets.values())}
     wholes = (name or benchmark.name, benchmark.title if by_title else "all", "all")
     return dict.fromkeys(map(folded, wholes), "all") | {folded(part): part for part in parts}
 
 
-def _with_figures(evidence: Evidence, figures: Iterable[Published], path: Path) -> Evidence:
+def _with_figures(run_data: RunData, figures: Iterable[Published], path: Path) -> RunData:
     """The user's come first, and take the place of the benchmark's own for the same cell."""
     from asyncbench.datasets.published import by_cell
 
     own = by_cell(figures, path)
-    cells = own | by_cell(evidence.benchmark.published, path) | own
-    return replace(evidence, benchmark=replace(evidence.benchmark, published=tuple(cells.values())))
+    cells = own | by_cell(run_data.benchmark.published, path) | own
+    return replace(run_data, benchmark=replace(run_data.benchmark, published=tuple(cells.values())))
 
 
-def _has_metric(evidence: Evidence, metric: str) -> bool:
+def _has_metric(run_data: RunData, metric: str) -> bool:
     from asyncbench.studies.candidates import chosen_metric
 
     try:
-        return bool(chosen_metric([evidence], metric))
+        return bool(chosen_metric([run_data], metric))
     except SetupError:
         return False

@@ -15,25 +15,25 @@ _FEWEST_A_GROUP = 10
 
 def survey_command(subject: Comparison | Ranking, options: ScoreOptions) -> str | None:
     """None where the verdict stands, where every item is rated, or where there are no images to show."""
-    evidence = min(subject._evidences, key=lambda each: not each.settings)
-    is_checked = any(item.has_truth for item in evidence.items)
-    unrated = [item for item in evidence.items if not item.has_truth and item.images and not item.options]
-    if (subject.decided and is_checked) or not unrated or not Path(evidence.source).exists():
+    run_data = min(subject._runs_data, key=lambda each: not each.settings)
+    is_checked = any(item.has_truth for item in run_data.items)
+    unrated = [item for item in run_data.items if not item.has_truth and item.images and not item.options]
+    if (subject.decided and is_checked) or not unrated or not Path(run_data.source).exists():
         return None
-    if unrated[0].task == "pair" and not evidence.settings:
+    if unrated[0].task == "pair" and not run_data.settings:
         return None
-    about = evidence.benchmark.subsets[unrated[0].subset]
-    reading = TRUTH_OPTIONS if options.truths or not evidence.settings else set()
+    about = run_data.benchmark.subsets[unrated[0].subset]
+    reading = TRUTH_OPTIONS if options.truths or not run_data.settings else set()
     flags: dict[str, Any] = options.model_dump(include={*reading, "images"}, exclude_defaults=True)
-    if not evidence.settings:  # A table of predictions doesn't say what was asked.
+    if not run_data.settings:  # A table of predictions doesn't say what was asked.
         is_named = about.truth_column not in (None, "score") and "*" not in str(about.truth_column)
         flags = {"attribute": about.truth_column if is_named else "quality", **flags}
         flags["subset_column"] = options.subset_column
-    if ratings := [item.truth for item in evidence.items if isinstance(item.truth, float)]:
+    if ratings := [item.truth for item in run_data.items if isinstance(item.truth, float)]:
         flags["scale"] = [f"{end:g}" for end in about.truth_scale or likeliest_scale(min(ratings), max(ratings))]
     if isinstance(subject, Ranking):
         flags["group_column"] = subject.columns
         if subject.more_ratings:
             flags["limit"] = max(_FEWEST_A_GROUP, math.ceil(subject.more_ratings / len(subject.groups)))
     flags |= {"subset": [] if unrated[0].part_of else getattr(options, "subset", []), "unrated": is_checked}
-    return shlex.join(["asyncbench", "survey", evidence.source, *as_flags(flags), "--html", "survey.html"])
+    return shlex.join(["asyncbench", "survey", run_data.source, *as_flags(flags), "--html", "survey.html"])

@@ -10,15 +10,15 @@ from asyncbench.api.arguments import (
     RunLike,
     Source,
     as_rivals,
-    evidence_of,
-    evidences_of,
     folder_of,
     holding,
     keywords_of,
     narrowed,
     opened,
-    read_evidences,
     read_run,
+    read_runs_data,
+    run_data_of,
+    runs_data_of,
 )
 from asyncbench.api.baselines import with_baselines
 from asyncbench.api.keywords import (
@@ -42,13 +42,13 @@ from asyncbench.config.options import (
     StatusOptions,
 )
 from asyncbench.core.errors import SetupError
-from asyncbench.core.evidence import Evidence
 from asyncbench.core.exported import Exported
 from asyncbench.core.items import Notice
 from asyncbench.core.messages import PERMANENT
 from asyncbench.core.results import Result, RunList, RunStatus, ScoredColumns, Shown
+from asyncbench.core.run_data import RunData
 from asyncbench.core.standings import Comparison, MainTable, Ranking
-from asyncbench.scoring.fields import with_yardsticks
+from asyncbench.scoring.fields import add_human_baselines
 from asyncbench.scoring.summary import is_complete, summarise
 from asyncbench.store.folder import RUNS, RunFolder, StudyFolder, runs_in
 from asyncbench.store.run import Run, resume_command
@@ -71,16 +71,16 @@ def score(source: Source, **options: Unpack[ScoreKeywords]) -> Result | ScoredCo
         return compare(found, **options)
     if isinstance(found, Path) and not found.is_file():
         run = read_run(RunFolder(found), checked)
-        evidences = with_direction([with_yardsticks(evidence_of(run, flags=checked), checked)], checked)
-        results = [result_of(run, checked, evidences[0])]
+        runs_data = with_direction([add_human_baselines(run_data_of(run, flags=checked), checked)], checked)
+        results = [result_of(run, checked, runs_data[0])]
     else:
-        evidences = [with_yardsticks(each, checked) for each in evidences_of([found], checked, streamed=True)]
-        evidences = with_baselines({"": evidences}, checked.baselines)[""]
-        results = [holding(summarise(each, by=checked.by, parser=checked.parser), [each]) for each in evidences]
+        runs_data = [add_human_baselines(each, checked) for each in runs_data_of([found], checked, streamed=True)]
+        runs_data = with_baselines({"": runs_data}, checked.baselines)[""]
+        results = [holding(summarise(each, by=checked.by, parser=checked.parser), [each]) for each in runs_data]
     if isinstance(found, Result):
         state = {name: getattr(found, name) for name in ("stopped", "resume_command", "budget_usd")}
         results = [results[0].model_copy(update=state)]
-    notices = _write_reports(evidences, results, None, checked)
+    notices = _write_reports(runs_data, results, None, checked)
     results = [_warning(result, notices) for result in results]
     return results[0] if len(results) == 1 else ScoredColumns(columns={result.name: result for result in results})
 
@@ -101,10 +101,10 @@ def compare(*sources: Source | Sequence[Source], **options: Unpack[CompareKeywor
     from asyncbench.studies.comparability import with_tables_aligned
     from asyncbench.studies.main_table import by_benchmark
 
-    groups = by_benchmark([each.in_memory() for each in read_evidences(found, checked)])
+    groups = by_benchmark([each.in_memory() for each in read_runs_data(found, checked)])
     groups = {name: with_tables_aligned(as_rivals(own, checked)) for name, own in groups.items()}
     comparison = _compared_on_each(groups, checked)
-    state = {} if comparison.complete else _how_to_finish(comparison._evidences)
+    state = {} if comparison.complete else _how_to_finish(comparison._runs_data)
     return _reported(comparison.model_copy(update=state), checked)
 
 
@@ -119,7 +119,7 @@ def rank(source: Source | Sequence[Source], *more: Source, **options: Unpack[Ran
     checked = RankOptions.checked(options)
     # A run's clusters can be named afterwards, unlike its other data options.
     for_tables = RankOptions.checked({name: value for name, value in options.items() if name != "cluster_column"})
-    if not (runs := evidences_of(opened([source, *more], for_tables), checked)):
+    if not (runs := runs_data_of(opened([source, *more], for_tables), checked)):
         raise SetupError("Name the runs or the table to rank.")
     columns = checked.group_column or ["run" if runs[1:] else "folder"]
     if not (checked.group_column or runs[1:] or "folder" in runs[0].benchmark.columns):
@@ -131,7 +131,7 @@ def rank(source: Source | Sequence[Source], *more: Source, **options: Unpack[Ran
     elif len(columns) == 1:
         runs = [checkpoints.paired_by_column(runs[0], columns[0])]
     judge = checkpoints.side_by_side(runs) if runs[1:] else runs[0]
-    judge = narrowed(with_yardsticks(judge, checked), checked.subset)
+    judge = narrowed(add_human_baselines(judge, checked), checked.subset)
     ranked = ranking.rank(judge, columns, by=checked.by, parser=checked.parser)
     ranked = ranked.model_copy(update={"cluster_column": checked.cluster_column or judge.options.get("cluster_column")})
     ranked = _warning(ranked, _overwritten(runs) if checked.fail_if_worse else [])
@@ -182,19 +182,19 @@ def export(run: Source | Sequence[Source], to: str | Path, **options: Unpack[Exp
     from asyncbench.studies.comparability import require_same_data, with_tables_aligned
 
     checked = ExportOptions.checked({**options, "to": to})
-    if not (evidences := evidences_of(opened([run], checked), checked, streamed=True)):
+    if not (runs_data := runs_data_of(opened([run], checked), checked, streamed=True)):
         raise SetupError("Name the runs, the study or the tables to export.")
     if checked.per and not checked.keep:
         raise SetupError("--per says where to keep the best. Add how many, as in: --keep 1")
-    if checked.keep and len(evidences) > 1 and not checked.calibrate:
+    if checked.keep and len(runs_data) > 1 and not checked.calibrate:
         raise SetupError("--keep needs one score a row. Name one model, or blend these with --calibrate.")
-    if len(evidences) > 1 or checked.calibrate:
-        evidences = with_tables_aligned([each.in_memory() for each in evidences])
-        require_same_data(evidences)
-    return write(*evidences, **checked.model_dump(exclude_unset=True))
+    if len(runs_data) > 1 or checked.calibrate:
+        runs_data = with_tables_aligned([each.in_memory() for each in runs_data])
+        require_same_data(runs_data)
+    return write(*runs_data, **checked.model_dump(exclude_unset=True))
 
 
-def _overwritten(runs: Sequence[Evidence]) -> list[Notice]:
+def _overwritten(runs: Sequence[RunData]) -> list[Notice]:
     """Checkpoints may take turns in one folder, so it is enough that one of its runs saw the present images."""
     from asyncbench.images.store import ImageStore
     from asyncbench.runner.image_changes import is_outdated
@@ -213,25 +213,25 @@ def _overwritten(runs: Sequence[Evidence]) -> list[Notice]:
     ]
 
 
-def _one_run(run: RunLike) -> Evidence:
-    if isinstance(run, Result) and run._evidences:
-        return run._evidences[0]
+def _one_run(run: RunLike) -> RunData:
+    if isinstance(run, Result) and run._runs_data:
+        return run._runs_data[0]
     if (study := StudyFolder(folder_of(run))).exists():
         raise SetupError(f"{study.path} is a study. Show one of its runs, such as {study.runs()[0].path}.")
-    return evidence_of(read_run(RunFolder(study.path), SourceOptions()))
+    return run_data_of(read_run(RunFolder(study.path), SourceOptions()))
 
 
-def result_of(run: Run, options: ScoringOptions, evidence: Evidence | None = None) -> Result:
-    (evidence,) = with_baselines({"": [evidence or evidence_of(run)]}, options.baselines)[""]
-    result = summarise(evidence, by=options.by, parser=options.parser)
+def result_of(run: Run, options: ScoringOptions, run_data: RunData | None = None) -> Result:
+    (run_data,) = with_baselines({"": [run_data or run_data_of(run)]}, options.baselines)[""]
+    result = summarise(run_data, by=options.by, parser=options.parser)
     state = _state(run, complete=result.complete)
-    return holding(result.model_copy(update=state | {"budget_usd": run.budget_usd}), [evidence])
+    return holding(result.model_copy(update=state | {"budget_usd": run.budget_usd}), [run_data])
 
 
 def compare_study(study: StudyFolder, runs: list[Run], options: CompareOptions) -> Comparison:
     manifest, parser = study.read_manifest(), options.parser
-    evidences = [evidence_of(run, flags=options).in_memory() for run in runs]
-    groups = {name: with_direction(own, options) for name, own in manifest.by_benchmark(evidences).items()}
+    runs_data = [run_data_of(run, flags=options).in_memory() for run in runs]
+    groups = {name: with_direction(own, options) for name, own in manifest.by_benchmark(runs_data).items()}
     own = {name: getattr(manifest, name) for name in ("metric", "tolerance") if getattr(options, name) is None}
     comparison = _compared_on_each(groups, options.model_copy(update=own), manifest.prompts)
     stops = [
@@ -246,7 +246,7 @@ def compare_study(study: StudyFolder, runs: list[Run], options: CompareOptions) 
             next_round(each, metric=manifest.metric, tolerance=manifest.tolerance, parser=parser)
             for each in groups.values()
         ]
-        failing = any(failure.kind != PERMANENT for evidence in evidences for failure in evidence.failures.values())
+        failing = any(failure.kind != PERMANENT for run_data in runs_data for failure in run_data.failures.values())
         complete = all(each.decided or not (each.names or failing) for each in rounds)
     else:
         complete = all(run.is_complete for run in runs)
@@ -261,9 +261,9 @@ def compare_study(study: StudyFolder, runs: list[Run], options: CompareOptions) 
 
 
 def _compared_on_each(
-    groups: Mapping[str, list[Evidence]], options: CompareOptions, prompts: Sequence[str] = ()
+    groups: Mapping[str, list[RunData]], options: CompareOptions, prompts: Sequence[str] = ()
 ) -> Comparison:
-    """`groups` has each benchmark's evidences by its name, which is empty where there is only one."""
+    """`groups` has each benchmark's runs by its name, which is empty where there is only one."""
     from asyncbench.studies.main_table import main_table
 
     if len(groups) > 1 and options.lower_is_better is not None and not options.truths:
@@ -274,19 +274,19 @@ def _compared_on_each(
     found = {name: _compared(own, options, prompts) for name, own in with_baselines(groups, options.baselines).items()}
     if "" in found:
         return found[""]
-    return holding(main_table(found), [each for comparison in found.values() for each in comparison._evidences])
+    return holding(main_table(found), [each for comparison in found.values() for each in comparison._runs_data])
 
 
-def _compared(evidences: list[Evidence], options: CompareOptions, prompts: Sequence[str] = ()) -> Comparison:
+def _compared(runs_data: list[RunData], options: CompareOptions, prompts: Sequence[str] = ()) -> Comparison:
     from asyncbench.studies import comparison as models
 
     # A baseline's table need not have the columns that give the yardstick.
-    first, *others = sorted(evidences, key=lambda each: not each.settings)
-    human = with_yardsticks(first, options).human or next((each.human for each in others if each.human), {})
-    evidences = [narrowed(replace(each, human=human), options.subset) for each in evidences]
+    first, *others = sorted(runs_data, key=lambda each: not each.settings)
+    human = add_human_baselines(first, options).human or next((each.human for each in others if each.human), {})
+    runs_data = [narrowed(replace(each, human=human), options.subset) for each in runs_data]
     choices = options.model_dump(include={"metric", "tolerance", "parser"}, exclude_none=True)
-    comparison = models.compare(evidences, prompts=prompts, **choices)
-    return holding(comparison, evidences)
+    comparison = models.compare(runs_data, prompts=prompts, **choices)
+    return holding(comparison, runs_data)
 
 
 def _reported(subject: _Ranked, options: CompareOptions | RankOptions) -> _Ranked:
@@ -303,20 +303,20 @@ def _reported(subject: _Ranked, options: CompareOptions | RankOptions) -> _Ranke
         from asyncbench.reports.files import write_main_table
 
         return _warning(subject, write_main_table(subject, options, parser=options.parser))
-    results = [summarise(evidence, by=options.by, parser=options.parser) for evidence in subject._evidences]
+    results = [summarise(run_data, by=options.by, parser=options.parser) for run_data in subject._runs_data]
     if isinstance(subject, Ranking):
-        results = [results[0].model_copy(update=_how_to_finish(subject._evidences))]
-    return _warning(subject, _write_reports(subject._evidences, results, subject, options))
+        results = [results[0].model_copy(update=_how_to_finish(subject._runs_data))]
+    return _warning(subject, _write_reports(subject._runs_data, results, subject, options))
 
 
 def _write_reports(
-    evidences: Sequence[Evidence], results: list[Result], subject: Comparison | Ranking | None, options: ScoreOptions
+    runs_data: Sequence[RunData], results: list[Result], subject: Comparison | Ranking | None, options: ScoreOptions
 ) -> list[Notice]:
     if not _wants_files(options):
         return []
     from asyncbench.reports.files import write_reports
 
-    return write_reports([each.in_memory() for each in evidences], results, subject, options, parser=options.parser)
+    return write_reports([each.in_memory() for each in runs_data], results, subject, options, parser=options.parser)
 
 
 def _warning(result: _Warned, notices: list[Notice]) -> _Warned:
@@ -336,28 +336,28 @@ def _state(run: Run, *, complete: bool) -> dict[str, Any]:
     }
 
 
-def _how_to_finish(evidences: Sequence[Evidence]) -> dict[str, Any]:
+def _how_to_finish(runs_data: Sequence[RunData]) -> dict[str, Any]:
     """Why the first unfinished run stopped, and the command that carries it on."""
-    for evidence in evidences:
-        if (folder := RunFolder(Path(evidence.source))).exists() and not is_complete(evidence):
+    for run_data in runs_data:
+        if (folder := RunFolder(Path(run_data.source))).exists() and not is_complete(run_data):
             state = _state(Run.read(folder), complete=False)
             return {name: state[name] for name in ("stopped", "resume_command")}
     return {}
 
 
 def _status_of(run: Run) -> RunStatus:
-    evidence, complete = run.evidence(), run.is_complete
-    updated = evidence.period[1] if evidence.period else run.folder.path.stat().st_mtime
+    run_data, complete = run.run_data(), run.is_complete
+    updated = run_data.period[1] if run_data.period else run.folder.path.stat().st_mtime
     return RunStatus(
         updated=datetime.fromtimestamp(updated, UTC).isoformat(timespec="milliseconds"),
-        run=evidence.source,
-        name=evidence.name,
-        benchmark=evidence.benchmark.title,
-        items=len(evidence.items),
-        answered=sum(bool(answers) for _, answers in evidence.answered()),
-        failed=len(evidence.failures),
+        run=run_data.source,
+        name=run_data.name,
+        benchmark=run_data.benchmark.title,
+        items=len(run_data.items),
+        answered=sum(bool(answers) for _, answers in run_data.answered()),
+        failed=len(run_data.failures),
         complete=complete,
-        cost_usd=evidence.cost_usd,
-        unconfirmed_usd=evidence.unconfirmed_usd,
+        cost_usd=run_data.cost_usd,
+        unconfirmed_usd=run_data.unconfirmed_usd,
         **_state(run, complete=complete),
     )

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Unpack
 
-from asyncbench.api.arguments import Source, data_of, evidences_of, keywords_of, narrowed, opened
+from asyncbench.api.arguments import Source, data_of, keywords_of, narrowed, opened, runs_data_of
 from asyncbench.api.keywords import SurveyKeywords
 from asyncbench.config.options import LoadOptions, SourceOptions, SurveyOptions
 from asyncbench.config.validation import flag
@@ -50,11 +50,11 @@ def _of_run(run: Source, options: SurveyOptions) -> tuple[Dataset, SurveyOptions
     given = SourceOptions(
         **options.model_dump(include=set(SourceOptions.model_fields) - {"scale", "seed"}, exclude_unset=True)
     )
-    evidence = narrowed(evidences_of(opened([run], given), given)[0], options.subset)
-    attributes, prompt = evidence.options.get("attribute", []), evidence.options.get("prompt") or ""
+    run_data = narrowed(runs_data_of(opened([run], given), given)[0], options.subset)
+    attributes, prompt = run_data.options.get("attribute", []), run_data.options.get("prompt") or ""
     if options.attribute or attributes:  # Of the prompt, only what tells of the image is then shown.
         prompt = prompt if attributes and "{" in prompt and "{attribute}" not in prompt else ""
     prompt = prompt if options.prompt is None else options.prompt
-    root, items = evidence.image_root or Path(), Items.of(evidence.items)
-    dataset = Dataset(benchmark=evidence.benchmark, items=items, rows=items, image_root=root, memory=evidence.memory)
+    root, items = run_data.image_root or Path(), Items.of(run_data.items)
+    dataset = Dataset(benchmark=run_data.benchmark, items=items, rows=items, image_root=root, memory=run_data.memory)
     return dataset, options.model_copy(update={"attribute": options.attribute or attributes, "prompt": prompt})

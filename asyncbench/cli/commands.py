@@ -61,7 +61,7 @@ def run(benchmark: Benchmark = "starter", /, *, json: Json = False, **flags: Any
         return results[0]
 
     code = drive(carry_out, as_json=json)
-    items = results[0]._evidences[0].items[:1000] if results and not json else ()
+    items = results[0]._runs_data[0].items[:1000] if results and not json else ()
     if 0 < len({item.part_of or item.key for item in items}) <= _FEW_ITEMS:
         show(asyncbench.show(results[0], parser=flags.get("parser", "robust")), as_json=False)
     return code

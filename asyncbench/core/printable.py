@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from pydantic import BaseModel, ConfigDict, PrivateAttr
 
-from asyncbench.core.evidence import Evidence
+from asyncbench.core.run_data import RunData
 
 if TYPE_CHECKING:
     import pandas
@@ -34,7 +34,7 @@ class Tabular(Printable):
 
     renderer: ClassVar[Renderer]
     """Set by the API. Results know nothing of the reports, which are made from them."""
-    _evidences: Sequence[Evidence] = PrivateAttr(default=())
+    _runs_data: Sequence[RunData] = PrivateAttr(default=())
     """What it was scored from, so that it can stand for that in a later call."""
 
     def __eq__(self, other: object) -> bool:

@@ -9,9 +9,9 @@ from asyncbench.config.benchmarks import benchmark_files, find_definition
 from asyncbench.config.options import TRUTH_OPTIONS, LoadOptions, TableOptions
 from asyncbench.config.validation import flag
 from asyncbench.core.errors import SetupError
-from asyncbench.core.evidence import Asking
 from asyncbench.core.item_columns import Dataset
 from asyncbench.core.items import Item, Notice
+from asyncbench.core.run_data import Asking
 from asyncbench.datasets import cogip, defined, distortions, own_table, starter, unipercept
 from asyncbench.datasets.archives import image_folder, relocated
 from asyncbench.datasets.hub import is_hub_address, is_hub_layout
@@ -21,7 +21,7 @@ from asyncbench.datasets.selection import select
 from asyncbench.datasets.shards import find_shards, load_shards
 from asyncbench.datasets.source import Source
 from asyncbench.tables import Table
-from asyncbench.tasks.script import Script
+from asyncbench.tasks.prompt_builder import PromptBuilder
 from asyncbench.tasks.wording import Wording
 
 _TABLE_OPTIONS = frozenset(TableOptions.model_fields) - {"seed"}
@@ -63,13 +63,13 @@ def load_dataset(
     if options.levels is not None and options.rating != "tokens":
         raise SetupError("--levels is for token ratings. Add --rating tokens, or leave it out.")
     dataset = select(load_source(benchmark, wording or Wording(options), revision), options, shots or [])
-    script = Script(dataset.benchmark, asking_of(options, dataset.shots))
+    builder = PromptBuilder(dataset.benchmark, asking_of(options, dataset.shots))
     for shot in dataset.shots:  # One that has no answer to show is refused now, not at the first request.
         if shot.subset in dataset.benchmark.subsets or shot.truths:
-            script.ideal_reply(shot, 0)
+            builder.ideal_reply(shot, 0)
     if options.level_kind is None:
         return dataset
-    if not any(script.question(item, 0).levels for item in dataset.items):
+    if not any(builder.question(item, 0).levels for item in dataset.items):
         raise SetupError("--rating tokens is for ratings, and these items are all questions. Leave it out.")
     notices = (*dataset.benchmark.notices, _TOKEN_NOTICE)
     return replace(dataset, benchmark=replace(dataset.benchmark, notices=notices))

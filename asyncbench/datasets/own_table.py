@@ -14,8 +14,8 @@ from asyncbench.datasets.drawn_pairs import drawn_pairs
 from asyncbench.datasets.image_files import list_pictures
 from asyncbench.datasets.source import Source
 from asyncbench.tables import Table, table_of_records
-from asyncbench.tasks.base import Posed
-from asyncbench.tasks.script import TASKS
+from asyncbench.tasks.base import TaskRows
+from asyncbench.tasks.prompt_builder import TASKS
 from asyncbench.tasks.truths import check_truth_flags
 from asyncbench.tasks.wording import Wording
 
@@ -106,7 +106,7 @@ def load_table(table: Table, wording: Wording, root: Path, *, task_name: str | N
     )
 
 
-def _truthless(table: Table, posed: Posed, truth_name: str, image_columns: int) -> list[Notice]:
+def _truthless(table: Table, posed: TaskRows, truth_name: str, image_columns: int) -> list[Notice]:
     if posed.truth_column is not None or len(table.columns) <= image_columns:
         return []
     message = (

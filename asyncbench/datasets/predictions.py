@@ -10,9 +10,9 @@ from typing import get_args
 
 from asyncbench.config.options import PredictionOptions, RankOptions, SourceOptions
 from asyncbench.core.errors import SetupError
-from asyncbench.core.evidence import Answer, Evidence, Status
 from asyncbench.core.items import Benchmark, Item, Notice, Options, Scale, Subset
 from asyncbench.core.messages import PERMANENT, Failure, Finish
+from asyncbench.core.run_data import Answer, RunData, Status
 from asyncbench.datasets import columns
 from asyncbench.tables import Table, cell_text, is_blank, names_a_picture, number_column
 from asyncbench.tasks import truths as truth_columns
@@ -31,8 +31,8 @@ _EXPORTED_FAILURE = Failure(kind=PERMANENT, cause="exported", message="It failed
 _NOT_A_VALUE = "To have raw replies parsed, name their column with --reply-column."
 
 
-def load_predictions(source: Path | Table, options: PredictionOptions) -> list[Evidence]:
-    """One Evidence for each prediction column, or one for the column of replies."""
+def load_predictions(source: Path | Table, options: PredictionOptions) -> list[RunData]:
+    """One RunData for each prediction column, or one for the column of replies."""
     if options.reply_column and options.prediction_column:
         raise SetupError("Give --prediction-column or --reply-column, not both.")
     names = [options.reply_column] if options.reply_column else options.prediction_column or ["prediction"]
@@ -66,10 +66,10 @@ def load_predictions(source: Path | Table, options: PredictionOptions) -> list[E
         repeats = []
     merged = list(merged_items(items, repeats))
 
-    evidence = []
+    run_data = []
     for column in answer_columns:
         answers = chain(*(_answers(part, column, own, options) for part, own in zip(parts, part_items, strict=True)))
-        found = Evidence(
+        found = RunData(
             name=column,
             source=str(path),
             benchmark=benchmark,
@@ -81,8 +81,8 @@ def load_predictions(source: Path | Table, options: PredictionOptions) -> list[E
         )
         if exported and column in (exported["prediction"], exported["reply"], "calibrated"):
             found = _as_exported(found, parts, exported)
-        evidence.append(found if len(merged) == len(items) else merged_answers(found, merged))
-    return evidence
+        run_data.append(found if len(merged) == len(items) else merged_answers(found, merged))
+    return run_data
 
 
 def _are_namesakes(repeats: list[list[int]], items: list[Item], answer_columns: list[str]) -> bool:
@@ -273,7 +273,7 @@ def _exported_columns(table: Table) -> dict[str, str]:
     return names if is_ours and set(table.texts(names["status"])) <= set(get_args(Status)) else {}
 
 
-def _as_exported(evidence: Evidence, parts: list[Table], names: dict[str, str]) -> Evidence:
+def _as_exported(run_data: RunData, parts: list[Table], names: dict[str, str]) -> RunData:
     """In a file of our own, an empty prediction may be a failure or not yet asked, and so in no metric."""
     statuses = [status for part in parts for status in part.texts(names["status"])]
     costs = [
@@ -282,16 +282,16 @@ def _as_exported(evidence: Evidence, parts: list[Table], names: dict[str, str]) 
         for cost_usd in number_column(part, names["cost_usd"], decimal=None, remedy="Export the run again.")
     ]
     answers, failures = {}, {}
-    for item, status, cost_usd in zip(evidence.items, statuses, costs, strict=True):
+    for item, status, cost_usd in zip(run_data.items, statuses, costs, strict=True):
         if status == "failed":
             failures[item.key] = _EXPORTED_FAILURE
         elif status != "pending":
-            (answer,) = evidence.answers[item.key]
+            (answer,) = run_data.answers[item.key]
             answers[item.key] = [replace(answer, finish=_FINISHES.get(status, "stop"), cost_usd=cost_usd)]
     known = [cost_usd for cost_usd in costs if cost_usd is not None]
     priced = known and all(answer.cost_usd is not None for (answer,) in answers.values())
     return replace(
-        evidence,
+        run_data,
         answers=answers,
         failures=failures,
         requests=len(answers),

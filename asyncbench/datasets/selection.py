@@ -12,17 +12,17 @@ from numpy.typing import NDArray
 from asyncbench.config.options import LoadOptions, TuneOptions
 from asyncbench.core.columns import codes_of
 from asyncbench.core.errors import SetupError
-from asyncbench.core.evidence import Asking
 from asyncbench.core.images import ImageRef
 from asyncbench.core.item_columns import Dataset, Items
 from asyncbench.core.items import Item, Notice
 from asyncbench.core.progress import tracked
+from asyncbench.core.run_data import Asking
 from asyncbench.datasets.image_files import ImageFinder
 from asyncbench.datasets.ratings import has_ratings, with_ratings
 from asyncbench.datasets.source import Source, chosen_subsets
 from asyncbench.tables import quoted
+from asyncbench.tasks.prompt_builder import PromptBuilder
 from asyncbench.tasks.repeated_rows import merged_items, repeated_rows
-from asyncbench.tasks.script import Script
 
 
 def select(source: Source, options: LoadOptions, stored_shots: list[Item]) -> Dataset:
@@ -129,9 +129,9 @@ def _shots(items: Items, source: Source, stored: list[Item], finder: ImageFinder
     shots = [replace(shot, images=images.get(shot.key, shot.images)) for shot in stored]
     if lost := next((shot.image for shot in shots if not isinstance(_found(shot, finder), Item)), None):
         raise SetupError(f"The run shows {lost!r} as an example, but it is not in {finder.root}. Put it back.")
-    served, script = {shot.subset for shot in shots}, Script(source.benchmark, Asking())
+    served, builder = {shot.subset for shot in shots}, PromptBuilder(source.benchmark, Asking())
     sizes = Counter(subset for subset in items.column("subset") if options.shots and subset not in served)
-    spare, own = (_examples_by_subset(rows, script) if sizes else {} for rows in (examples, items))
+    spare, own = (_examples_by_subset(rows, builder) if sizes else {} for rows in (examples, items))
     for subset, size in sizes.items():
         if len(pool := spare[subset]) < options.shots:
             pool = own[subset]
@@ -164,9 +164,9 @@ def seeded_rank(purpose: str, seed: int, key: str) -> int:
     return int.from_bytes(blake2b(f"{purpose}:{seed}:{key}".encode(), digest_size=8).digest())
 
 
-def _examples_by_subset(items: Iterable[Item], script: Script) -> dict[str, list[Item]]:
+def _examples_by_subset(items: Iterable[Item], builder: PromptBuilder) -> dict[str, list[Item]]:
     groups = defaultdict(list)
     for item in items:
-        if script.task(item).can_be_example(item):
+        if builder.task(item).can_be_example(item):
             groups[item.subset].append(item)
     return groups

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from asyncbench.core.evidence import Outcome
 from asyncbench.core.items import Subset
 from asyncbench.core.results import Human, Panel, Scores
+from asyncbench.core.run_data import Outcome
 from asyncbench.core.standings import Comparison, Ranking
 from asyncbench.reports import drawing
 from asyncbench.reports.comparison import standing_label
@@ -157,7 +157,7 @@ def _panels(entry: Entry, metric: str, ink: str) -> Iterator[Chart]:
 
 def _panel(entry: Entry, subset: str, answered: list[Outcome], metric: str, ink: str) -> tuple[str, Drawing] | None:
     """The answers' own type chooses the chart: numbers are scattered, and anything else is counted."""
-    scores, about = entry.result.subsets[subset], entry.evidence.benchmark.subsets.get(subset, Subset())
+    scores, about = entry.result.subsets[subset], entry.run_data.benchmark.subsets.get(subset, Subset())
     # An unreadable answer counts as wrong, so it has a row.
     pairs = {
         o.item.key: (str(o.item.truth), str(entry.answer(o) or "unread")) for o in answered if o.correct is not None

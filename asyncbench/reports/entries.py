@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from asyncbench.config.options import Parser
-from asyncbench.core.evidence import Evidence, Outcome
 from asyncbench.core.items import Item
 from asyncbench.core.results import Result
+from asyncbench.core.run_data import Outcome, RunData
 from asyncbench.core.standings import Comparison, Ranking, Standing
-from asyncbench.scoring.outcomes import judge
+from asyncbench.scoring.outcomes import score_items
 from asyncbench.tables import cell_text
 from asyncbench.tasks.pair import Pair
-from asyncbench.tasks.script import Script
+from asyncbench.tasks.prompt_builder import PromptBuilder
 
 CHANGED = "changed with the order"
 
@@ -21,26 +21,26 @@ CHANGED = "changed with the order"
 class Entry:
     """One model."""
 
-    evidence: Evidence
+    run_data: RunData
     result: Result
     standing: Standing | None
     parser: Parser
 
     @property
     def name(self) -> str:
-        return self.evidence.name
+        return self.run_data.name
 
     @cached_property
     def outcomes(self) -> list[Outcome]:
-        return judge(self.evidence, parser=self.parser)
+        return score_items(self.run_data, parser=self.parser)
 
     @cached_property
-    def script(self) -> Script:
-        return Script(self.evidence.benchmark, self.evidence.asking)
+    def builder(self) -> PromptBuilder:
+        return PromptBuilder(self.run_data.benchmark, self.run_data.asking)
 
     def answer(self, outcome: Outcome) -> float | str | None:
         """A pair whose orders disagree is scored as a tie, but the model never called it one."""
-        task = self.script.task(outcome.item)
+        task = self.builder.task(outcome.item)
         return CHANGED if isinstance(task, Pair) and not task.orders_agree(outcome) else outcome.prediction
 
 
@@ -64,7 +64,7 @@ class Report:
     @property
     def truths(self) -> int:
         """How many items have one."""
-        return sum(item.truth is not None for item in self.entries[0].evidence.items)
+        return sum(item.truth is not None for item in self.entries[0].run_data.items)
 
     def groups_of(self, item: Item) -> list[str]:
         """In a ranking: what made the item's image, or each of its images."""

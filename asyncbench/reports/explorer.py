@@ -14,14 +14,14 @@ from typing import Any
 
 import numpy as np
 
-from asyncbench.core.evidence import Answer, Outcome, Verdict
 from asyncbench.core.items import Item
+from asyncbench.core.run_data import Answer, Outcome, Verdict
 from asyncbench.reports.drawing import Mark
 from asyncbench.reports.entries import Entry, Report
 from asyncbench.reports.pictures import Pictures
 from asyncbench.scoring.inspection import excesses_of, likeliest_tokens, misses_of
 from asyncbench.tables import cell_text
-from asyncbench.tasks.script import Script
+from asyncbench.tasks.prompt_builder import PromptBuilder
 
 _Json = dict[str, Any]
 _NOTABLE_SD = 0.5
@@ -60,23 +60,23 @@ class Explorer:
             sorted(items, key=lambda item: -item.get("miss", 0)),
             [item for item in items if any(map(_went_wrong, item["answers"]))],
             sorted((item for item in items if item.get("split")), key=lambda item: -item["split"]),
-            random.Random(self._report.entries[0].evidence.seed).sample(items, len(items)),
+            random.Random(self._report.entries[0].run_data.seed).sample(items, len(items)),
         ]
         if self._report.ranking or not self._report.truths:  # Its list opens on the highest ratings.
             orders.insert(0, sorted(items, key=lambda item: -item.get("value", 0)))
         return (number for item in chain(*zip_longest(*orders)) if item for number in item["images"])
 
     def _add(self, place: int, entry: Entry) -> None:
-        evidence, script = entry.evidence, entry.script
-        misses, excesses = misses_of(evidence, entry.outcomes), excesses_of(evidence, entry.outcomes)
+        run_data, builder = entry.run_data, entry.builder
+        misses, excesses = misses_of(run_data, entry.outcomes), excesses_of(run_data, entry.outcomes)
         sizes = Counter(outcome.item.subset for outcome in entry.outcomes if outcome.item.key in excesses)
         for outcome in entry.outcomes:
             item = outcome.item
             if item.key not in self._items:
-                self._items[item.key] = self._item(item, evidence.image_root)
-            failure, miss = evidence.failures.get(item.key), misses.get(item.key)
-            columns = script.task(item).export_columns() if outcome.answers else {}
-            rotations = script.task(item).variants(item) if item.options else 1
+                self._items[item.key] = self._item(item, run_data.image_root)
+            failure, miss = run_data.failures.get(item.key), misses.get(item.key)
+            columns = builder.task(item).export_columns() if outcome.answers else {}
+            rotations = builder.task(item).variants(item) if item.options else 1
             self._items[item.key]["answers"][place] = _present(
                 status=outcome.status,
                 value=entry.answer(outcome),
@@ -87,7 +87,7 @@ class Explorer:
                 why=f"{failure.cause}: {failure.message}" if failure else outcome.reason,
                 notes=[(name, str(value)) for name, read in columns.items() if (value := read(outcome))] or None,
                 replies=[
-                    self._reply(script, outcome, answer, verdict, repeated=evidence.repeats > 1)
+                    self._reply(builder, outcome, answer, verdict, repeated=run_data.repeats > 1)
                     for answer, verdict in zip(outcome.answers, outcome.verdicts, strict=True)
                     if answer.value is None
                 ],
@@ -109,13 +109,15 @@ class Explorer:
             answers=[{"status": "absent", "replies": ()}] * len(self._report.entries),
         )
 
-    def _reply(self, script: Script, outcome: Outcome, answer: Answer, verdict: Verdict, *, repeated: bool) -> _Json:
+    def _reply(
+        self, builder: PromptBuilder, outcome: Outcome, answer: Answer, verdict: Verdict, *, repeated: bool
+    ) -> _Json:
         item, variant = outcome.item, answer.variant
-        task, question = script.task(item), script.question(item, variant)
+        task, question = builder.task(item), builder.question(item, variant)
         asked = question.parts, question.prefill, tuple(task.letters(item, variant).items())
         preamble: tuple[tuple[str, str], ...] = ()
-        if script.asking.system or script.asking.shots:
-            said = script.transcript(item, variant)[: -2 if question.prefill else -1]
+        if builder.asking.system or builder.asking.shots:
+            said = builder.transcript(item, variant)[: -2 if question.prefill else -1]
             preamble = tuple((each.role, each.text) for each in said)
         about = [task.variant_name(item, variant), f"repeat {answer.repeat + 1}" * repeated]
         return _present(

@@ -12,16 +12,16 @@ import orjson
 
 from asyncbench.config.options import ExportOptions, Parser
 from asyncbench.core.errors import ImageError, SetupError
-from asyncbench.core.evidence import Evidence, Outcome
 from asyncbench.core.exported import Calibration, Exported
 from asyncbench.core.items import Item, Notice
 from asyncbench.core.progress import tracked
+from asyncbench.core.run_data import Outcome, RunData
 from asyncbench.images.store import ImageStore
 from asyncbench.reports.saving import replacing, write_csv
 from asyncbench.scoring.fields import decimal_mark
-from asyncbench.scoring.outcomes import judge, outcomes_of
+from asyncbench.scoring.outcomes import outcomes_of, score_items
 from asyncbench.studies.keeping import keep_best
-from asyncbench.tasks.script import Script
+from asyncbench.tasks.prompt_builder import PromptBuilder
 
 _Row = Sequence[Outcome]
 """One of the user's rows: its outcome, or one for each of its parts."""
@@ -54,13 +54,13 @@ class Rows:
         return ([read(row) for read in readers] for row in tracked(self.rows(), "Writing the rows", self.count))
 
 
-def export(*evidences: Evidence, **given: Any) -> Exported:
+def export(*runs_data: RunData, **given: Any) -> Exported:
     """`given` are ExportOptions."""
     options = ExportOptions(**given)
-    to, suffix, first = options.to, options.to.suffix.lower(), evidences[0]
+    to, suffix, first = options.to, options.to.suffix.lower(), runs_data[0]
     if suffix not in (".csv", ".xlsx", ".jsonl", ".parquet") and not (suffix == ".html" and options.keep):
         raise SetupError(f"Cannot export to {to}: end it with .csv, .xlsx, .jsonl or .parquet, or .html for --keep.")
-    rows, kept = table_of(*evidences, calibrate=options.calibrate, parser=options.parser), None
+    rows, kept = table_of(*runs_data, calibrate=options.calibrate, parser=options.parser), None
     if options.keep:
         every_row, (past_cut, kept) = rows.rows, keep_best(first, rows.rows(), rows.calibrated, options)
         rows = replace(rows, rows=lambda: compress(every_row(), past_cut < 0), count=int((past_cut < 0).sum()))
@@ -68,11 +68,11 @@ def export(*evidences: Evidence, **given: Any) -> Exported:
             _refuse_changed_images(rows, ImageStore(first.image_root or ""))
     warnings = rows.warnings
     exported = partial(Exported, file=str(to), rows=rows.count, calibration=rows.calibration, kept=kept)
-    with replacing(to, sources=[evidence.source for evidence in evidences]) as draft:
+    with replacing(to, sources=[run_data.source for run_data in runs_data]) as draft:
         if suffix == ".html":
             from asyncbench.reports.kept import kept_page
 
-            text, unshown = kept_page(evidences, every_row(), past_cut, exported(warnings=warnings), options.parser)
+            text, unshown = kept_page(runs_data, every_row(), past_cut, exported(warnings=warnings), options.parser)
             draft.write_text(text, encoding="utf-8")
             warnings += unshown
         elif suffix == ".xlsx":
@@ -105,22 +105,22 @@ def _refuse_changed_images(kept: Rows, images: ImageStore) -> None:
             )
 
 
-def table_of(*evidences: Evidence, calibrate: bool = False, parser: Parser = "robust") -> Rows:
+def table_of(*runs_data: RunData, calibrate: bool = False, parser: Parser = "robust") -> Rows:
     """Of several models, each column's name ends in the model's."""
-    first = evidences[0]
+    first = runs_data[0]
     rows: dict[str, _Row] = {}
     main: _Columns = {}
     details: _Columns = {}
-    if len(evidences) == 1:
+    if len(runs_data) == 1:
         main, details = ({}, {}) if _is_in_the_table(first, first) else _results(first)
     else:
-        for evidence in evidences:
-            own = {_row_key(row[0]): row for row in _rows_of(evidence, parser)}
+        for run_data in runs_data:
+            own = {_row_key(row[0]): row for row in _rows_of(run_data, parser)}
             rows = rows | own | rows
-            if not _is_in_the_table(evidence, first):
-                for columns, results in zip((main, details), _results(evidence), strict=True):
+            if not _is_in_the_table(run_data, first):
+                for columns, results in zip((main, details), _results(run_data), strict=True):
                     columns |= {
-                        f"{name}_{evidence.name}": partial(_read_own, read, own) for name, read in results.items()
+                        f"{name}_{run_data.name}": partial(_read_own, read, own) for name, read in results.items()
                     }
     errors: dict[str, Calibration] = {}
     doubts: list[Notice] = []
@@ -128,12 +128,14 @@ def table_of(*evidences: Evidence, calibrate: bool = False, parser: Parser = "ro
     if calibrate:
         from asyncbench.studies import calibration
 
-        values, errors, doubts = calibration.calibrate(evidences, [judge(each, parser=parser) for each in evidences])
-        main |= _each_part(evidences[0], {"calibrated": lambda each: values.get(each.item.key)})
+        values, errors, doubts = calibration.calibrate(
+            runs_data, [score_items(each, parser=parser) for each in runs_data]
+        )
+        main |= _each_part(runs_data[0], {"calibrated": lambda each: values.get(each.item.key)})
         calibrated = values
     main |= _each_part(first, _peoples_columns(first))
     doubts += (notice for notice in first.benchmark.notices if notice.code in _ABOUT_RATINGS)
-    users = _first_part(_own_columns(evidences[0]))
+    users = _first_part(_own_columns(runs_data[0]))
     columns, warnings = _joined(users, main | details)
     items = (row[0].item for row in rows.values()) if rows else _whole_items(first)
     count = sum(len(item.rows) if item.rows else 1 for item in items)
@@ -141,23 +143,23 @@ def table_of(*evidences: Evidence, calibrate: bool = False, parser: Parser = "ro
     return Rows(every_row, count, columns, len(users), errors, warnings + doubts, calibrated)
 
 
-def _peoples_columns(evidence: Evidence) -> dict[str, _Read]:
+def _peoples_columns(run_data: RunData) -> dict[str, _Read]:
     def raters(outcome: Outcome) -> int | None:
-        names = {rater for rater, _ in evidence.ratings.get(outcome.item.key, ())}
+        names = {rater for rater, _ in run_data.ratings.get(outcome.item.key, ())}
         return None if "" in names else len(names)
 
-    columns: dict[str, _Read] = {"consensus": lambda outcome: outcome.item.truth} if evidence.ratings else {}
+    columns: dict[str, _Read] = {"consensus": lambda outcome: outcome.item.truth} if run_data.ratings else {}
     return (
-        columns | {"raters": raters} if any(rater for own in evidence.ratings.values() for rater, _ in own) else columns
+        columns | {"raters": raters} if any(rater for own in run_data.ratings.values() for rater, _ in own) else columns
     )
 
 
-def _rows_of(evidence: Evidence, parser: Parser) -> Iterator[_Row]:
-    return (tuple(parts) for _, parts in groupby(outcomes_of(evidence, parser=parser), key=_row_key))
+def _rows_of(run_data: RunData, parser: Parser) -> Iterator[_Row]:
+    return (tuple(parts) for _, parts in groupby(outcomes_of(run_data, parser=parser), key=_row_key))
 
 
-def _whole_items(evidence: Evidence) -> Iterator[Item]:
-    return (next(parts) for _, parts in groupby(evidence.items, key=lambda item: item.part_of or item.key))
+def _whole_items(run_data: RunData) -> Iterator[Item]:
+    return (next(parts) for _, parts in groupby(run_data.items, key=lambda item: item.part_of or item.key))
 
 
 def _every_row(items: Iterable[_Row]) -> Iterator[_Row]:
@@ -181,26 +183,26 @@ def _row_key(outcome: Outcome) -> str:
     return outcome.item.part_of or outcome.item.key
 
 
-def _is_in_the_table(evidence: Evidence, first: Evidence) -> bool:
+def _is_in_the_table(run_data: RunData, first: RunData) -> bool:
     """Whether its predictions are among the user's own columns already."""
-    is_column = evidence.name in first.benchmark.columns and evidence.items[0].fields is first.items[0].fields
-    return is_column and any(answers[0].value is not None for answers in evidence.answers.values())
+    is_column = run_data.name in first.benchmark.columns and run_data.items[0].fields is first.items[0].fields
+    return is_column and any(answers[0].value is not None for answers in run_data.answers.values())
 
 
-def _results(evidence: Evidence) -> tuple[_Columns, _Columns]:
+def _results(run_data: RunData) -> tuple[_Columns, _Columns]:
     """The columns that every run has, and those that only some have."""
-    script = Script(evidence.benchmark, evidence.asking)
-    replies = list(_reply_columns(script, evidence).items())
+    builder = PromptBuilder(run_data.benchmark, run_data.asking)
+    replies = list(_reply_columns(builder, run_data).items())
     # By text, the parts of a row share one reply.
-    spread = partial(_each_part, evidence) if evidence.asking.levels else _first_part
-    main = _each_part(evidence, {"prediction": lambda each: each.prediction, "status": lambda each: each.status})
+    spread = partial(_each_part, run_data) if run_data.asking.levels else _first_part
+    main = _each_part(run_data, {"prediction": lambda each: each.prediction, "status": lambda each: each.status})
     main |= spread(dict(replies[:1])) | {"cost_usd": _cost_usd}
     details: _Columns = {}
-    for task in script.tasks_of(evidence.items):
-        details |= _each_part(evidence, task.export_columns())
+    for task in builder.tasks_of(run_data.items):
+        details |= _each_part(run_data, task.export_columns())
     details |= spread(dict(replies[1:]))
-    if evidence.failures:
-        details |= _first_part({"error": partial(_error, evidence)})
+    if run_data.failures:
+        details |= _first_part({"error": partial(_error, run_data)})
     return main, details
 
 
@@ -215,10 +217,10 @@ def _first_part(readers: dict[str, _Read]) -> _Columns:
     return {name: of_first(read) for name, read in readers.items()}
 
 
-def _each_part(evidence: Evidence, readers: dict[str, _Read]) -> _Columns:
-    if not (evidence.items and evidence.items[0].part_of):
+def _each_part(run_data: RunData, readers: dict[str, _Read]) -> _Columns:
+    if not (run_data.items and run_data.items[0].part_of):
         return _first_part(readers)
-    parts = evidence.benchmark.subsets
+    parts = run_data.benchmark.subsets
     return {f"{name}_{part}": partial(_read_part, read, part) for name, read in readers.items() for part in parts}
 
 
@@ -226,12 +228,12 @@ def _read_part(read: _Read, part: str, row: _Row) -> Any:
     return next((read(each) for each in row if each.item.subset == part), None)
 
 
-def _own_columns(evidence: Evidence) -> dict[str, _Read]:
+def _own_columns(run_data: RunData) -> dict[str, _Read]:
     def field(name: str) -> _Read:
         return lambda outcome: outcome.item.fields.get(name)
 
-    names = dict.fromkeys(evidence.benchmark.columns)
-    names |= {name: None for item in evidence.items for name in item.fields}
+    names = dict.fromkeys(run_data.benchmark.columns)
+    names |= {name: None for item in run_data.items for name in item.fields}
     return {name: field(name) for name in names} or {"image": lambda outcome: outcome.item.image}
 
 
@@ -241,22 +243,22 @@ def _cost_usd(row: _Row) -> float | None:
     return None if not costs or None in costs else round(sum(filter(None, costs), 0.0) / len(sharing), 12)
 
 
-def _error(evidence: Evidence, outcome: Outcome) -> str | None:
-    failure = evidence.failures.get(outcome.item.key)
+def _error(run_data: RunData, outcome: Outcome) -> str | None:
+    failure = run_data.failures.get(outcome.item.key)
     return f"{failure.cause}: {failure.message}" if failure else None
 
 
-def _reply_columns(script: Script, evidence: Evidence) -> dict[str, _Read]:
+def _reply_columns(builder: PromptBuilder, run_data: RunData) -> dict[str, _Read]:
     def reply(repeat: int, variant: int, outcome: Outcome) -> str | None:
         for answer in outcome.answers:
             if answer.repeat == repeat and answer.variant == variant:
                 return answer.text
         return None
 
-    asked = {(answer.repeat, answer.variant): item for item, answers in evidence.answered() for answer in answers}
+    asked = {(answer.repeat, answer.variant): item for item, answers in run_data.answered() for answer in answers}
     columns: dict[str, _Read] = {"reply": partial(reply, 0, 0)}
     for (repeat, variant), item in sorted(asked.items(), key=lambda pair: pair[0]):
-        words = ("reply", f"repeat{repeat + 1}" * bool(repeat), script.task(item).variant_name(item, variant))
+        words = ("reply", f"repeat{repeat + 1}" * bool(repeat), builder.task(item).variant_name(item, variant))
         columns["_".join(filter(None, words))] = partial(reply, repeat, variant)
     return columns
 

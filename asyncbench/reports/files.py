@@ -6,9 +6,9 @@ from functools import cache, partial
 from pathlib import Path
 
 from asyncbench.config.options import Parser, ReportOptions
-from asyncbench.core.evidence import Evidence
 from asyncbench.core.items import Notice
 from asyncbench.core.results import Result, ScoredColumns
+from asyncbench.core.run_data import RunData
 from asyncbench.core.standings import Comparison, MainTable, Ranking
 from asyncbench.reports.blocks import Block, Line
 from asyncbench.reports.comparison import breakdown_tables, describe_comparison, subset_table
@@ -29,17 +29,17 @@ _MOST_PAIRS = 500
 
 
 def write_reports(
-    evidences: Sequence[Evidence],
+    runs_data: Sequence[RunData],
     results: Sequence[Result],
     subject: Comparison | Ranking | None,
     options: ReportOptions,
     *,
     parser: Parser,
 ) -> list[Notice]:
-    """Returns what the files could not show. `results[i]` holds the scores of `evidences[i]`, whose names differ."""
-    report = _report(evidences, results, subject, parser)
-    drafting = partial(replacing, sources=_sources(evidences))
-    save = partial(_save, evidences)
+    """Returns what the files could not show. `results[i]` holds the scores of `runs_data[i]`, whose names differ."""
+    report = _report(runs_data, results, subject, parser)
+    drafting = partial(replacing, sources=_sources(runs_data))
+    save = partial(_save, runs_data)
     if options.csv:
         records = ranking_records(report.ranking) if report.ranking else score_records(report.entries, report.metric)
         with drafting(options.csv, kind=".csv") as draft:
@@ -68,16 +68,16 @@ def write_reports(
 
 def write_main_table(table: MainTable, options: ReportOptions, *, parser: Parser) -> list[Notice]:
     """The page and the Markdown go on to each benchmark's own tables, and its figures go in a folder of its name."""
-    save = partial(_save, table._evidences)
+    save = partial(_save, table._runs_data)
 
     @cache
     def report(name: str) -> Report:
         own = table.benchmarks[name]
-        return _report(own._evidences, [summarise(each, parser=parser) for each in own._evidences], own, parser)
+        return _report(own._runs_data, [summarise(each, parser=parser) for each in own._runs_data], own, parser)
 
     heading, *blocks = describe_main_table(table)
     if options.csv:
-        with replacing(options.csv, kind=".csv", sources=_sources(table._evidences)) as draft:
+        with replacing(options.csv, kind=".csv", sources=_sources(table._runs_data)) as draft:
             write_csv(draft, *main_table_records(table))
     if options.markdown:
         own = (block for name in table.benchmarks for block in (Line(name, "heading"), *_blocks(report(name))[1:]))
@@ -97,30 +97,30 @@ def write_main_table(table: MainTable, options: ReportOptions, *, parser: Parser
     for name, comparison in table.benchmarks.items():
         if options.figures:
             results, folder = list(report(name).results.values()), options.figures / Path(name).name
-            evidences = [entry.evidence for entry in report(name).entries]
-            notices += write_reports(evidences, results, comparison, ReportOptions(figures=folder), parser=parser)
+            runs_data = [entry.run_data for entry in report(name).entries]
+            notices += write_reports(runs_data, results, comparison, ReportOptions(figures=folder), parser=parser)
     return notices
 
 
-def _sources(evidences: Sequence[Evidence]) -> list[str]:
-    return [source for each in evidences for source in each.merged_from or [each.source]]
+def _sources(runs_data: Sequence[RunData]) -> list[str]:
+    return [source for each in runs_data for source in each.merged_from or [each.source]]
 
 
-def _save(evidences: Sequence[Evidence], path: Path, kind: str, text: str) -> None:
-    with replacing(path, kind=kind, sources=_sources(evidences)) as draft:
+def _save(runs_data: Sequence[RunData], path: Path, kind: str, text: str) -> None:
+    with replacing(path, kind=kind, sources=_sources(runs_data)) as draft:
         draft.write_text(text, encoding="utf-8")
 
 
 def _report(
-    evidences: Sequence[Evidence], results: Sequence[Result], subject: Comparison | Ranking | None, parser: Parser
+    runs_data: Sequence[RunData], results: Sequence[Result], subject: Comparison | Ranking | None, parser: Parser
 ) -> Report:
-    pairs = {evidence.name: (evidence, result) for evidence, result in zip(evidences, results, strict=True)}
+    pairs = {run_data.name: (run_data, result) for run_data, result in zip(runs_data, results, strict=True)}
     if isinstance(subject, Comparison):
         return Report([Entry(*pairs[model.name], model, parser) for model in subject.models], comparison=subject)
     report = Report([Entry(*pair, None, parser) for pair in pairs.values()], ranking=subject)
-    if subject and not evidences[0].settings and results[0].truth_columns == [subject.name]:
+    if subject and not runs_data[0].settings and results[0].truth_columns == [subject.name]:
         # People's own votes or ratings were ranked. That they agree with themselves is not worth showing.
-        alone = replace(evidences[0], items=[replace(item, truth=None) for item in evidences[0].items])
+        alone = replace(runs_data[0], items=[replace(item, truth=None) for item in runs_data[0].items])
         return Report([Entry(alone, summarise(alone), None, parser)], ranking=subject)
     return report
 

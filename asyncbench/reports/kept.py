@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from asyncbench.config.options import Parser
-from asyncbench.core.evidence import Evidence, Outcome
 from asyncbench.core.exported import Exported
 from asyncbench.core.items import Notice
+from asyncbench.core.run_data import Outcome, RunData
 from asyncbench.reports.blocks import Line, fact
 from asyncbench.reports.entries import Entry, Report
 from asyncbench.reports.formatting import counted, credit
@@ -23,7 +23,7 @@ _MOST_A_SIDE = 200
 
 
 def kept_page(
-    evidences: Sequence[Evidence], rows: Iterable[Sequence[Outcome]], past_cut: Floats, of: Exported, parser: Parser
+    runs_data: Sequence[RunData], rows: Iterable[Sequence[Outcome]], past_cut: Floats, of: Exported, parser: Parser
 ) -> tuple[str, list[Notice]]:
     """`past_cut` has each row's place, counted from the first that is not kept."""
     order = np.argsort(past_cut, kind="stable")[: np.isfinite(past_cut).sum()]
@@ -32,12 +32,12 @@ def kept_page(
     sides = dict.fromkeys(missed.tolist(), _MISSED) | dict.fromkeys(kept.tolist(), _KEPT)
     labels = {part.item.key: sides[place] for place, row in enumerate(rows) if place in sides for part in row}
     entries = []
-    for evidence in evidences:
+    for run_data in runs_data:
         # Rows that were chosen by their ratings are no sample to judge those ratings on, so the truths are left out.
-        own = [(replace(item, truth=None), answers) for item, answers in evidence.answered() if item.key in labels]
-        few = replace(evidence, items=[i for i, _ in own], answers={i.key: a for i, a in own if a}, judged={})
+        own = [(replace(item, truth=None), answers) for item, answers in run_data.answered() if item.key in labels]
+        few = replace(run_data, items=[i for i, _ in own], answers={i.key: a for i, a in own if a}, judged={})
         entries.append(Entry(few, summarise(few, parser=parser), None, parser))
-    models, title = ", ".join(entry.name for entry in entries), evidences[0].benchmark.title
+    models, title = ", ".join(entry.name for entry in entries), runs_data[0].benchmark.title
     blocks = [
         Line(f"{counted(of.rows, 'row')} kept from {title}, by {models}", "heading"),
         fact("Shown", f"{shown} kept, and {len(missed)} {_MISSED}", "from the best to the cut" * (shown < of.rows)),

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from asyncbench.core.evidence import Evidence
 from asyncbench.core.results import Scores, Versions
+from asyncbench.core.run_data import RunData
 from asyncbench.core.standings import Comparison
 from asyncbench.reports.blocks import Table
 from asyncbench.reports.entries import Entry, Report
@@ -79,7 +79,7 @@ def to_latex(report: Report) -> str:
     if ranking := report.ranking:
         return _plain_table(groups_table(ranking), f"{ranking_title(ranking)}.", ranking.versions)
     entries, metric = report.entries, report.metric
-    title = entries[0].evidence.benchmark.title
+    title = entries[0].run_data.benchmark.title
     sections = [(title, _subset_columns(entries))]
     for field in dict.fromkeys(field for entry in entries for field in entry.result.by):
         groups = [entry.result.by.get(field, {}) for entry in entries]
@@ -137,7 +137,7 @@ def _split(columns: Sequence[_Column]) -> Iterator[list[_Column]]:
 
 
 def _subset_columns(entries: Sequence[Entry]) -> list[_Column]:
-    benchmark = entries[0].evidence.benchmark
+    benchmark = entries[0].run_data.benchmark
     found = [{(name, mean): scores for name, scores, mean in parts(e.result, overall=False)} for e in entries]
     columns = []
     for name, is_mean in dict.fromkeys(key for own in sorted(found, key=len, reverse=True) for key in own):
@@ -205,21 +205,21 @@ def _may_win(entry: Entry, report: Report) -> bool:
     comparison, standing = report.comparison, entry.standing
     if comparison is None or standing is None or entry.name == comparison.winner:
         return True
-    is_whole = entry.result.complete and len(entry.evidence.items) == comparison.items
+    is_whole = entry.result.complete and len(entry.run_data.items) == comparison.items
     return comparison.decided and is_whole and not standing.doubtful
 
 
-def is_sample(evidence: Evidence, comparison: Comparison | None) -> bool:
+def is_sample(run_data: RunData, comparison: Comparison | None) -> bool:
     """It has fewer items than a rival, or --limit has cut a subset short."""
-    sizes = Counter(item.subset for item in evidence.items)
-    return evidence.options.get("limit") in sizes.values() or sizes.total() < (comparison.items if comparison else 0)
+    sizes = Counter(item.subset for item in run_data.items)
+    return run_data.options.get("limit") in sizes.values() or sizes.total() < (comparison.items if comparison else 0)
 
 
 def _model(entry: Entry, report: Report) -> str:
     counts = entry.result.counts
     early = entry.standing is not None and entry.standing.stopped_early
     lacking = counts.failed > 0 or (counts.pending > 0 and not early)
-    sample = is_sample(entry.evidence, report.comparison)
+    sample = is_sample(entry.run_data, report.comparison)
     return escaped(entry.name) + marks({r"\ddagger": early, r"\S": sample, r"\circ": lacking})
 
 

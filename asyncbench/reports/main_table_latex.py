@@ -42,13 +42,13 @@ def _score(comparison: Comparison, model: Standing | None) -> str:
     text = figure(model.value, comparison.metric)
     if is_in_the_running(comparison, model):
         text = rf"\{'textbf' if model.name == comparison.winner else 'underline'}{{{text}}}"
-    evidence = next(each for each in comparison._evidences if each.name == model.name)
+    run_data = next(each for each in comparison._runs_data if each.name == model.name)
     return text + marks(
         {
-            r"\ast": len(domains_of(comparison)) < len(evidence.benchmark.subsets),
+            r"\ast": len(domains_of(comparison)) < len(run_data.benchmark.subsets),
             r"\ddagger": model.stopped_early,
-            r"\S": is_sample(evidence, comparison),
-            r"\circ": not model.stopped_early and any(item.key not in evidence.answers for item in evidence.items),
+            r"\S": is_sample(run_data, comparison),
+            r"\circ": not model.stopped_early and any(item.key not in run_data.answers for item in run_data.items),
         }
     )
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 
-from asyncbench.core.evidence import Evidence
+from asyncbench.core.run_data import RunData
 from asyncbench.core.text import said_once
 from asyncbench.reports import latex, markdown
 from asyncbench.reports.entries import Entry, Report
@@ -11,7 +11,7 @@ from asyncbench.reports.formatting import counted, credit, metric_name, one_line
 from asyncbench.reports.scores import unreadable_answers
 from asyncbench.scoring.caveats import lone_candidates
 from asyncbench.scoring.metrics import kind_of
-from asyncbench.tasks.script import Script
+from asyncbench.tasks.prompt_builder import PromptBuilder
 
 _ESCAPES: dict[str, Callable[[str], str]] = {".tex": latex.paragraph, ".md": markdown.escaped}
 _SETTINGS = {
@@ -62,9 +62,9 @@ def _shared(report: Report, say: Callable[[Entry], Iterable[str]]) -> Iterator[s
 
 
 def _data(report: Report) -> Iterator[str]:
-    evidence, result = report.entries[0].evidence, report.entries[0].result
-    benchmark, split = evidence.benchmark, evidence.settings.get("split")
-    rows = len({item.part_of or item.key for item in evidence.items})
+    run_data, result = report.entries[0].run_data, report.entries[0].result
+    benchmark, split = run_data.benchmark, run_data.settings.get("split")
+    rows = len({item.part_of or item.key for item in run_data.items})
     source = _aside(
         benchmark.citation,
         f"{split} split" if split else "",
@@ -72,34 +72,34 @@ def _data(report: Report) -> Iterator[str]:
     )
     subsets = f", scored on {_joined(result.subsets)}" if list(result.subsets) != ["all"] else ""
     yield f"We used {counted(rows, 'item')} of {benchmark.title}{source}{subsets}."
-    if benchmark.protocol and evidence.settings:
-        departs = any(entry.evidence.settings.get(name) for entry in report.entries for name in _OTHER_PROTOCOLS)
+    if benchmark.protocol and run_data.settings:
+        departs = any(entry.run_data.settings.get(name) for entry in report.entries for name in _OTHER_PROTOCOLS)
         yield "We departed from the benchmark's own protocol as described below." if departs else benchmark.protocol
     if result.truth_columns and report.truths:
-        some = "" if report.truths == len(evidence.items) else f", known for {report.truths:,} of them,"
+        some = "" if report.truths == len(run_data.items) else f", known for {report.truths:,} of them,"
         lower = any(subset.lower_is_better for subset in benchmark.subsets.values())
         direction = ", where lower is better" if lower else ""
         yield f"The reference values{some} are from {_columns(result.truth_columns)}{direction}."
-    if raters := {rater for own in evidence.ratings.values() for rater, _ in own if rater}:
-        way = "ITU-T P.910's model" if evidence.options.get("consensus") == "p910" else "their mean"
+    if raters := {rater for own in run_data.ratings.values() for rater, _ in own if rater}:
+        way = "ITU-T P.910's model" if run_data.options.get("consensus") == "p910" else "their mean"
         way = way if benchmark.metric == "srcc" else "majority"
         yield f"The answers of {counted(len(raters), 'rater')} were combined by {way}."
     if any(subset.drawn for subset in benchmark.subsets.values()):
-        yield f"Each item is a pair drawn at random (seed {evidence.seed}), which the image with the better value wins."
+        yield f"Each item is a pair drawn at random (seed {run_data.seed}), which the image with the better value wins."
 
 
 def _models(report: Report) -> Iterator[str]:
-    runs = [entry.evidence for entry in report.entries if entry.evidence.settings]
+    runs = [entry.run_data for entry in report.entries if entry.run_data.settings]
     if runs:
         moments = sorted(moment for run in runs for moment in run.period or ())
         days = dict.fromkeys(f"{datetime.fromtimestamp(moment, UTC):%Y-%m-%d}" for moment in moments[:1] + moments[-1:])
         when = f" {'between' if len(days) > 1 else 'on'} {' and '.join(days)} (UTC)" if days else ""
         yield f"We queried {_joined(map(_model, runs))}{when}."
-    if tables := [entry.name for entry in report.entries if not entry.evidence.settings]:
+    if tables := [entry.name for entry in report.entries if not entry.run_data.settings]:
         yield f"The answers of {_joined(tables)} were made elsewhere, and read from a table."
 
 
-def _model(run: Evidence) -> str:
+def _model(run: RunData) -> str:
     settings, several = run.settings, len(run.answered_by) > 1
     answered_by = [f"{name} in {count:,} replies" if several else name for name, count in run.answered_by.items()]
     return run.name + _aside(
@@ -110,7 +110,7 @@ def _model(run: Evidence) -> str:
 
 
 def _settings(entry: Entry) -> Iterator[str]:
-    settings = entry.evidence.settings
+    settings = entry.run_data.settings
     given = [name for name in _SETTINGS if settings.get(name) not in (None, {})]
     if settings.get("scorer"):
         given = [name for name in given if name not in ("temperature", "max_tokens")]
@@ -120,42 +120,42 @@ def _settings(entry: Entry) -> Iterator[str]:
 
 
 def _wording(entry: Entry) -> Iterator[str]:
-    evidence = entry.evidence
-    if not evidence.settings or not evidence.items or evidence.settings.get("scorer"):
+    run_data = entry.run_data
+    if not run_data.settings or not run_data.items or run_data.settings.get("scorer"):
         return
-    script = Script(evidence.benchmark, evidence.asking)
-    questions = dict.fromkeys(script.question(item, 0) for item in evidence.items)
+    builder = PromptBuilder(run_data.benchmark, run_data.asking)
+    questions = dict.fromkeys(builder.question(item, 0) for item in run_data.items)
     first = next(iter(questions))
     text = _quoted(" ".join(part if isinstance(part, str) else "[image]" for part in first.parts))
-    if evidence.asking.system:
-        yield f"The system prompt was {_quoted(evidence.asking.system)}."
+    if run_data.asking.system:
+        yield f"The system prompt was {_quoted(run_data.asking.system)}."
     yield f"The prompt was {text}." if len(questions) == 1 else f"Prompts varied by item, and the first was {text}."
     if first.prefill:
         yield f"{'That' if len(questions) > 1 else 'Each'} reply was begun for the model with {_quoted(first.prefill)}."
-    if shots := evidence.settings.get("shots"):
+    if shots := run_data.settings.get("shots"):
         yield f"Each request began with {counted(shots, 'worked example')}."
 
 
 def _asking(entry: Entry) -> Iterator[str]:
-    evidence = entry.evidence
-    script = Script(evidence.benchmark, evidence.asking)
-    if evidence.asking.levels:
-        levels = next(filter(None, (script.question(item, 0).levels for item in evidence.items)), ())
+    run_data = entry.run_data
+    builder = PromptBuilder(run_data.benchmark, run_data.asking)
+    if run_data.asking.levels:
+        levels = next(filter(None, (builder.question(item, 0).levels for item in run_data.items)), ())
         named = _joined(levels) if len(levels) <= 10 else f"{levels[0]} to {levels[-1]}"
         yield f"Answers were read from the model's probabilities for the tokens {named}."
         if lone := lone_candidates(entry.outcomes):
             yield f"For {percent(lone)} of the replies the service gave only one candidate, its top choice."
-    elif evidence.settings.get("scorer"):
+    elif run_data.settings.get("scorer"):
         yield "Each score came from a linear model of a frozen image encoder's features, with no prompt."
-    elif evidence.settings:
+    elif run_data.settings:
         rules = "the benchmark authors' rules" if entry.parser == "paper" else "fixed rules"
         yield f"Answers were parsed from the replies' text by {rules}."
-    orders = {script.task(item).variants(item) for item in evidence.items if script.task(item).letters(item, 0)} - {1}
-    if orders and evidence.settings:
+    orders = {builder.task(item).variants(item) for item in run_data.items if builder.task(item).letters(item, 0)} - {1}
+    if orders and run_data.settings:
         yield f"Each choice was offered in {'up to ' * (len(orders) > 1)}{max(orders)} orders."
-    if evidence.repeats > 1:
+    if run_data.repeats > 1:
         rated = any(isinstance(outcome.prediction, float) for outcome in entry.outcomes)
-        yield f"Each request was made {evidence.repeats} times, and we took the {'mean' if rated else 'majority'}."
+        yield f"Each request was made {run_data.repeats} times, and we took the {'mean' if rated else 'majority'}."
 
 
 def _unreadable(report: Report) -> Iterator[str]:
@@ -193,15 +193,15 @@ def _statistics(report: Report) -> Iterator[str]:
         return
     if not report.truths:
         return
-    evidence, result, metric = report.entries[0].evidence, report.entries[0].result, report.metric
+    run_data, result, metric = report.entries[0].run_data, report.entries[0].result, report.metric
     averaged = sum(metric in scores.metrics for scores in result.subsets.values()) > 1
     mean = f", averaged over subsets{' within each domain and then over domains' * bool(result.domains)}" * averaged
     yield f"We report {_METRICS.get(metric) or metric_name(metric)}{mean}."
-    first, clusters = evidence.items[0], {item.cluster or item.key for item in evidence.items}
-    if Script(evidence.benchmark, evidence.asking).task(first).ends(first):
+    first, clusters = run_data.items[0], {item.cluster or item.key for item in run_data.items}
+    if PromptBuilder(run_data.benchmark, run_data.asking).task(first).ends(first):
         variance = "a variance that allows for pairs that share an image"
     else:
-        unit = "item" if len(clusters) == len(evidence.items) else f"of {len(clusters):,} clusters of items"
+        unit = "item" if len(clusters) == len(run_data.items) else f"of {len(clusters):,} clusters of items"
         variance = f"the variance from a jackknife that leaves out one {unit} at a time"
     yield f"The 95% confidence intervals are {_INTERVALS[kind_of(metric)]}, with {variance}."
     if report.comparison and report.comparison.pairs:

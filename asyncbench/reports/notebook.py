@@ -32,9 +32,9 @@ def as_frame(result: Tabular) -> "pandas.DataFrame":
     if isinstance(result, Result):
         from asyncbench.reports.export import table_of
 
-        if not result._evidences:
+        if not result._runs_data:
             raise SetupError(f"This result no longer has its items. Get them with asyncbench.score({result.run!r}).")
-        rows = table_of(result._evidences[0], parser="paper" if result.versions.parser == "paper" else "robust")
+        rows = table_of(result._runs_data[0], parser="paper" if result.versions.parser == "paper" else "robust")
         return pandas.DataFrame(list(rows), columns=rows.header)
     whole = result.to_dict()
     entries = next((whole[key] for key in ("models", "groups", "runs", "items", "overall") if whole.get(key)), None)

@@ -11,9 +11,9 @@ import pyarrow.parquet
 
 from asyncbench.core.columns import batched
 from asyncbench.core.errors import ImageError
-from asyncbench.core.evidence import Outcome
 from asyncbench.core.images import ImageRef
 from asyncbench.core.items import Notice
+from asyncbench.core.run_data import Outcome
 from asyncbench.images.store import ImageStore
 from asyncbench.reports.saving import as_text
 

@@ -32,8 +32,8 @@ def quoted_figures(published: Iterable[Published], domains: Mapping[str, str | N
 
 def domains_of(comparison: Comparison) -> dict[str, str | None]:
     """Of the subsets that its models were asked about."""
-    asked = {item.subset for evidence in comparison._evidences[:1] for item in evidence.items}
-    subsets = (subset for evidence in comparison._evidences[:1] for subset in evidence.benchmark.subsets.items())
+    asked = {item.subset for run_data in comparison._runs_data[:1] for item in run_data.items}
+    subsets = (subset for run_data in comparison._runs_data[:1] for subset in run_data.benchmark.subsets.items())
     return {name: about.domain for name, about in subsets if name in asked}
 
 

@@ -21,7 +21,7 @@ _MOST_IN_A_MATRIX = 12
 
 def ranking_title(ranking: Ranking) -> str:
     column = "" if ranking.measure == "strength" else f" ({', '.join(ranking.columns)})"
-    judge = "the column " * any(not each.settings for each in ranking._evidences) + ranking.name
+    judge = "the column " * any(not each.settings for each in ranking._runs_data) + ranking.name
     return f"{counted(len(ranking.groups), 'group')} in {ranking.title}{column}, judged by {judge}"
 
 

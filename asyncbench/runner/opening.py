@@ -12,7 +12,7 @@ from asyncbench.config.settings import check_fit
 from asyncbench.core.columns import hashes_of
 from asyncbench.core.errors import SetupError
 from asyncbench.core.item_columns import Dataset, Items
-from asyncbench.datasets.rated_evidence import with_peoples_ratings
+from asyncbench.datasets.rated_runs import with_peoples_ratings
 from asyncbench.datasets.ratings import has_ratings
 from asyncbench.images.store import ImageStore
 from asyncbench.runner.command import Command, spec_of
@@ -21,13 +21,13 @@ from asyncbench.runner.image_changes import current_hash, mark_changed_images
 from asyncbench.runner.loading import load_data
 from asyncbench.runner.truths import join_present_truths
 from asyncbench.scoring.breakdowns import breakdown_fields
-from asyncbench.scoring.fields import with_yardsticks
+from asyncbench.scoring.fields import add_human_baselines
 from asyncbench.store.fingerprints import digest
 from asyncbench.store.folder import DamagedError
 from asyncbench.store.manifest import Manifest, stamp_of
 from asyncbench.store.older_formats import history_of_orphan
 from asyncbench.store.run import Run
-from asyncbench.tasks.script import Script
+from asyncbench.tasks.prompt_builder import PromptBuilder
 
 # Leaving one of these out of a later command must not lift a cap, or forget a price.
 _KEPT = ("budget", "price", "gpu_price")
@@ -147,7 +147,7 @@ def _check_repeats(command: Command, earlier: Manifest | None) -> None:
 
 def _check_shots(run: Run, earlier: Manifest) -> None:
     """A shot shows its truth on the replies' scale, and the truths' scale is no part of a fingerprint."""
-    before, now = (Script(manifest.benchmark, manifest.asking) for manifest in (earlier, run.manifest))
+    before, now = (PromptBuilder(manifest.benchmark, manifest.asking) for manifest in (earlier, run.manifest))
     for shot in earlier.shots:
         is_shown = shot.truths or shot.subset in run.manifest.benchmark.subsets
         if is_shown and before.ideal_reply(shot, 0) != now.ideal_reply(shot, 0):
@@ -165,9 +165,9 @@ def _check_options(command: Command, run: Run) -> None:
     if options.by:
         breakdown_fields(run.manifest.benchmark, run.items, options.by)
     if options.sd_column or options.raters_column:
-        with_yardsticks(run.evidence(), options)
+        add_human_baselines(run.run_data(), options)
     if has_ratings(run.manifest.benchmark, options) and (options.shots or not options.truths):
-        with_peoples_ratings(run.evidence(), options)
+        with_peoples_ratings(run.run_data(), options)
 
 
 def _with_present_defaults(command: Command) -> Command:

@@ -97,7 +97,7 @@ def _priced(left: _Left, room_usd: float | None, others_usd: float = 0) -> Plan:
         flex=flex,
         batch=batch,
         time_s=_time_s(left, output_tokens),
-        request=run.script.transcript(example.item, example.variant),
+        request=run.builder.transcript(example.item, example.variant),
         warnings=[*run.manifest.benchmark.notices, *left.notices, *money_notices(cost_usd, room_usd)],
     )
 

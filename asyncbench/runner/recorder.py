@@ -11,7 +11,7 @@ from asyncbench.runner.command import Command
 from asyncbench.runner.context import SETUP, Halt
 from asyncbench.runner.requests import Prepared
 from asyncbench.store.journal import Journal
-from asyncbench.store.records import Attempt, BatchLine, Failed, Record, Replied, Seen, Slot
+from asyncbench.store.records import Attempt, BatchLine, Failed, Record, Replied, RequestHashes, Slot
 from asyncbench.store.run import Job, Run
 
 _DISPLACED = Notice(
@@ -78,7 +78,14 @@ class Recorder:
         return not self._journal.error
 
     def settle(
-        self, job: Job, seen: Seen, reply: Reply, *, sent_at: float | None, now: float, is_control: bool = False
+        self,
+        job: Job,
+        seen: RequestHashes,
+        reply: Reply,
+        *,
+        sent_at: float | None,
+        now: float,
+        is_control: bool = False,
     ) -> Replied:
         """A reply with no `sent_at` is a batch's."""
         batch = sent_at is None
@@ -93,7 +100,7 @@ class Recorder:
             rotation=job.variant,
             text=reply.text,
             reasoning=reply.reasoning,
-            value=reply.value if self._run.script.task(job.item).answers_are_numbers else None,
+            value=reply.value if self._run.builder.task(job.item).answers_are_numbers else None,
             finish=reply.finish,
             model=reply.model,
             seen=seen,

@@ -12,14 +12,14 @@ from asyncbench.images.encoding import Header, ImagePolicy
 from asyncbench.images.store import ImageStore
 from asyncbench.runner.image_changes import joint_hash, joint_stamp
 from asyncbench.runner.tokens import InputTokens, Size, TokenCounter
-from asyncbench.store.records import Seen
+from asyncbench.store.records import RequestHashes
 from asyncbench.store.run import Job, Run
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Prepared:
     request: Request
-    seen: Seen
+    seen: RequestHashes
     tokens: InputTokens
     size_bytes: int
     """Of its images."""
@@ -67,8 +67,8 @@ class RequestMaker:
                 kind: FailureKind = TRANSIENT if error.cause == "image_missing" else PERMANENT
                 return Failure(kind=kind, cause=error.cause, message=printable(f"{ref.name}: {error}"))
             own[ref] = image
-        request = self._run.script.request(job.item, job.variant, (self._shots | own).__getitem__)
-        seen = Seen(
+        request = self._run.builder.request(job.item, job.variant, (self._shots | own).__getitem__)
+        seen = RequestHashes(
             prompt_hash=self._run.fingerprint(job),
             image_hash=joint_hash([own[ref].source_hash for ref in refs]),
             image_stamp=stamp,
@@ -85,7 +85,7 @@ class RequestMaker:
         # An item's jobs come one after another.
         own = {ref: self._last_measured.get(ref) or self._images.measure(ref, self._policy) for ref in job.item.images}
         self._last_measured = own
-        parts = [part for turn in self._run.script.turns(job.item, job.variant) for part in turn.parts]
+        parts = [part for turn in self._run.builder.turns(job.item, job.variant) for part in turn.parts]
         images = (own.get(part) or self._shots[part] for part in parts if not isinstance(part, str))
         sizes = [(image.width, image.height) for image in images]
         tokens = self._tokens(job, [part for part in parts if isinstance(part, str)], sizes)
@@ -93,10 +93,10 @@ class RequestMaker:
         return Estimate(tokens, shrunk, any(image.animated for image in own.values()))
 
     def _tokens(self, job: Job, texts: list[str], sizes: Sequence[Size]) -> InputTokens:
-        script = self._run.script
-        question = script.question(job.item, job.variant)
+        builder = self._run.builder
+        question = builder.question(job.item, job.variant)
         return self.counter.count(
-            [*texts, *filter(None, (script.asking.system, question.prefill, question.schema))], sizes
+            [*texts, *filter(None, (builder.asking.system, question.prefill, question.schema))], sizes
         )
 
     def _shot_image(self, ref: ImageRef) -> Image:

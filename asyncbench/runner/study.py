@@ -10,7 +10,7 @@ from asyncbench.config.options import Parser
 from asyncbench.core.columns import Places
 from asyncbench.core.errors import SetupError
 from asyncbench.core.items import Item
-from asyncbench.datasets.rated_evidence import with_peoples_ratings
+from asyncbench.datasets.rated_runs import with_peoples_ratings
 from asyncbench.runner.budget import Budget
 from asyncbench.runner.command import Command
 from asyncbench.runner.context import INTERRUPTED, TERMINATED
@@ -54,7 +54,7 @@ def _share_items(runs: list[Run], manifest: StudyManifest) -> None:
         run.items = items
     # Data that can't be ranked as asked is better found now than in the morning.
     (next_round if racing else compare)(
-        [with_peoples_ratings(run.evidence()).in_memory() for run in runs], metric=metric
+        [with_peoples_ratings(run.run_data()).in_memory() for run in runs], metric=metric
     )
 
 
@@ -125,13 +125,13 @@ class Conductor:
 
     def _next_round(self, rivals: list[Runner]) -> Round:
         """A model that has stopped, or is still at an earlier round, sits out so that the others can go on."""
-        evidences = [
-            with_peoples_ratings(each.run.evidence()).in_memory()
+        runs_data = [
+            with_peoples_ratings(each.run.run_data()).in_memory()
             for each in rivals
             if not each.stopped and each not in self._steps
         ]
         manifest = self._manifest
-        return next_round(evidences, metric=manifest.metric, tolerance=manifest.tolerance, parser=self._parser)
+        return next_round(runs_data, metric=manifest.metric, tolerance=manifest.tolerance, parser=self._parser)
 
     def _is_over(self) -> bool:
         return any(runner.stopped and runner.stopped.code in _ENDS_THE_STUDY for runner in self._runners)

@@ -10,12 +10,12 @@ from asyncbench.runner.context import SETUP, Context, Halt, stop_for
 from asyncbench.runner.health import HealthMonitor
 from asyncbench.runner.recorder import Recorder
 from asyncbench.runner.trial import TRIAL_REPLIES, UNREADABLE, Trial
-from asyncbench.scoring.outcomes import judge
+from asyncbench.scoring.outcomes import score_items
 from asyncbench.scoring.reply_checks import reply_warnings
 from asyncbench.store.journal import Journal
-from asyncbench.store.records import Seen, Slot, Stopped
+from asyncbench.store.records import RequestHashes, Slot, Stopped
 from asyncbench.store.run import Job, Run
-from asyncbench.tasks.script import Script
+from asyncbench.tasks.prompt_builder import PromptBuilder
 
 _EARLY_ITEMS = 36
 
@@ -49,7 +49,7 @@ class Supervisor:
         self.run.folder.log(message)
         self._display.say(message)
 
-    def settle(self, job: Job, seen: Seen, outcome: Reply | Failure, *, sent_at: float | None) -> list[Job]:
+    def settle(self, job: Job, seen: RequestHashes, outcome: Reply | Failure, *, sent_at: float | None) -> list[Job]:
         """Record an attempt's outcome, and return the jobs to ask again. A batch's line has no `sent_at`."""
         now = self.clock.now()
         if isinstance(outcome, Failure):
@@ -82,7 +82,7 @@ class Supervisor:
                 self._last_answered = Job(item, replies[0].repeat, replies[0].variant)
         return self._last_answered
 
-    def settle_control(self, job: Job, seen: Seen, outcome: Reply | Failure, *, sent_at: float) -> None:
+    def settle_control(self, job: Job, seen: RequestHashes, outcome: Reply | Failure, *, sent_at: float) -> None:
         """It is paid for like any request, but its item keeps the answer that it had."""
         if isinstance(outcome, Reply):
             self.recorder.settle(job, seen, outcome, sent_at=sent_at, now=self.clock.now(), is_control=True)
@@ -108,8 +108,8 @@ class Supervisor:
         is_paid = command.provider.is_served or command.options.gpu_price
         has_failed = isinstance(event, Stopped) and event.code == UNREADABLE
         waived = not is_paid or (command.is_resumption if has_failed else self.ledger.replies > 2 * TRIAL_REPLIES)
-        script = Script(run.manifest.benchmark, run.manifest.asking, parser=command.options.parser)
-        trial = Trial(script, str(run.folder.path), waived=waived)
+        builder = PromptBuilder(run.manifest.benchmark, run.manifest.asking, parser=command.options.parser)
+        trial = Trial(builder, str(run.folder.path), waived=waived)
         for job, answer in () if waived or not self.ledger.replies else run.answered_jobs(run.items):
             trial.hear(job.item, answer)
         return trial
@@ -131,6 +131,6 @@ class Supervisor:
         if len(self._first_items) < _EARLY_ITEMS:
             self._first_items[item.key] = item
             if len(self._first_items) == _EARLY_ITEMS:
-                evidence = self.run.evidence(Items(self._first_items.values()))
-                for warning in reply_warnings(evidence, judge(evidence)):
+                run_data = self.run.run_data(Items(self._first_items.values()))
+                for warning in reply_warnings(run_data, score_items(run_data)):
                     self.say(f"Early warning ({warning.code}): {warning.message}")

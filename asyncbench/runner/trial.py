@@ -3,10 +3,10 @@
 import math
 import shlex
 
-from asyncbench.core.evidence import Answer
 from asyncbench.core.items import Item, Notice
+from asyncbench.core.run_data import Answer
 from asyncbench.tables import quoted
-from asyncbench.tasks.script import Script
+from asyncbench.tasks.prompt_builder import PromptBuilder
 
 UNREADABLE = "unreadable"
 TRIAL_REPLIES = 40
@@ -16,8 +16,8 @@ _REPLIES_SHOWN = 3
 
 
 class Trial:
-    def __init__(self, script: Script, folder: str, *, waived: bool) -> None:
-        self._script = script
+    def __init__(self, builder: PromptBuilder, folder: str, *, waived: bool) -> None:
+        self._builder = builder
         self._folder = folder
         self.is_over = waived
         self._readable = 0
@@ -40,8 +40,10 @@ class Trial:
         return self._failure() if not self.is_over and self._readable + len(self._unread) >= TRIAL_REPLIES else None
 
     def _can_be_read(self, item: Item, answer: Answer) -> bool:
-        parts = self._script.task(item).parts(item, [answer]) or [(item, [answer])]
-        return any(self._script.task(part).verdict(part, each).value is not None for part, own in parts for each in own)
+        parts = self._builder.task(item).parts(item, [answer]) or [(item, [answer])]
+        return any(
+            self._builder.task(part).verdict(part, each).value is not None for part, own in parts for each in own
+        )
 
     def _failure(self) -> Notice:
         unread = self._unread

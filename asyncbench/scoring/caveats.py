@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from asyncbench.core.evidence import Evidence, Outcome
 from asyncbench.core.items import Notice
 from asyncbench.core.messages import PERMANENT
 from asyncbench.core.results import Scores
+from asyncbench.core.run_data import Outcome, RunData
 from asyncbench.scoring.metrics import counted, metrics_of
 from asyncbench.tasks.item_scores import ItemScores
 
@@ -59,23 +59,23 @@ def candidate_warnings(outcomes: Iterable[Outcome]) -> Iterator[Notice]:
         )
 
 
-def failure_warnings(evidence: Evidence) -> Iterator[Notice]:
-    if evidence.failures:
-        causes = Counter(failure.cause for failure in evidence.failures.values())
-        key, example = min(evidence.failures.items())
-        permanent = any(failure.kind == PERMANENT for failure in evidence.failures.values())
+def failure_warnings(run_data: RunData) -> Iterator[Notice]:
+    if run_data.failures:
+        causes = Counter(failure.cause for failure in run_data.failures.values())
+        key, example = min(run_data.failures.items())
+        permanent = any(failure.kind == PERMANENT for failure in run_data.failures.values())
         yield Notice(
             code="failed_items",
-            message=f"No reply came for {len(evidence.failures):,} of the items, which are in no metric: "
+            message=f"No reply came for {len(run_data.failures):,} of the items, which are in no metric: "
             f"{listed(f'{cause} ({count:,})' for cause, count in causes.most_common())}. "
             f"For {key}: {example.message.rstrip('.')}. "
             f"To ask again, resume the run{' with --retry-failed' if permanent else ''}.",
         )
 
 
-def gap_warnings(evidence: Evidence, subsets: dict[str, Scores]) -> Iterator[Notice]:
+def gap_warnings(run_data: RunData, subsets: dict[str, Scores]) -> Iterator[Notice]:
     without_truth = sum(scores.without_truth for scores in subsets.values())
-    if without_truth and without_truth == len(evidence.items):
+    if without_truth and without_truth == len(run_data.items):
         yield Notice(
             code="no_truth",
             message="No item has a truth, so there are counts and the spread of the answers, but no scores. "
@@ -84,7 +84,7 @@ def gap_warnings(evidence: Evidence, subsets: dict[str, Scores]) -> Iterator[Not
     elif without_truth:
         yield Notice(
             code="missing_truths",
-            message=f"There is no truth for {without_truth:,} of the {len(evidence.items):,} items. "
+            message=f"There is no truth for {without_truth:,} of the {len(run_data.items):,} items. "
             "They are counted, and left out of the metrics that need one.",
         )
     undefined = [

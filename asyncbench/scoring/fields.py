@@ -7,7 +7,7 @@ import numpy as np
 
 from asyncbench.config.options import RaterOptions
 from asyncbench.core.errors import SetupError
-from asyncbench.core.evidence import Evidence
+from asyncbench.core.run_data import RunData
 from asyncbench.stats.jackknife import Floats
 from asyncbench.stats.raters import human_agreement
 from asyncbench.tables import Table, number_column, quoted
@@ -24,34 +24,34 @@ class _Fields(Table):
         return f"{self.path}, item {quoted(self.keys[index])}, column {quoted(column)}"
 
 
-def fields_of(evidence: Evidence) -> Table:
+def fields_of(run_data: RunData) -> Table:
     """A row an item."""
-    names = dict.fromkeys(evidence.benchmark.columns) | {name: None for item in evidence.items for name in item.fields}
+    names = dict.fromkeys(run_data.benchmark.columns) | {name: None for item in run_data.items for name in item.fields}
     return _Fields(
-        path=Path(evidence.source),
+        path=Path(run_data.source),
         columns=tuple(names),
-        rows=[item.fields if len(item.fields) == len(names) else names | item.fields for item in evidence.items],
+        rows=[item.fields if len(item.fields) == len(names) else names | item.fields for item in run_data.items],
         row_numbers=(),
-        keys=[item.part_of or item.key for item in evidence.items],
+        keys=[item.part_of or item.key for item in run_data.items],
     )
 
 
-def decimal_mark(evidence: Evidence) -> str:
+def decimal_mark(run_data: RunData) -> str:
     """A truth shows it, as both its text and its value are known."""
-    fractions = (item for item in evidence.items if isinstance(item.truth, float) and item.truth % 1)
+    fractions = (item for item in run_data.items if isinstance(item.truth, float) and item.truth % 1)
     return "," if any(str(item.truth).replace(".", ",") in item.fields.values() for item in fractions) else "."
 
 
-def with_yardsticks(evidence: Evidence, options: RaterOptions) -> Evidence:
+def add_human_baselines(run_data: RunData, options: RaterOptions) -> RunData:
     """With what people reach in each subset, if the options name the spread of their ratings."""
     if not (options.sd_column or options.raters_column):
-        return evidence
+        return run_data
     if not (options.sd_column and options.raters_column):
         raise SetupError("--sd-column and --raters-column go together. Give both, or neither.")
-    if all(item.task in ("choice", "pair", "vote") for item in evidence.items):
+    if all(item.task in ("choice", "pair", "vote") for item in run_data.items):
         raise SetupError("--sd-column is the spread of people's ratings, and these items are not rated. Leave it out.")
-    names = list(evidence.benchmark.subsets)
-    attributes = len(names) if evidence.items[0].part_of else 1
+    names = list(run_data.benchmark.subsets)
+    attributes = len(names) if run_data.items[0].part_of else 1
     if len(options.sd_column) != attributes or len(options.raters_column) not in (1, attributes):
         raise SetupError(
             f"Give an --sd-column for each attribute, in the order {', '.join(names)}, and one --raters-column "
@@ -59,16 +59,16 @@ def with_yardsticks(evidence: Evidence, options: RaterOptions) -> Evidence:
             if attributes > 1
             else "Give one --sd-column and one --raters-column."
         )
-    table, decimal = fields_of(evidence), "," if decimal_mark(evidence) == "," else None
+    table, decimal = fields_of(run_data), "," if decimal_mark(run_data) == "," else None
     sds = [_amounts(table, name, "--sd-column", decimal) for name in options.sd_column]
     raters = [_amounts(table, name, "--raters-column", decimal) for name in options.raters_column]
-    means = column([item.truth for item in evidence.items])
+    means = column([item.truth for item in run_data.items])
     require_moderate(means, *sds)
     human = {}
     for place, name in enumerate(names):
-        rows = np.array([item.subset == name for item in evidence.items])
+        rows = np.array([item.subset == name for item in run_data.items])
         human[name] = human_agreement(means[rows], sds[place % len(sds)][rows], raters[place % len(raters)][rows])
-    return replace(evidence, human=human)
+    return replace(run_data, human=human)
 
 
 def require_moderate(*columns: Floats) -> None:

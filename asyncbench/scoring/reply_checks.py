@@ -12,9 +12,9 @@ from functools import lru_cache, partial
 from statistics import NormalDist, correlation, fmean
 
 from asyncbench.config.validation import as_flags
-from asyncbench.core.evidence import Evidence, Outcome
 from asyncbench.core.items import Notice, Scale
-from asyncbench.tasks.script import Script
+from asyncbench.core.run_data import Outcome, RunData
+from asyncbench.tasks.prompt_builder import PromptBuilder
 
 _FALSE_ALARM_RATE = 0.001
 # A model at chance is no better than one below it, so a false alarm there costs little.
@@ -33,7 +33,7 @@ _Check = Callable[[list[Outcome], bool], str | None]
 """Given some answered items, and whether they are all that there are, says what is wrong with them."""
 
 
-def reply_warnings(evidence: Evidence, outcomes: list[Outcome], verdicts: Counter[str] | None = None) -> list[Notice]:
+def reply_warnings(run_data: RunData, outcomes: list[Outcome], verdicts: Counter[str] | None = None) -> list[Notice]:
     """Where `outcomes` are a sample, `verdicts` counts the rules and the reasons of all the replies."""
     answered = [outcome for outcome in outcomes if outcome.verdicts]
     if not answered:
@@ -41,7 +41,7 @@ def reply_warnings(evidence: Evidence, outcomes: list[Outcome], verdicts: Counte
     own = Counter(verdict.rule or verdict.reason or "" for outcome in answered for verdict in outcome.verdicts)
     verdicts = verdicts or own
     where = "in a sample, " if own.total() < verdicts.total() else ""
-    script, asking = Script(evidence.benchmark, evidence.asking), evidence.asking
+    builder, asking = PromptBuilder(run_data.benchmark, run_data.asking), run_data.asking
     varied = any(answer.variant for answer in answered[0].answers)
     subsets: dict[str, list[Outcome]] = defaultdict(list)
     for outcome in answered:
@@ -58,8 +58,8 @@ def reply_warnings(evidence: Evidence, outcomes: list[Outcome], verdicts: Counte
     findings = {
         "high_parse_failure": (
             anywhere(_unreadable),
-            f"Read some with `{shlex.join(['asyncbench', 'show', evidence.source, '--status', 'unparsed'])}`. "
-            + _better_way(evidence, answered),
+            f"Read some with `{shlex.join(['asyncbench', 'show', run_data.source, '--status', 'unparsed'])}`. "
+            + _better_way(run_data, answered),
         ),
         "answer_in_reasoning": (
             _in_reasoning(verdicts),
@@ -80,15 +80,15 @@ def reply_warnings(evidence: Evidence, outcomes: list[Outcome], verdicts: Counte
             "The model may be copying them. Use a --prompt without them, or --rating tokens.",
         ),
         "position_bias": (
-            _position_bias(script, answered, varied=varied),
+            _position_bias(builder, answered, varied=varied),
             f"Go by the accuracy in {'all rotations' if asking.rotate_options else 'both orders'}."
             if varied
             else "Use --rotate-options to see how much of the accuracy is left.",
         ),
         "below_chance": (
-            anywhere(partial(_below_chance, script)),
+            anywhere(partial(_below_chance, builder)),
             "The judge prefers the distorted versions. Check that the prompt asks for a rating that rises with quality."
-            if any(subset.levels for subset in evidence.benchmark.subsets.values())
+            if any(subset.levels for subset in run_data.benchmark.subsets.values())
             else "Check for unreadable replies or misplaced truths. If a lower truth is the better, give "
             "--lower-is-better.",
         ),
@@ -112,17 +112,17 @@ def _unreadable(outcomes: list[Outcome], is_whole: bool) -> str | None:
     return f"{reasons.total():,} of {replies:,} replies ({share:.0%}) could not be read ({causes})"
 
 
-def _better_way(evidence: Evidence, outcomes: list[Outcome]) -> str:
-    if evidence.asking.levels:
+def _better_way(run_data: RunData, outcomes: list[Outcome]) -> str:
+    if run_data.asking.levels:
         return "Then ask for the answer alone with --prompt, or use --rating text."
     unrated = sum(outcome.prediction is None for outcome in outcomes if outcome.item.scale)
-    if not evidence.origin or unrated * 2 <= len(outcomes) or evidence.settings.get("code"):
+    if not run_data.origin or unrated * 2 <= len(outcomes) or run_data.settings.get("code"):
         return "Then ask for the answer alone with --prompt, or try another model."
     # Every other flag is kept, since a command without the budget or the address would spend in the wrong place.
-    options = evidence.options | dict.fromkeys(("repeats", "reasons", "max_tokens")) | {"rating": "tokens"}
+    options = run_data.options | dict.fromkeys(("repeats", "reasons", "max_tokens")) | {"rating": "tokens"}
     return (
         "A model that won't write a number often rates well by its token probabilities, where its service gives "
-        f"them: {shlex.join(['asyncbench', 'run', evidence.origin, *as_flags(options)])}"
+        f"them: {shlex.join(['asyncbench', 'run', run_data.origin, *as_flags(options)])}"
     )
 
 
@@ -196,14 +196,14 @@ def _offered_numbers(prompt: str, scale: Scale) -> frozenset[float]:
     return frozenset(numbers - {*scale, 0})
 
 
-def _position_bias(script: Script, outcomes: list[Outcome], *, varied: bool) -> str | None:
+def _position_bias(builder: PromptBuilder, outcomes: list[Outcome], *, varied: bool) -> str | None:
     """Sets how often each letter is chosen against how often it is right, item by item."""
     chosen: dict[str, float] = defaultdict(float)
     excess: dict[str, float] = defaultdict(float)
     squares: dict[str, float] = defaultdict(float)
     count = 0
     for outcome in outcomes:
-        item, task = outcome.item, script.task(outcome.item)
+        item, task = outcome.item, builder.task(outcome.item)
         options = task.letters(item, 0)
         truth = item.truth if item.truth in options else None
         if not options or not (truth or varied):
@@ -230,11 +230,11 @@ def _position_bias(script: Script, outcomes: list[Outcome], *, varied: bool) -> 
     return f"the model chose {letter!r} {chosen[letter] / count:.0%} of the time, where {due:.0%} was due"
 
 
-def _below_chance(script: Script, outcomes: list[Outcome], is_whole: bool) -> str | None:
+def _below_chance(builder: PromptBuilder, outcomes: list[Outcome], is_whole: bool) -> str | None:
     if questions := [
         (o.correct, chance)
         for o in outcomes
-        if o.correct is not None and (chance := script.task(o.item).chance(o.item))
+        if o.correct is not None and (chance := builder.task(o.item).chance(o.item))
     ]:
         accuracy, chance = map(fmean, zip(*questions, strict=True))
         wrong = round((1 - accuracy) * len(questions))
@@ -251,7 +251,7 @@ def _below_chance(script: Script, outcomes: list[Outcome], is_whole: bool) -> st
     ratings, truths = [rating for rating, _ in rated], [truth for _, truth in rated]
     if len(rated) < 10 or min(ratings) == max(ratings) or min(truths) == max(truths):
         return None
-    plcc = correlation(ratings, truths) * script.task(outcomes[0].item).benchmark.subsets[outcomes[0].item.subset].sign
+    plcc = correlation(ratings, truths) * builder.task(outcomes[0].item).benchmark.subsets[outcomes[0].item.subset].sign
     if plcc < math.tanh(NormalDist().inv_cdf(_FALSE_ALARM_RATE) / math.sqrt(len(rated) - 3)):
         return f"ratings run against the truths (PLCC {plcc:.2f})"
     return None

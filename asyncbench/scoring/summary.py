@@ -1,4 +1,4 @@
-"""From one model's evidence to its result."""
+"""From one model's replies to its result."""
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Sequence
@@ -7,12 +7,12 @@ from statistics import fmean
 import numpy as np
 
 from asyncbench.config.options import Parser
-from asyncbench.core.evidence import Evidence, Outcome
 from asyncbench.core.item_columns import Items
 from asyncbench.core.items import Notice, Scale, Subset
 from asyncbench.core.messages import PERMANENT
 from asyncbench.core.progress import tracked
 from asyncbench.core.results import Counts, Estimate, Human, Result, Scores, Spread, Versions
+from asyncbench.core.run_data import Outcome, RunData
 from asyncbench.scoring.breakdowns import breakdown_fields, split
 from asyncbench.scoring.caveats import (
     candidate_warnings,
@@ -42,17 +42,17 @@ from asyncbench.tasks.item_scores import ItemScores, column, joined
 
 
 @np.errstate(over="ignore", invalid="ignore")  # What overflows is reported as undefined.
-def summarise(evidence: Evidence, *, by: Sequence[str] = (), parser: Parser = "robust") -> Result:
+def summarise(run_data: RunData, *, by: Sequence[str] = (), parser: Parser = "robust") -> Result:
     """Score a model, in one pass over its items."""
-    benchmark = evidence.benchmark
-    fields = breakdown_fields(benchmark, evidence.items, by)
-    tally = Tally(evidence)
-    outcomes = tracked(outcomes_of(evidence, parser=parser), "Reading the replies", len(evidence.items))
-    tables = tabulate(evidence, tally.counting(outcomes))
+    benchmark = run_data.benchmark
+    fields = breakdown_fields(benchmark, run_data.items, by)
+    tally = Tally(run_data)
+    outcomes = tracked(outcomes_of(run_data, parser=parser), "Reading the replies", len(run_data.items))
+    tables = tabulate(run_data, tally.counting(outcomes))
     scorer = _Scorer(tally)
 
     subsets = {
-        table.name: scorer.scores([table], domain=table.subset.domain, human=human_in(evidence, table.name, parser))
+        table.name: scorer.scores([table], domain=table.subset.domain, human=human_in(run_data, table.name, parser))
         for table in tables
     }
     lacking = [name for name in benchmark.subsets if name not in subsets]
@@ -69,17 +69,17 @@ def summarise(evidence: Evidence, *, by: Sequence[str] = (), parser: Parser = "r
 
     warnings = [
         *benchmark.notices,
-        *evidence.notices,
-        *reply_warnings(evidence, tally.sample, tally.rules + tally.reasons),
-        *candidate_warnings(tally.sample if evidence.asking.levels else ()),
-        *failure_warnings(evidence),
-        *gap_warnings(evidence, subsets),
+        *run_data.notices,
+        *reply_warnings(run_data, tally.sample, tally.rules + tally.reasons),
+        *candidate_warnings(tally.sample if run_data.asking.levels else ()),
+        *failure_warnings(run_data),
+        *gap_warnings(run_data, subsets),
         *sample_warnings(tables),
         *([partial_warning(lacking)] if lacking else []),
     ]
     breakdowns = {}
     for field in fields:
-        parts, value_count = split(tables, evidence.items, field)
+        parts, value_count = split(tables, run_data.items, field)
         breakdowns[field] = {label: _Scorer(tally).breakdown(own) for label, own in parts.items()}
         if value_count > len(parts):
             message = (
@@ -90,17 +90,17 @@ def summarise(evidence: Evidence, *, by: Sequence[str] = (), parser: Parser = "r
 
     counts = counts_of(tally.kinds())
     return Result(
-        run=evidence.source,
-        name=evidence.name,
+        run=run_data.source,
+        name=run_data.name,
         benchmark=benchmark.name,
         title=benchmark.title,
-        truth_columns=truth_columns(evidence, subsets),
-        complete=is_complete(evidence, counts),
+        truth_columns=truth_columns(run_data, subsets),
+        complete=is_complete(run_data, counts),
         counts=counts,
         parse_failure_rate=parse_failure_rate(counts),
-        requests=evidence.requests,
-        cost_usd=evidence.cost_usd,
-        unconfirmed_usd=evidence.unconfirmed_usd,
+        requests=run_data.requests,
+        cost_usd=run_data.cost_usd,
+        unconfirmed_usd=run_data.unconfirmed_usd,
         metric=benchmark.metric,
         overall=overall,
         partial=bool(lacking),
@@ -108,39 +108,39 @@ def summarise(evidence: Evidence, *, by: Sequence[str] = (), parser: Parser = "r
         domains={name: scorer.scores(own, partial=name in partial_domains) for name, own in domains.items()},
         by=breakdowns,
         distortions={table.name: sensitivity(table) for table in tables if "level" in table.columns},
-        published=published_for([evidence], list(overall)),
+        published=published_for([run_data], list(overall)),
         rules=dict(tally.rules.most_common()),
         unreadable=dict(tally.reasons.most_common()),
         warnings=list(dict.fromkeys(warnings)),
-        settings=evidence.settings,
+        settings=run_data.settings,
         versions=Versions(parser=parser),
     )
 
 
-def human_in(evidence: Evidence, subset: str, parser: Parser) -> Human | None:
-    outcomes = outcomes_of(evidence, parser=parser) if evidence.ratings else ()
-    by_raters = {key for key, own in evidence.ratings.items() if any(rater for rater, _ in own)}
+def human_in(run_data: RunData, subset: str, parser: Parser) -> Human | None:
+    outcomes = outcomes_of(run_data, parser=parser) if run_data.ratings else ()
+    by_raters = {key for key, own in run_data.ratings.items() if any(rater for rater, _ in own)}
     rated = [each for each in outcomes if each.item.subset == subset and each.item.key in by_raters]
-    predictions = evidence.benchmark.subsets.get(subset, Subset()).sign * column([each.prediction for each in rated])
-    if raters := panel([evidence.ratings[each.item.key] for each in rated], predictions):
+    predictions = run_data.benchmark.subsets.get(subset, Subset()).sign * column([each.prediction for each in rated])
+    if raters := panel([run_data.ratings[each.item.key] for each in rated], predictions):
         return raters
-    found = evidence.human.get(subset)
+    found = run_data.human.get(subset)
     return Human(one_rater=found[0], ceiling=found[1]) if found else None
 
 
-def truth_columns(evidence: Evidence, subsets: Container[str]) -> list[str]:
-    named = (subset.truth_column for name, subset in evidence.benchmark.subsets.items() if name in subsets)
+def truth_columns(run_data: RunData, subsets: Container[str]) -> list[str]:
+    named = (subset.truth_column for name, subset in run_data.benchmark.subsets.items() if name in subsets)
     return list(dict.fromkeys(filter(None, named)))
 
 
-def is_complete(evidence: Evidence, counts: Counts | None = None) -> bool:
+def is_complete(run_data: RunData, counts: Counts | None = None) -> bool:
     """Each item has its replies or was rejected, and not all were rejected. `counts` spare a pass over the items."""
     answered = (
-        counts.items - counts.failed - counts.pending if counts else sum(bool(own) for _, own in evidence.answered())
+        counts.items - counts.failed - counts.pending if counts else sum(bool(own) for _, own in run_data.answered())
     )
-    rejected = {key for key, failure in evidence.failures.items() if failure.kind == PERMANENT}
-    return answered > 0 and answered + (len(Items.of(evidence.items).with_keys(rejected)) if rejected else 0) == len(
-        evidence.items
+    rejected = {key for key, failure in run_data.failures.items() if failure.kind == PERMANENT}
+    return answered > 0 and answered + (len(Items.of(run_data.items).with_keys(rejected)) if rejected else 0) == len(
+        run_data.items
     )
 
 
@@ -149,13 +149,13 @@ def count(outcomes: list[Outcome]) -> Counts:
     return Counts(items=len(outcomes), **statuses)
 
 
-def cost_per_1000_usd(evidence: Evidence, outcomes: list[Outcome]) -> float | None:
+def cost_per_1000_usd(run_data: RunData, outcomes: list[Outcome]) -> float | None:
     """Of that many rows like these. Rented hardware has no cost for each reply, so the run's is shared out."""
     answered = [outcome for outcome in outcomes if outcome.answers]
     costs = [answer.cost_usd for outcome in answered for answer in outcome.answers]
-    if not answered or (None in costs and evidence.cost_usd is None):
+    if not answered or (None in costs and run_data.cost_usd is None):
         return None
-    share_usd = (evidence.cost_usd or 0) * len(answered) / len(evidence.answers)
+    share_usd = (run_data.cost_usd or 0) * len(answered) / len(run_data.answers)
     rows = len({outcome.item.part_of or outcome.item.key for outcome in answered})
     return 1000 * (share_usd if None in costs else sum(filter(None, costs))) / rows
 

@@ -7,52 +7,52 @@ from collections.abc import Iterable
 import numpy as np
 
 from asyncbench.core.columns import batched
-from asyncbench.core.evidence import Evidence, Outcome
 from asyncbench.core.items import Subset
+from asyncbench.core.run_data import Outcome, RunData
 from asyncbench.stats.jackknife import Ints
 from asyncbench.tasks.base import values_by_variant
 from asyncbench.tasks.item_scores import ItemScores, blank, column, joined
-from asyncbench.tasks.script import Script
+from asyncbench.tasks.prompt_builder import PromptBuilder
 
 
-def tabulate(evidence: Evidence, outcomes: Iterable[Outcome]) -> list[ItemScores]:
+def tabulate(run_data: RunData, outcomes: Iterable[Outcome]) -> list[ItemScores]:
     """In the benchmark's order of subsets. Only a batch of the outcomes is held at a time."""
-    pieces: dict[str, list[ItemScores]] = {name: [] for name in evidence.benchmark.subsets}
+    pieces: dict[str, list[ItemScores]] = {name: [] for name in run_data.benchmark.subsets}
     labels: dict[str, int] = {}
     start = 0
     for batch in batched(outcomes):
-        clusters, rows_of = _clusters(evidence, batch, labels, start), defaultdict(list)
+        clusters, rows_of = _clusters(run_data, batch, labels, start), defaultdict(list)
         for row, outcome in enumerate(batch):
             rows_of[outcome.item.subset].append(row)
         for name, rows in rows_of.items():
-            piece = _measured(evidence, name, [batch[row] for row in rows], np.array(rows) + start, clusters[rows])
+            piece = _measured(run_data, name, [batch[row] for row in rows], np.array(rows) + start, clusters[rows])
             pieces.setdefault(name, []).append(piece)
         start += len(batch)
     return [joined(own) for own in pieces.values() if own]
 
 
-def clusters_of(evidence: Evidence, outcomes: list[Outcome]) -> Ints:
+def clusters_of(run_data: RunData, outcomes: list[Outcome]) -> Ints:
     """A label for each outcome, or two where it is about a pair of images."""
-    return _clusters(evidence, outcomes, {}, 0)
+    return _clusters(run_data, outcomes, {}, 0)
 
 
-def _measured(evidence: Evidence, name: str, outcomes: list[Outcome], rows: Ints, clusters: Ints) -> ItemScores:
-    subset = evidence.benchmark.subsets.get(name, Subset())
+def _measured(run_data: RunData, name: str, outcomes: list[Outcome], rows: Ints, clusters: Ints) -> ItemScores:
+    subset = run_data.benchmark.subsets.get(name, Subset())
     scale = next((outcome.item.scale for outcome in outcomes if outcome.item.scale), subset.truth_scale)
     table = ItemScores(name=name, subset=subset, scale=scale, rows=rows, clusters=clusters)
-    for task in Script(evidence.benchmark, evidence.asking).tasks_of(outcome.item for outcome in outcomes):
-        task.measure(table, outcomes, repeats=evidence.repeats)
-    if evidence.repeats > 1:
+    for task in PromptBuilder(run_data.benchmark, run_data.asking).tasks_of(outcome.item for outcome in outcomes):
+        task.measure(table, outcomes, repeats=run_data.repeats)
+    if run_data.repeats > 1:
         table.columns["self_agreement"] = column([_agreement(outcome) for outcome in outcomes])
     table.columns.update({name: blank(len(rows)) for name, cells in table.columns.items() if np.isnan(cells).all()})
     return table
 
 
-def _clusters(evidence: Evidence, outcomes: list[Outcome], labels: dict[str, int], start: int) -> Ints:
+def _clusters(run_data: RunData, outcomes: list[Outcome], labels: dict[str, int], start: int) -> Ints:
     """`labels` are those given to the `start` outcomes before these."""
-    script = Script(evidence.benchmark, evidence.asking)
-    if outcomes and script.task(outcomes[0].item).ends(outcomes[0].item):
-        ends = (script.task(outcome.item).ends(outcome.item) for outcome in outcomes)
+    builder = PromptBuilder(run_data.benchmark, run_data.asking)
+    if outcomes and builder.task(outcomes[0].item).ends(outcomes[0].item):
+        ends = (builder.task(outcome.item).ends(outcome.item) for outcome in outcomes)
         return np.array([[labels.setdefault(end, len(labels)) for end in both] for both in ends])
     clusters = np.arange(start, start + len(outcomes))
     for row, outcome in enumerate(outcomes):

@@ -9,10 +9,10 @@ from zlib import crc32
 import numpy as np
 
 from asyncbench.core.columns import batched
-from asyncbench.core.evidence import Evidence, Outcome
 from asyncbench.core.results import Counts
+from asyncbench.core.run_data import Outcome, RunData
 from asyncbench.stats.jackknife import Ints
-from asyncbench.tasks.script import Script
+from asyncbench.tasks.prompt_builder import PromptBuilder
 
 MOST_CHECKED = 10_000
 """The checks for worthless replies look at about this many outcomes."""
@@ -28,12 +28,12 @@ class Kind(NamedTuple):
 
 
 class Tally:
-    def __init__(self, evidence: Evidence) -> None:
+    def __init__(self, run_data: RunData) -> None:
         self.rules: Counter[str] = Counter()
         self.reasons: Counter[str] = Counter()
         self.sample: list[Outcome] = []
-        self._sampled_below = 2**32 * MOST_CHECKED / max(1, len(evidence.items))
-        self._script = Script(evidence.benchmark, evidence.asking)
+        self._sampled_below = 2**32 * MOST_CHECKED / max(1, len(run_data.items))
+        self._builder = PromptBuilder(run_data.benchmark, run_data.asking)
         self._kinds: dict[tuple[str, str | None, bool, float | None], int] = {}
         self._numbers = array("i")
 
@@ -42,7 +42,7 @@ class Tally:
         for batch in batched(outcomes):
             for outcome in batch:
                 item, prediction = outcome.item, outcome.prediction
-                chance = None if outcome.correct is None else self._script.task(item).chance(item)
+                chance = None if outcome.correct is None else self._builder.task(item).chance(item)
                 kind = (
                     outcome.status,
                     prediction if isinstance(prediction, str) else None,

@@ -8,9 +8,9 @@ import numpy as np
 import orjson
 
 from asyncbench.core.columns import Columns, Places, hashes_of
-from asyncbench.core.evidence import Answer
 from asyncbench.core.items import first_key
 from asyncbench.core.rows import row_dataclass
+from asyncbench.core.run_data import Answer
 
 
 @row_dataclass

@@ -11,15 +11,15 @@ import orjson
 from asyncbench.core.items import Item
 from asyncbench.store.manifest import Manifest
 from asyncbench.store.older_formats import older_fingerprints
-from asyncbench.tasks.script import Script
+from asyncbench.tasks.prompt_builder import PromptBuilder
 
 _REMEMBERED_QUESTIONS = 1024
 
 
 class Fingerprints:
-    def __init__(self, manifest: Manifest, script: Script) -> None:
+    def __init__(self, manifest: Manifest, builder: PromptBuilder) -> None:
         self._manifest = manifest
-        self._script = script
+        self._builder = builder
         self._contexts: dict[str, str] = {}
         self._known: dict[tuple[Any, ...], list[tuple[str, ...]]] = {}
 
@@ -30,7 +30,7 @@ class Fingerprints:
         if (known := self._known.get(alike)) is None:
             if len(self._known) > _REMEMBERED_QUESTIONS:
                 self._known = {}
-            task, context = self._script.task(item), self.context(item.subset)
+            task, context = self._builder.task(item), self.context(item.subset)
             older = older_fingerprints(self._manifest, context, item.prompt)
             questions = (task.question(item, variant) for variant in range(task.variants(item)))
             known = self._known[alike] = [(digest(context, *question), *older) for question in questions]
@@ -41,7 +41,7 @@ class Fingerprints:
         if subset not in self._contexts:
             manifest = self._manifest
             shots = [
-                (*self._script.question(shot, 0), shot.truth, shot.truths, shot.image_hash)
+                (*self._builder.question(shot, 0), shot.truth, shot.truths, shot.image_hash)
                 for shot in manifest.shots
                 if shot.subset == subset
             ]

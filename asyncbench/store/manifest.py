@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from asyncbench.config.spec import RunSpec
-from asyncbench.core.evidence import Asking
 from asyncbench.core.items import Benchmark, Item
+from asyncbench.core.run_data import Asking
 
 FORMAT = 2
 

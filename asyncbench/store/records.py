@@ -11,7 +11,7 @@ Slot = tuple[str, int, int]
 
 
 @dataclass(kw_only=True)
-class Seen:
+class RequestHashes:
     """What the model was shown. A reply counts for as long as the item would show the same."""
 
     prompt_hash: str
@@ -46,7 +46,7 @@ class _SlotRecord(_Record):
 class BatchLine:
     batch: str
     request_id: str
-    seen: Seen
+    seen: RequestHashes
 
 
 @dataclass(kw_only=True)
@@ -70,7 +70,7 @@ class Replied(_SlotRecord):
     value: float | None = None
     finish: Finish
     model: str | None
-    seen: Seen
+    seen: RequestHashes
     usage: Usage | None
     cost_usd: float | None
     cost_reported: bool = False

@@ -13,11 +13,11 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from asyncbench.core.evidence import Evidence, StreamedAnswers
 from asyncbench.core.item_columns import Items
 from asyncbench.core.items import Item, Notice, first_key
 from asyncbench.core.messages import PERMANENT, Failure
 from asyncbench.core.progress import tracked
+from asyncbench.core.run_data import RunData, StreamedAnswers
 from asyncbench.store.answers import StoredAnswer
 from asyncbench.store.fingerprints import Fingerprints
 from asyncbench.store.folder import RunFolder
@@ -26,7 +26,7 @@ from asyncbench.store.manifest import Manifest
 from asyncbench.store.notices import altered_image_notices, ledger_notices
 from asyncbench.store.older_formats import with_contexts_bound
 from asyncbench.store.records import Failed, Slot, Started, Stopped
-from asyncbench.tasks.script import Script, in_parts
+from asyncbench.tasks.prompt_builder import PromptBuilder, in_parts
 
 Turn = tuple[int, int]
 """A repeat and a variant."""
@@ -72,9 +72,9 @@ class Run:
     """Keeps alive the images that are in no file."""
 
     def __post_init__(self) -> None:
-        self.script = Script(self.manifest.benchmark, self.manifest.asking)
-        self.manifest = with_contexts_bound(self.manifest, Fingerprints(self.manifest, self.script).context)
-        self.fingerprints = Fingerprints(self.manifest, self.script)
+        self.builder = PromptBuilder(self.manifest.benchmark, self.manifest.asking)
+        self.manifest = with_contexts_bound(self.manifest, Fingerprints(self.manifest, self.builder).context)
+        self.fingerprints = Fingerprints(self.manifest, self.builder)
         self.repeats = int(self.manifest.options.get("repeats", 1))
 
     @classmethod
@@ -91,7 +91,7 @@ class Run:
     def forget_answers(self, restart: str) -> None:
         """They stay in the journal."""
         self.update(restart=restart)
-        self.fingerprints = Fingerprints(self.manifest, self.script)
+        self.fingerprints = Fingerprints(self.manifest, self.builder)
 
     def replace_items(self, changed: dict[int, Item]) -> None:
         if changed:
@@ -191,14 +191,14 @@ class Run:
         return variants[min(job.variant, len(variants) - 1)][0]
 
     def wants_probabilities(self, job: Job) -> bool:
-        return bool(self.manifest.spec.levels and self.script.question(job.item, 0).levels)
+        return bool(self.manifest.spec.levels and self.builder.question(job.item, 0).levels)
 
-    def evidence(self, items: Items | None = None) -> Evidence:
+    def run_data(self, items: Items | None = None) -> RunData:
         manifest, ledger, spec = self.manifest, self.ledger, self.manifest.spec
         items = self.items if items is None else items
         settings = spec.model_dump(mode="json", exclude={"benchmark", "defaults"}) | manifest.facts
         settings |= {"repeats": self.repeats, "sampling": spec.defaults.sampling}
-        whole = Evidence(
+        whole = RunData(
             name=manifest.name,
             source=str(self.folder.path),
             origin=manifest.source,
@@ -208,7 +208,7 @@ class Run:
             answers=StreamedAnswers(items, lambda: self.answers_of(items)),
             failures=dict(self._failed_items(items)),
             repeats=self.repeats,
-            asking=self.script.asking,
+            asking=self.builder.asking,
             settings=settings | {"rating": "tokens" if spec.levels else "text", "asked_by": spec.way_of_asking},
             seed=manifest.options.get("seed", 0),
             requests=ledger.replies,
@@ -266,7 +266,7 @@ class Run:
         return [(key, job.repeat, job.variant, fingerprint) for fingerprint in variants[job.variant]]
 
     def _turns(self, item: Item) -> tuple[Turn, ...]:
-        return _every_turn(self.repeats, self.script.task(item).variants(item))
+        return _every_turn(self.repeats, self.builder.task(item).variants(item))
 
 
 @cache

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from asyncbench.core.errors import SetupError
-from asyncbench.core.evidence import Evidence, Outcome
 from asyncbench.core.exported import BestModel, Calibration
 from asyncbench.core.items import Item, Notice
 from asyncbench.core.results import Estimate
+from asyncbench.core.run_data import Outcome, RunData
 from asyncbench.scoring.caveats import listed
 from asyncbench.scoring.fields import require_moderate
 from asyncbench.scoring.summary import cost_per_1000_usd
@@ -28,11 +28,11 @@ class Calibrated(NamedTuple):
     warnings: list[Notice]
 
 
-def calibrate(evidences: Sequence[Evidence], judged: Sequence[list[Outcome]]) -> Calibrated:
+def calibrate(runs_data: Sequence[RunData], judged: Sequence[list[Outcome]]) -> Calibrated:
     """Each subset has its own fit. One with too few truths has none, and it is an error if that is true of all."""
     rated: dict[str, dict[str, Item]] = defaultdict(dict)
     for item in (
-        item for evidence in evidences for item in evidence.items if item.task not in ("choice", "pair", "vote")
+        item for run_data in runs_data for item in run_data.items if item.task not in ("choice", "pair", "vote")
     ):
         if item.truth is not None or item.key not in rated[item.subset]:
             rated[item.subset][item.key] = item
@@ -46,18 +46,18 @@ def calibrate(evidences: Sequence[Evidence], judged: Sequence[list[Outcome]]) ->
         truths = column([item.truth for item in items.values()])
         require_moderate(ratings, truths)
         clusters = coded([item.cluster or key for key, item in items.items()])[1]
-        about = next(each.benchmark.subsets[subset] for each in evidences if subset in each.benchmark.subsets)
+        about = next(each.benchmark.subsets[subset] for each in runs_data if subset in each.benchmark.subsets)
         low, high = sorted(about.sign * end for end in about.truth_scale or (-math.inf, math.inf))
-        if blend := fit_blend(ratings, about.sign * truths, clusters, seed=evidences[0].seed, scale=(low, high)):
+        if blend := fit_blend(ratings, about.sign * truths, clusters, seed=runs_data[0].seed, scale=(low, high)):
             values |= compress(zip(items, (about.sign * blend.values).tolist(), strict=True), np.isfinite(blend.values))
             own = ([each for each in outcomes if each.item.subset == subset] for outcomes in judged)
-            subsets[subset] = _calibration(blend, evidences, list(map(cost_per_1000_usd, evidences, own)))
+            subsets[subset] = _calibration(blend, runs_data, list(map(cost_per_1000_usd, runs_data, own)))
         else:
             known = clusters[np.isfinite(truths) & np.isfinite(ratings).any(1)]
             apart = len(set(known))
             shortfalls[subset] = f"{subset} has {len(known)}" + (f" in {apart}" if apart < len(known) else "")
     if not subsets:
-        rows, fewest_clusters = fewest(len(evidences))
+        rows, fewest_clusters = fewest(len(runs_data))
         raise SetupError(
             f"--calibrate needs at least {rows} rows of a subset, in {fewest_clusters} clusters or more, with both a "
             f"truth and a readable rating: {listed(shortfalls.values())}. Add truths, or leave it out."
@@ -65,15 +65,15 @@ def calibrate(evidences: Sequence[Evidence], judged: Sequence[list[Outcome]]) ->
     return Calibrated(values, subsets, list(_warnings(subsets, list(shortfalls))))
 
 
-def _calibration(blend: Blend, evidences: Sequence[Evidence], costs: list[float | None]) -> Calibration:
+def _calibration(blend: Blend, runs_data: Sequence[RunData], costs: list[float | None]) -> Calibration:
     total = None if None in costs else sum(filter(None, costs))
     found = Calibration(n=blend.n, extrapolated=blend.extrapolated, cost_per_1000_usd=total)
     if not blend.representative:
         return found
     found = found.model_copy(update={"baseline_mae": blend.baseline_mae} | _figures(blend.agreement, total))
-    if len(evidences) == 1:
+    if len(runs_data) == 1:
         return found
-    names, best = [evidence.name for evidence in evidences], blend.best_model
+    names, best = [run_data.name for run_data in runs_data], blend.best_model
     of_blend = {
         "best_model": BestModel(name=names[best], **_figures(blend.best_agreement, costs[best])),
         "gain": Estimate(**blend.gain._asdict(), n=blend.n),

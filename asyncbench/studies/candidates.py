@@ -9,9 +9,9 @@ import numpy as np
 
 from asyncbench.config.options import Parser
 from asyncbench.core.errors import SetupError
-from asyncbench.core.evidence import Evidence, Outcome
 from asyncbench.core.items import Item, Scale
 from asyncbench.core.ordering import spread_order
+from asyncbench.core.run_data import Outcome, RunData
 from asyncbench.scoring.metrics import (
     POOLED,
     counted,
@@ -22,7 +22,7 @@ from asyncbench.scoring.metrics import (
     statistic_of,
     unit_of,
 )
-from asyncbench.scoring.outcomes import judge
+from asyncbench.scoring.outcomes import score_items
 from asyncbench.scoring.tabulation import tabulate
 from asyncbench.stats.jackknife import Ints, Statistic, average
 from asyncbench.tasks.item_scores import ItemScores, joined
@@ -34,7 +34,7 @@ _GROWTH = 1.5
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Candidate:
-    evidence: Evidence
+    run_data: RunData
     outcomes: list[Outcome]
     """Of the items that were asked."""
     statistic: Statistic | None
@@ -42,7 +42,7 @@ class Candidate:
     scores: dict[str, Statistic | None]
     """The same, by subset."""
     looks: list[int]
-    """The numbers of items at which it may be judged. Empty unless the evidence is sequential."""
+    """The numbers of items at which it may be judged. Empty unless the run is sequential."""
     depth: int
     """The last of those that it has completed, or 0."""
     tables: dict[str, ItemScores]
@@ -52,7 +52,7 @@ class Candidate:
 
     @property
     def name(self) -> str:
-        return self.evidence.name
+        return self.run_data.name
 
     @property
     def items(self) -> int:
@@ -70,33 +70,33 @@ def look_sizes(items: Sequence[Item]) -> list[int]:
     return [*sizes, len(items)]
 
 
-def looks_within(evidence: Evidence, subsets: Container[str]) -> tuple[int, ...]:
-    counts = list(accumulate(item.subset in subsets for item in spread_order(evidence.items, evidence.seed)))
-    return tuple(counts[size - 1] for size in evidence.looks or look_sizes(evidence.items))
+def looks_within(run_data: RunData, subsets: Container[str]) -> tuple[int, ...]:
+    counts = list(accumulate(item.subset in subsets for item in spread_order(run_data.items, run_data.seed)))
+    return tuple(counts[size - 1] for size in run_data.looks or look_sizes(run_data.items))
 
 
 def column_of(metric: str) -> str:
     return "accuracy" if metric == POOLED else metric
 
 
-def candidates_of(evidences: Sequence[Evidence], metric: str, parser: Parser) -> list[Candidate]:
+def candidates_of(runs_data: Sequence[RunData], metric: str, parser: Parser) -> list[Candidate]:
     ids: dict[str, int] = {}
     orders: dict[tuple[int, frozenset[str]], list[str]] = {}
     candidates = []
-    for evidence in evidences:
-        items = {item.key: item for item in evidence.items}
-        asked = evidence.answers.keys() | evidence.failures.keys()
+    for run_data in runs_data:
+        items = {item.key: item for item in run_data.items}
+        asked = run_data.answers.keys() | run_data.failures.keys()
         order, looks, depth = list(items), [], 0
-        if evidence.sequential:
-            draw = evidence.seed, frozenset(items)
+        if run_data.sequential:
+            draw = run_data.seed, frozenset(items)
             if draw not in orders:
-                orders[draw] = [item.key for item in spread_order(evidence.items, evidence.seed)]
-            order, looks = orders[draw], list(evidence.looks) or look_sizes(evidence.items)
+                orders[draw] = [item.key for item in spread_order(run_data.items, run_data.seed)]
+            order, looks = orders[draw], list(run_data.looks) or look_sizes(run_data.items)
             unbroken = next((place for place, key in enumerate(order) if key not in asked), len(order))
             depth = max((size for size in looks if size <= unbroken), default=0)
-        outcomes = judge(replace(evidence, items=[items[key] for key in order if key in asked]), parser=parser)
+        outcomes = score_items(replace(run_data, items=[items[key] for key in order if key in asked]), parser=parser)
         column = column_of(metric)
-        tables = [table for table in tabulate(evidence, outcomes) if column in metrics_of(table)]
+        tables = [table for table in tabulate(run_data, outcomes) if column in metrics_of(table)]
         if metric == POOLED and tables:
             tables = [replace(joined(tables), name=POOLED)]
         scores = {table.name: statistic_of(table, column) for table in tables}
@@ -106,7 +106,7 @@ def candidates_of(evidences: Sequence[Evidence], metric: str, parser: Parser) ->
         ]
         candidates.append(
             Candidate(
-                evidence=evidence,
+                run_data=run_data,
                 outcomes=outcomes,
                 statistic=over_domains(zip(tables, scores.values(), strict=True), average),
                 scores=scores,
@@ -119,23 +119,23 @@ def candidates_of(evidences: Sequence[Evidence], metric: str, parser: Parser) ->
     return candidates
 
 
-def chosen_metric(evidences: Sequence[Evidence], asked: str | None) -> str:
+def chosen_metric(runs_data: Sequence[RunData], asked: str | None) -> str:
     """The metric that ranks the models, checked before any reply is needed."""
-    metric = asked.strip().lower() if asked else evidences[0].benchmark.metric
+    metric = asked.strip().lower() if asked else runs_data[0].benchmark.metric
     units: dict[Scale | None, str] = {}
-    for evidence in evidences:
-        kinds = {(item.subset, item.task): item for item in evidence.items}
-        blank = tabulate(evidence, [Outcome(item=item, status="pending") for item in kinds.values()])
+    for run_data in runs_data:
+        kinds = {(item.subset, item.task): item for item in run_data.items}
+        blank = tabulate(run_data, [Outcome(item=item, status="pending") for item in kinds.values()])
         offered = shared_metrics(blank)
         if "accuracy" in offered:
             offered[POOLED] = offered["accuracy"]
         if metric not in offered:
             raise SetupError(
-                f"{evidence.name} has no overall '{metric}' to be ranked by. "
+                f"{run_data.name} has no overall '{metric}' to be ranked by. "
                 f"Choose --metric from: {', '.join(offered)}."
             )
         if kind_of(metric) == "error":
-            units[unit_of(offered[metric][0], metric)] = evidence.name
+            units[unit_of(offered[metric][0], metric)] = run_data.name
     if len(units) > 1:
         raise SetupError(
             f"'{metric}' is on different scales for {' and '.join(units.values())}. "

@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from asyncbench.core.errors import SetupError
-from asyncbench.core.evidence import Evidence
 from asyncbench.core.items import Item
+from asyncbench.core.run_data import RunData
 from asyncbench.scoring.fields import fields_of
 from asyncbench.studies.comparability import asking_of
 from asyncbench.tables import Table
@@ -18,28 +18,28 @@ _FEWEST_PROMPTS = 5
 """A column with fewer values more likely holds the instruction to the judge."""
 
 
-def paired_by_prompt(evidence: Evidence, column: str | None, *, is_one_group: bool) -> Evidence:
+def paired_by_prompt(run_data: RunData, column: str | None, *, is_one_group: bool) -> RunData:
     """By that column; or else as the run was told, by a column of prompts, or by the names of the images' files."""
-    if not column and evidence.options.get("cluster_column"):
-        return evidence
-    table = fields_of(evidence)
+    if not column and run_data.options.get("cluster_column"):
+        return run_data
+    table = fields_of(run_data)
     if column := column or _prompt_column(table):
         prompts = table.texts(table.require(column, "Correct --cluster-column."))
     else:
-        paths = [item.image or item.key for item in evidence.items]
+        paths = [item.image or item.key for item in run_data.items]
         prompts = [PurePosixPath(path).stem for path in paths]
         if is_one_group and len(set(prompts)) < len(set(paths)):  # As in kite/1.png and lake/1.png.
             prompts = [path.removesuffix(PurePosixPath(path).suffix) for path in paths]
-    items = [replace(item, cluster=prompt or None) for item, prompt in zip(evidence.items, prompts, strict=True)]
-    return replace(evidence, items=items, options=evidence.options | {"cluster_column": column or "name"})
+    items = [replace(item, cluster=prompt or None) for item, prompt in zip(run_data.items, prompts, strict=True)]
+    return replace(run_data, items=items, options=run_data.options | {"cluster_column": column or "name"})
 
 
-def paired_by_column(evidence: Evidence, group_column: str) -> Evidence:
+def paired_by_column(run_data: RunData, group_column: str) -> RunData:
     """By a column of prompts, if there is one and the items have no clusters yet."""
-    table = fields_of(evidence)
-    if any(item.cluster for item in evidence.items) or _prompt_column(table) in (None, table.find(group_column)):
-        return evidence
-    return paired_by_prompt(evidence, None, is_one_group=False)
+    table = fields_of(run_data)
+    if any(item.cluster for item in run_data.items) or _prompt_column(table) in (None, table.find(group_column)):
+        return run_data
+    return paired_by_prompt(run_data, None, is_one_group=False)
 
 
 def _prompt_column(table: Table) -> str | None:
@@ -47,7 +47,7 @@ def _prompt_column(table: Table) -> str | None:
     return next((name for name in usual if len(set(table.texts(name))) >= _FEWEST_PROMPTS), None)
 
 
-def side_by_side(runs: Sequence[Evidence]) -> Evidence:
+def side_by_side(runs: Sequence[RunData]) -> RunData:
     """Each item gains the column `run`. A run is named after its table or images' folder, unless two share a name."""
     _require_one_judge(runs)
     first, titles = runs[0], [run.benchmark.title for run in runs]
@@ -98,7 +98,7 @@ def _within(run: str, folder: Path, item: Item) -> Item:
     )
 
 
-def _require_one_judge(runs: Sequence[Evidence]) -> None:
+def _require_one_judge(runs: Sequence[RunData]) -> None:
     if len({run.source for run in runs}) < len(runs):
         raise SetupError(
             f"A ranking has one judge, and these are {len(runs)}. Name one --prediction-column; or blend them with "
@@ -120,12 +120,12 @@ def _require_one_judge(runs: Sequence[Evidence]) -> None:
             )
 
 
-def _judge(run: Evidence) -> dict[str, object]:
+def _judge(run: RunData) -> dict[str, object]:
     who = {name: run.settings.get(name) for name in ("provider", "model", "code", "revision")}
     return who | {name: value for name, value in asking_of(run).items() if name != "repeats"}
 
 
-def _prompts(run: Evidence) -> dict[str | None, set[str]]:
+def _prompts(run: RunData) -> dict[str | None, set[str]]:
     """What was sent about each prompt's images. The key None has the text that every image got, if there is one."""
     texts = {item.prompt for item in run.items}
     found: dict[str | None, set[str]] = {None: texts} if len(texts) == 1 else {}

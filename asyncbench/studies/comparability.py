@@ -9,21 +9,21 @@ from typing import Any
 
 from asyncbench.config.spec import RunSpec
 from asyncbench.core.errors import SetupError
-from asyncbench.core.evidence import Evidence
 from asyncbench.core.items import Item, Notice
+from asyncbench.core.run_data import RunData
 from asyncbench.scoring.caveats import listed
 
 _ADVICE = "Give runs on the same data."
 _ASKING = [name for name in RunSpec.model_fields if name not in ("provider", "model", "benchmark", "code")]
 
 
-def require_same_data(evidences: Sequence[Evidence]) -> None:
+def require_same_data(runs_data: Sequence[RunData]) -> None:
     # A table of predictions may be about any benchmark's items.
-    benchmarks = {each.benchmark.name: each.name for each in evidences if each.benchmark.name != "table"}
+    benchmarks = {each.benchmark.name: each.name for each in runs_data if each.benchmark.name != "table"}
     if len(benchmarks) > 1:
         ran = ", ".join(f"{name} ran {benchmark}" for benchmark, name in benchmarks.items())
         raise SetupError(f"These runs are on different data: {ran}. {_ADVICE}")
-    keys = [(evidence, {item.key for item in evidence.items}) for evidence in evidences]
+    keys = [(run_data, {item.key for item in run_data.items}) for run_data in runs_data]
     for (first, ours), (second, theirs) in combinations(keys, 2):
         if ours.isdisjoint(theirs):
             raise SetupError(
@@ -31,25 +31,25 @@ def require_same_data(evidences: Sequence[Evidence]) -> None:
                 f"'{min(ours, default='')}', the other '{min(theirs, default='')}'). {_ADVICE}"
             )
     seen: dict[str, tuple[str, Item]] = {}
-    for evidence in evidences:
-        for item in evidence.items:
+    for run_data in runs_data:
+        for item in run_data.items:
             if item.truth is None:
                 continue
-            name, earlier = seen.setdefault(item.key, (evidence.name, item))
+            name, earlier = seen.setdefault(item.key, (run_data.name, item))
             if earlier is not item and (change := _change(earlier, item)):
                 raise SetupError(
-                    f"{name} and {evidence.name} are on different data: '{item.key}' has {change}. {_ADVICE} "
+                    f"{name} and {run_data.name} are on different data: '{item.key}' has {change}. {_ADVICE} "
                     "If the data was corrected, run the older command again to update its run."
                 )
 
 
-def with_tables_aligned(evidences: list[Evidence]) -> list[Evidence]:
+def with_tables_aligned(runs_data: list[RunData]) -> list[RunData]:
     """A table of baseline predictions takes the subsets, the clusters and any truths that it lacks from a run."""
-    run = next((evidence for evidence in evidences if evidence.settings), None)
-    return [each if each.settings or run is None else _aligned(each, run) for each in evidences]
+    run = next((run_data for run_data in runs_data if run_data.settings), None)
+    return [each if each.settings or run is None else _aligned(each, run) for each in runs_data]
 
 
-def _aligned(table: Evidence, run: Evidence) -> Evidence:
+def _aligned(table: RunData, run: RunData) -> RunData:
     if list(table.benchmark.subsets) != ["all"]:
         return table
     names = Counter(item.image for item in run.items)
@@ -95,8 +95,8 @@ def _change(first: Item, second: Item) -> str | None:
     return None
 
 
-def difference_warnings(evidences: Sequence[Evidence]) -> Iterator[Notice]:
-    runs = {evidence.name: asking_of(evidence) for evidence in evidences if evidence.settings}
+def difference_warnings(runs_data: Sequence[RunData]) -> Iterator[Notice]:
+    runs = {run_data.name: asking_of(run_data) for run_data in runs_data if run_data.settings}
     differences = []
     for setting in [*_ASKING, "repeats"]:
         users: dict[str, list[str]] = {}
@@ -109,9 +109,9 @@ def difference_warnings(evidences: Sequence[Evidence]) -> Iterator[Notice]:
     prompts: dict[str, str] = {}
     reworded = any(
         prompts.setdefault(item.key, item.prompt) != item.prompt
-        for evidence in evidences
-        if evidence.settings
-        for item in evidence.items
+        for run_data in runs_data
+        if run_data.settings
+        for item in run_data.items
     )
     if reworded and not any(difference.startswith("prompt ") for difference in differences):
         differences.append("the wording of the prompts")
@@ -123,12 +123,12 @@ def difference_warnings(evidences: Sequence[Evidence]) -> Iterator[Notice]:
         )
 
 
-def asking_of(evidence: Evidence) -> dict[str, Any]:
-    settings = {name: evidence.settings.get(name) for name in _ASKING}
+def asking_of(run_data: RunData) -> dict[str, Any]:
+    settings = {name: run_data.settings.get(name) for name in _ASKING}
     return settings | {
-        "repeats": evidence.repeats,
-        "rotate_options": evidence.asking.rotate_options,
-        "levels": evidence.asking.levels,
+        "repeats": run_data.repeats,
+        "rotate_options": run_data.asking.rotate_options,
+        "levels": run_data.asking.levels,
     }
 
 

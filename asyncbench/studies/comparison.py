@@ -8,9 +8,9 @@ import numpy as np
 
 from asyncbench.config.options import Parser
 from asyncbench.core.errors import SetupError
-from asyncbench.core.evidence import Evidence
 from asyncbench.core.items import Notice
 from asyncbench.core.results import Versions
+from asyncbench.core.run_data import RunData
 from asyncbench.core.standings import Comparison, Pair, Standing, SubsetComparison
 from asyncbench.core.text import said_once
 from asyncbench.scoring.caveats import failure_warnings, listed, partial_warning, sample_warnings
@@ -36,7 +36,7 @@ from asyncbench.studies.wordings import wordings_of
 
 
 def compare(
-    evidences: Sequence[Evidence],
+    runs_data: Sequence[RunData],
     *,
     metric: str | None = None,
     tolerance: float = 0.01,
@@ -44,10 +44,10 @@ def compare(
     prompts: Sequence[str] = (),
 ) -> Comparison:
     """Rank models whose names are unique, best first. With a study's `prompts`, the names are MODEL/PROMPT."""
-    if not evidences:
+    if not runs_data:
         raise SetupError("There is nothing to compare. Name one or more runs, or tables of predictions.")
-    require_same_data(evidences)
-    paired = PairedComparison(evidences, metric=metric, tolerance=tolerance, parser=parser)
+    require_same_data(runs_data)
+    paired = PairedComparison(runs_data, metric=metric, tolerance=tolerance, parser=parser)
     ranked = sorted(paired.candidates, key=lambda each: (each is not paired.leader, paired.rank(each)))
     scored = [candidate.name for candidate in ranked if candidate.statistic]
     apart = np.array([a != b and paired.leads[a, b].is_above(0) for a in scored for b in scored], dtype=bool)
@@ -61,9 +61,9 @@ def compare(
     known_prices = {name: price for name, price in prices.items() if price is not None}
     warnings = [
         *paired.obstacles,
-        *version_warnings(evidences),
+        *version_warnings(runs_data),
         # Wordings differ by design, so only the runs that share one are meant to be asked alike.
-        *difference_warnings([each for each in evidences if not prompts or each.name.endswith(f"/{prompts[0]}")]),
+        *difference_warnings([each for each in runs_data if not prompts or each.name.endswith(f"/{prompts[0]}")]),
         *_model_warnings(ranked),
         *_lead_warnings(paired, standings),
     ]
@@ -71,15 +71,15 @@ def compare(
         message = f"The cheapest was chosen without {listed(unpriced)}, whose cost is unknown. Give a --price."
         warnings.append(Notice(code="unknown_cost", message=message))
     still_in = {candidate.name for candidate in paired.still_in}
-    unfinished = [candidate.name for candidate in ranked if not is_complete(candidate.evidence)]
+    unfinished = [candidate.name for candidate in ranked if not is_complete(candidate.run_data)]
     names = [candidate.name for candidate in ranked]
     best = paired.leader.name if paired.leader and not paired.obstacles else None
     contenders = [name for name in names[1:] if best and name in still_in]
     costs_usd = [standing.cost_usd for standing in standings]
     return Comparison(
-        title=evidences[0].benchmark.title,
-        truth_columns=truth_columns(evidences[0], {item.subset for item in evidences[0].items}),
-        items=max(len(evidence.items) for evidence in evidences),
+        title=runs_data[0].benchmark.title,
+        truth_columns=truth_columns(runs_data[0], {item.subset for item in runs_data[0].items}),
+        items=max(len(run_data.items) for run_data in runs_data),
         metric=paired.metric,
         best=best,
         decided=paired.decided,
@@ -94,7 +94,7 @@ def compare(
         subsets=_subsets(paired, names, parser),
         wordings=wordings_of(paired, standings, prompts) if prompts else None,
         agreement=agreements(paired.candidates, reworded=bool(prompts)),
-        published=published_for(evidences, [paired.metric]),
+        published=published_for(runs_data, [paired.metric]),
         warnings=warnings,
         versions=Versions(parser=parser),
         complete=paired.decided or still_in.isdisjoint(unfinished) if paired.sequential else not unfinished,
@@ -109,7 +109,7 @@ def _method(paired: PairedComparison) -> str:
 
 
 def _standing(paired: PairedComparison, candidate: Candidate, group: str) -> Standing:
-    evidence, statistic = candidate.evidence, candidate.statistic
+    run_data, statistic = candidate.run_data, candidate.statistic
     # Where a model stopped depended on its score, so its own interval must hold at every look too.
     alpha = ALPHA / max(len(candidate.looks), 1)
     bounds = interval_of(statistic, paired.metric, alpha) if statistic else None
@@ -117,27 +117,27 @@ def _standing(paired: PairedComparison, candidate: Candidate, group: str) -> Sta
     latencies = [answer.latency_s for answer in answers if answer.latency_s is not None]
     return Standing(
         name=candidate.name,
-        run=evidence.source,
+        run=run_data.source,
         value=statistic.value if statistic else None,
         low=bounds[0] if bounds else None,
         high=bounds[1] if bounds else None,
         items=candidate.items,
-        requests=evidence.requests,
-        cost_usd=evidence.cost_usd,
-        cost_per_1000_usd=cost_per_1000_usd(evidence, candidate.outcomes),
+        requests=run_data.requests,
+        cost_usd=run_data.cost_usd,
+        cost_per_1000_usd=cost_per_1000_usd(run_data, candidate.outcomes),
         latency_s=median(latencies) if latencies else None,
         parse_failure_rate=parse_failure_rate(count(candidate.outcomes)),
         group=group,
-        stopped_early=evidence.sequential and len(candidate.outcomes) < len(evidence.items),
+        stopped_early=run_data.sequential and len(candidate.outcomes) < len(run_data.items),
         doubtful=candidate.name in paired.doubts,
     )
 
 
 def _subsets(paired: PairedComparison, names: list[str], parser: Parser) -> dict[str, SubsetComparison]:
-    evidences = [candidate.evidence for candidate in paired.candidates]
-    best = next(evidence for evidence in evidences if evidence.name == names[0])
+    runs_data = [candidate.run_data for candidate in paired.candidates]
+    best = next(run_data for run_data in runs_data if run_data.name == names[0])
     if paired.metric == POOLED:  # Pooling has made one table of them all.
-        paired = PairedComparison(evidences, metric="accuracy", tolerance=paired.tolerance, parser=parser)
+        paired = PairedComparison(runs_data, metric="accuracy", tolerance=paired.tolerance, parser=parser)
     return {
         subset: SubsetComparison(
             pairs=[_pair(a, b, leads[a, b], paired.sign) for a, b in combinations(names, 2) if (a, b) in leads],
@@ -165,16 +165,16 @@ def _model_warnings(candidates: list[Candidate]) -> Iterator[Notice]:
     """Each once, with the names of the models that it is about unless that is all of them."""
     notices = {}
     for candidate in candidates:
-        evidence = candidate.evidence
+        run_data = candidate.run_data
         present = {outcome.item.subset for outcome in candidate.outcomes}
-        lacking = [name for name in evidence.benchmark.subsets if name not in present]
+        lacking = [name for name in run_data.benchmark.subsets if name not in present]
         lacking += [name for name, score in candidate.scores.items() if score is None]
         notices[candidate.name] = [
-            *evidence.benchmark.notices,
-            *evidence.notices,
-            *reply_warnings(evidence, candidate.outcomes),
-            *failure_warnings(evidence),
-            *sample_warnings(tabulate(evidence, candidate.outcomes)),
+            *run_data.benchmark.notices,
+            *run_data.notices,
+            *reply_warnings(run_data, candidate.outcomes),
+            *failure_warnings(run_data),
+            *sample_warnings(tabulate(run_data, candidate.outcomes)),
             *([partial_warning(lacking)] if lacking and candidate.statistic else []),
         ]
     for notice, names in said_once(notices).items():
@@ -182,7 +182,7 @@ def _model_warnings(candidates: list[Candidate]) -> Iterator[Notice]:
 
 
 def _lead_warnings(paired: PairedComparison, standings: list[Standing]) -> Iterator[Notice]:
-    has_truths = any(item.has_truth for each in paired.candidates for item in each.evidence.items)
+    has_truths = any(item.has_truth for each in paired.candidates for item in each.run_data.items)
     if has_truths and (undefined := [standing.name for standing in standings if standing.low is None]):
         yield Notice(
             code="undefined_metric",

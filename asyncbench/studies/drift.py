@@ -9,9 +9,9 @@ from statistics import fmean
 
 import numpy as np
 
-from asyncbench.core.evidence import Evidence, Outcome
 from asyncbench.core.items import Notice
 from asyncbench.core.results import Estimate
+from asyncbench.core.run_data import Outcome, RunData
 from asyncbench.core.standings import Agreement, Moved, Noise
 from asyncbench.scoring.caveats import listed
 from asyncbench.scoring.tabulation import clusters_of
@@ -30,13 +30,13 @@ def agreements(candidates: Sequence[Candidate], *, reworded: bool) -> list[Agree
     """Two runs are told of in words if they are of one model and wording, or if there is nothing else to tell."""
     is_all = len(candidates) == 2 and not any(each.statistic for each in candidates)
     return [
-        _agreement(a, b, is_told=is_all or (_is_one_model(a.evidence, b.evidence) and not reworded))
+        _agreement(a, b, is_told=is_all or (_is_one_model(a.run_data, b.run_data) and not reworded))
         for a, b in combinations(candidates, 2)
     ]
 
 
-def version_warnings(evidences: Sequence[Evidence]) -> Iterator[Notice]:
-    for a, b in combinations(evidences, 2):
+def version_warnings(runs_data: Sequence[RunData]) -> Iterator[Notice]:
+    for a, b in combinations(runs_data, 2):
         if _is_one_model(a, b) and a.answered_by and b.answered_by and a.answered_by.keys() != b.answered_by.keys():
             yield Notice(
                 code="model_changed",
@@ -45,7 +45,7 @@ def version_warnings(evidences: Sequence[Evidence]) -> Iterator[Notice]:
             )
 
 
-def _is_one_model(a: Evidence, b: Evidence) -> bool:
+def _is_one_model(a: RunData, b: RunData) -> bool:
     return bool(a.settings) and all(a.settings.get(key) == b.settings.get(key) for key in ("provider", "model"))
 
 
@@ -54,12 +54,12 @@ def _agreement(a: Candidate, b: Candidate, *, is_told: bool) -> Agreement:
     both = [
         (each, theirs[each.item.key]) for each in a.outcomes if each.prediction is not None and each.item.key in theirs
     ]
-    served = {each.name: list(each.evidence.answered_by) for each in (a, b)}
+    served = {each.name: list(each.run_data.answered_by) for each in (a, b)}
     if not both:
         return Agreement(a=a.name, b=b.name, items=0, served=served)
     sides = [[pair[side] for pair in both] for side in (0, 1)]
     # If only one of the two was told of clusters, they hold for both.
-    clusters = min(map(clusters_of, (a.evidence, b.evidence), sides), key=lambda labels: len(np.unique(labels)))
+    clusters = min(map(clusters_of, (a.run_data, b.run_data), sides), key=lambda labels: len(np.unique(labels)))
     x, y = (column([each.prediction for each in side]) for side in sides)
     rated = np.isfinite(x + y)
     varies = rated.any() and np.ptp(x[rated]) > 0 and np.ptp(y[rated]) > 0
@@ -82,7 +82,7 @@ def _agreement(a: Candidate, b: Candidate, *, is_told: bool) -> Agreement:
         return found
     furthest = nlargest(_MOST_MOVED, np.flatnonzero(gaps), key=gaps.__getitem__)
     moved = [Moved(key=p.item.key, a=p.prediction, b=q.prediction) for p, q in map(both.__getitem__, furthest)]
-    noise = _noise(both, clusters) if max(a.evidence.repeats, b.evidence.repeats) > 1 else None
+    noise = _noise(both, clusters) if max(a.run_data.repeats, b.run_data.repeats) > 1 else None
     return found.model_copy(update={"moved": moved, "noise": noise, "verdict": _verdict(found, noise)})
 
 

@@ -8,11 +8,11 @@ from typing import Literal, NamedTuple
 
 from asyncbench.config.options import Parser
 from asyncbench.core.errors import SetupError
-from asyncbench.core.evidence import Outcome
+from asyncbench.core.run_data import Outcome
 from asyncbench.core.standings import Comparison, Gate, MainTable, Ranking
 from asyncbench.scoring.caveats import listed
 from asyncbench.scoring.metrics import LOWER_IS_BETTER, kind_of
-from asyncbench.scoring.outcomes import judge
+from asyncbench.scoring.outcomes import score_items
 from asyncbench.scoring.summary import is_complete
 from asyncbench.stats.jackknife import ALPHA, critical_t
 from asyncbench.studies.leads import MOST_UNREADABLE
@@ -91,17 +91,17 @@ def _outcomes(subject: Comparison | Ranking, parser: Parser) -> dict[str, list[O
     """What was asked of each model, or about each group."""
     found = defaultdict(list)
     columns = subject.columns if isinstance(subject, Ranking) else []
-    for evidence in subject._evidences:
-        for outcome in judge(evidence, parser=parser):
+    for run_data in subject._runs_data:
+        for outcome in score_items(run_data, parser=parser):
             groups = [" ".join(cell_text(outcome.item.fields.get(column)).split()) for column in columns]
-            for name in filter(None, groups or [evidence.name]) if outcome.status != "pending" else ():
+            for name in filter(None, groups or [run_data.name]) if outcome.status != "pending" else ():
                 found[name].append(outcome)
     return found
 
 
 def _obstacles(subject: Comparison | Ranking, outcomes: dict[str, list[Outcome]]) -> Iterator[str]:
     """Why it can neither pass nor fail."""
-    if not (subject.complete if isinstance(subject, Comparison) else all(map(is_complete, subject._evidences))):
+    if not (subject.complete if isinstance(subject, Comparison) else all(map(is_complete, subject._runs_data))):
         yield "a run is incomplete. Resume it"
     for name, own in outcomes.items():
         yield from _unanswered(name, own, MOST_UNANSWERED)
@@ -159,13 +159,13 @@ def _widest_drop(subject: Comparison | Ranking, rival: str) -> float:
     """For a correlation, that from full agreement to none."""
     if isinstance(subject, Comparison):
         return {"share": _values(subject)[rival], "correlation": 1, "error": math.inf}[kind_of(subject.metric)]
-    scale = subject._evidences[0].items[0].scale
+    scale = subject._runs_data[0].items[0].scale
     return scale[1] - scale[0] if scale and subject.measure == "model_mean" else math.inf
 
 
 def _drops(subject: Comparison | Ranking, name: str, tolerance: float, benchmarks: int) -> Iterator[_Drop]:
     if isinstance(subject, Ranking):
-        subsets = subject._evidences[0].benchmark.subsets.values()
+        subsets = subject._runs_data[0].benchmark.subsets.values()
         lower_wins = subject.measure == "human_mean" and any(subset.lower_is_better for subset in subsets)
     else:
         lower_wins = subject.metric in LOWER_IS_BETTER

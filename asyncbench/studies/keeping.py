@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from asyncbench.config.options import ExportOptions
 from asyncbench.core.errors import SetupError
-from asyncbench.core.evidence import Evidence, Outcome
 from asyncbench.core.exported import Kept
 from asyncbench.core.ordering import seeded_draw
 from asyncbench.core.results import Estimate
+from asyncbench.core.run_data import Outcome, RunData
 from asyncbench.stats import jackknife
 from asyncbench.stats.jackknife import ALPHA, Clusters, Floats, Ints
 from asyncbench.tables import Table, cell_text
@@ -22,7 +22,7 @@ _Mask = NDArray[np.bool_]
 
 
 def keep_best(
-    evidence: Evidence,
+    run_data: RunData,
     rows: Iterable[Sequence[Outcome]],
     calibrated: Mapping[str, float] | None,
     options: ExportOptions,
@@ -32,11 +32,11 @@ def keep_best(
     A row has an outcome for each attribute, and `calibrated` is by their items' keys. The rows of one item, such as
     its raters', count as one and share a place.
     """
-    benchmark, first = evidence.benchmark, evidence.items[0]
+    benchmark, first = run_data.benchmark, run_data.items[0]
     names = list(benchmark.subsets) if first.part_of else ["all"]
-    columns = Table(path=Path(evidence.source), columns=benchmark.columns, rows=(), row_numbers=())
+    columns = Table(path=Path(run_data.source), columns=benchmark.columns, rows=(), row_numbers=())
     column = columns.require(options.per, "Correct --per.") if options.per else None
-    keep, seed = str(options.keep), options.seed if "seed" in options.model_fields_set else evidence.seed
+    keep, seed = str(options.keep), options.seed if "seed" in options.model_fields_set else run_data.seed
 
     def described(row: Sequence[Outcome]) -> tuple[list[float | None], list[float | None], int, int, float, int]:
         if any(each.item.task not in ("rating", "rubric") for each in row):
@@ -61,7 +61,7 @@ def keep_best(
     table = table[firsts]
     scored = np.isfinite(table["values"]).all(1)
     if not scored.any():
-        raise SetupError(f"No row of {evidence.source} has a score, so there are no best ones to keep.")
+        raise SetupError(f"No row of {run_data.source} has a score, so there are no best ones to keep.")
     table = table[scored]
     # Each attribute weighs alike, whatever its spread.
     spreads = table["values"].std(0)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from asyncbench.config.options import Parser
-from asyncbench.core.evidence import Evidence
+from asyncbench.core.run_data import RunData
 from asyncbench.scoring.caveats import ENOUGH
 from asyncbench.scoring.metrics import LOWER_IS_BETTER, kind_of, over_domains, statistic_of
 from asyncbench.scoring.summary import is_complete
@@ -45,12 +45,12 @@ class _Gap(NamedTuple):
 
 class PairedComparison:
     @np.errstate(over="ignore", invalid="ignore")
-    def __init__(self, evidences: Sequence[Evidence], *, metric: str | None, tolerance: float, parser: Parser) -> None:
-        self.metric = chosen_metric(evidences, metric)
+    def __init__(self, runs_data: Sequence[RunData], *, metric: str | None, tolerance: float, parser: Parser) -> None:
+        self.metric = chosen_metric(runs_data, metric)
         self.sign = -1 if self.metric in LOWER_IS_BETTER else 1
         self.tolerance = tolerance
-        self.candidates = candidates = candidates_of(evidences, self.metric, parser)
-        self.sequential = any(evidence.sequential for evidence in evidences)
+        self.candidates = candidates = candidates_of(runs_data, self.metric, parser)
+        self.sequential = any(run_data.sequential for run_data in runs_data)
         self.looks = max(1, *(len(candidate.looks) for candidate in candidates))
         # Rounded up, so that adding a model seldom widens the bounds and brings a beaten one back.
         field = math.ceil(len(candidates) / _FIELD_STEP) * _FIELD_STEP if self.sequential else len(candidates)
@@ -101,7 +101,7 @@ class PairedComparison:
         # A constant or unreadable model has no score to be beaten, and must not keep a study paying.
         # One whose service failed has not had its chance.
         tries = sum(bool(each.verdicts) and each.item.truth is not None for each in candidate.outcomes)
-        had_its_chance = tries >= FIRST_LOOK or is_complete(candidate.evidence)
+        had_its_chance = tries >= FIRST_LOOK or is_complete(candidate.run_data)
         return had_its_chance and any(rival.statistic for rival in rivals)
 
     def _doubt(self, candidate: Candidate) -> str | None:
@@ -149,7 +149,7 @@ class PairedComparison:
 
 
 def _awaits_first_look(candidate: Candidate) -> bool:
-    return candidate.evidence.sequential and not candidate.depth
+    return candidate.run_data.sequential and not candidate.depth
 
 
 def _shared_rows(first: Candidate, second: Candidate) -> list[tuple[ItemScores, ItemScores]]:

@@ -7,34 +7,34 @@ from itertools import permutations
 from statistics import fmean
 
 from asyncbench.core.errors import SetupError
-from asyncbench.core.evidence import Evidence
 from asyncbench.core.items import Notice
+from asyncbench.core.run_data import RunData
 from asyncbench.core.standings import Comparison, MainTable, Overall, Standing
 from asyncbench.scoring.caveats import listed
 from asyncbench.scoring.metrics import LOWER_IS_BETTER
 from asyncbench.studies.comparability import require_same_data, with_tables_aligned
 
 
-def by_benchmark(evidences: Sequence[Evidence]) -> dict[str, list[Evidence]]:
+def by_benchmark(runs_data: Sequence[RunData]) -> dict[str, list[RunData]]:
     """By name and split. Those that make no table of models by benchmarks stay in one group, under the empty name."""
-    together = {"": list(evidences)}
-    models = {each.name for each in evidences}
+    together = {"": list(runs_data)}
+    models = {each.name for each in runs_data}
     # One model on two of the user's own tables is more likely a mistake.
-    if len(models) == len(evidences) or (len(models) == 1 and any(e.benchmark.name == "table" for e in evidences)):
+    if len(models) == len(runs_data) or (len(models) == 1 and any(e.benchmark.name == "table" for e in runs_data)):
         return together
-    groups: dict[str, list[Evidence]] = defaultdict(list)
-    for evidence in sorted(evidences, key=lambda each: (each.benchmark.name == "table", not each.settings)):
-        name = "-".join(filter(None, (evidence.benchmark.name, evidence.settings.get("split"))))
-        if evidence.benchmark.name == "table":
-            title = evidence.benchmark.title
-            new = evidence.origin or evidence.source if title in groups else title
-            fits = (key for key, (first, *_) in groups.items() if _is_same_data(first, evidence))
-            name = next(fits, new if evidence.settings or not groups else next(iter(groups)))
-        groups[name].append(evidence)
+    groups: dict[str, list[RunData]] = defaultdict(list)
+    for run_data in sorted(runs_data, key=lambda each: (each.benchmark.name == "table", not each.settings)):
+        name = "-".join(filter(None, (run_data.benchmark.name, run_data.settings.get("split"))))
+        if run_data.benchmark.name == "table":
+            title = run_data.benchmark.title
+            new = run_data.origin or run_data.source if title in groups else title
+            fits = (key for key, (first, *_) in groups.items() if _is_same_data(first, run_data))
+            name = next(fits, new if run_data.settings or not groups else next(iter(groups)))
+        groups[name].append(run_data)
     return groups if len(groups) > 1 else together
 
 
-def _is_same_data(first: Evidence, second: Evidence) -> bool:
+def _is_same_data(first: RunData, second: RunData) -> bool:
     if first.origin and first.origin == second.origin and first.settings.get("split") == second.settings.get("split"):
         return True
     with suppress(SetupError):

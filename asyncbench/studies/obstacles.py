@@ -32,7 +32,7 @@ def obstacles(candidates: Sequence[Candidate]) -> Iterator[Notice]:
             "is the better, give --lower-is-better. If a higher one is, give --lower-is-better=false. In a study's "
             "or a benchmark's file, the key is lower_is_better.",
         )
-    subsets = {each.name: {item.subset for item in each.evidence.items} for each in candidates if each.statistic}
+    subsets = {each.name: {item.subset for item in each.run_data.items} for each in candidates if each.statistic}
     if lacking := [name for name, own in subsets.items() if own != set().union(*subsets.values())]:
         yield Notice(
             code="missing_subsets",
@@ -62,7 +62,7 @@ def _opposed(candidates: Sequence[Candidate]) -> list[str]:
 
     One that runs against the truths is just a poor model, if another surely agrees with them more strongly than that.
     """
-    if any(each.evidence.benchmark.is_shipped for each in candidates):
+    if any(each.run_data.benchmark.is_shipped for each in candidates):
         return []
     alpha = _FALSE_ALARM_RATE / max(sum(len(each.tables) for each in candidates), 1)
     subsets: dict[str, dict[str, _Agreement]] = defaultdict(dict)

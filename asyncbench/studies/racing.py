@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from asyncbench.config.options import Parser
 from asyncbench.core.errors import SetupError
-from asyncbench.core.evidence import Evidence
+from asyncbench.core.run_data import RunData
 from asyncbench.scoring.metrics import POOLED
 from asyncbench.studies.leads import PairedComparison
 
@@ -21,22 +21,22 @@ class Round:
 
 
 def next_round(
-    evidences: Sequence[Evidence],
+    runs_data: Sequence[RunData],
     *,
     metric: str | None = None,
     tolerance: float = 0.01,
     parser: Parser = "robust",
 ) -> Round:
-    """The next step, from the evidence alone. All evidences have the same items and seed.
+    """The next step, from the replies alone. All the runs have the same items and seed.
 
     Each two models are judged at the last look that both have completed. So a model that was beaten stays
     beaten with no record kept, and one that is added catches up against the others' stored replies.
     """
-    if not evidences:
+    if not runs_data:
         return Round(names=(), size=0, decided=False)
-    if all(item.truth is None for item in evidences[0].items):
+    if all(item.truth is None for item in runs_data[0].items):
         raise SetupError("until_decided needs truths, and no item has one. Name them with truth_column.")
-    sequential = [replace(evidence, sequential=True) for evidence in evidences]
+    sequential = [replace(run_data, sequential=True) for run_data in runs_data]
     paired = PairedComparison(sequential, metric=metric, tolerance=tolerance, parser=parser)
     if paired.metric == POOLED:
         raise SetupError(
@@ -47,7 +47,7 @@ def next_round(
     ahead = [size for size in paired.candidates[0].looks if size > depth]
     if paired.decided or not ahead:
         return Round(names=(), size=depth, decided=paired.decided)
-    items = evidences[0].items
+    items = runs_data[0].items
     rows = len({item.part_of or item.key for item in items})
     behind = tuple(candidate.name for candidate in paired.still_in if candidate.depth == depth)
     return Round(names=behind, size=math.ceil(ahead[0] * rows / len(items)), decided=False)

@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 
 from asyncbench.config.options import Parser
 from asyncbench.core.errors import SetupError
-from asyncbench.core.evidence import Evidence, Outcome
 from asyncbench.core.items import Notice
 from asyncbench.core.results import Versions
+from asyncbench.core.run_data import Outcome, RunData
 from asyncbench.core.standings import Group, Pair, Ranking
 from asyncbench.scoring.breakdowns import MOST_VALUES
 from asyncbench.scoring.caveats import failure_warnings, listed
 from asyncbench.scoring.fields import fields_of, require_moderate
-from asyncbench.scoring.outcomes import judge
+from asyncbench.scoring.outcomes import score_items
 from asyncbench.scoring.reply_checks import reply_warnings
 from asyncbench.scoring.tabulation import clusters_of
 from asyncbench.stats.groups import Interval, coded, letters
@@ -38,10 +38,10 @@ _VOTES = {"A": 1.0, "B": 0.0, TIE: 0.5}
 _SAID_ELSEWHERE = ("no_truth_column", "truth_scale_unknown")
 
 
-def rank(evidence: Evidence, columns: Sequence[str], *, by: Sequence[str] = (), parser: Parser = "robust") -> Ranking:
+def rank(run_data: RunData, columns: Sequence[str], *, by: Sequence[str] = (), parser: Parser = "robust") -> Ranking:
     """One of the items' fields names the group of a rated image, and two name those of a pair."""
-    _check_kind(evidence, columns)
-    table, outcomes = fields_of(evidence), judge(evidence, parser=parser)
+    _check_kind(run_data, columns)
+    table, outcomes = fields_of(run_data), score_items(run_data, parser=parser)
     columns = [table.require(name, "Correct --group-column.") for name in columns]
     names, codes = coded([" ".join(text.split()) for name in columns for text in table.texts(name)])
     groups = codes.reshape(len(columns), -1).T
@@ -51,23 +51,23 @@ def rank(evidence: Evidence, columns: Sequence[str], *, by: Sequence[str] = (), 
             f"A ranking takes 2 to {_MOST_GROUPS} groups, and there are {count:,} in {' and '.join(columns)}. "
             "Give --group-column the column that says what made each image."
         )
-    subsets = [item.subset for item in evidence.items]
+    subsets = [item.subset for item in run_data.items]
     rows = Rows(
         groups,
         column([_VOTES.get(str(each.prediction), each.prediction) for each in outcomes]),
         column([_VOTES.get(str(each.item.truth), each.item.truth) for each in outcomes]),
-        clusters_of(evidence, outcomes),
+        clusters_of(run_data, outcomes),
         coded(subsets)[1],
         np.arange(len(outcomes)),
     ).take(named)
     require_moderate(rows.judged, rows.truths)
-    about = {"run": evidence.source, "name": evidence.name, "columns": columns, "versions": Versions(parser=parser)}
-    ranking = partial(_ranking, names=names, lower_is_better=_direction(evidence), about=about)
+    about = {"run": run_data.source, "name": run_data.name, "columns": columns, "versions": Versions(parser=parser)}
+    ranking = partial(_ranking, names=names, lower_is_better=_direction(run_data), about=about)
     part_ranking = partial(ranking, every_pair=count <= _MOST_GROUPS_IN_PAIRS)
 
     parts = _split(rows, subsets)
     rankings = {name: part_ranking(own) for name, own in parts.items() if len(parts) > 1}
-    rows = _mean_of_attributes(list(parts.values())) if evidence.items[0].part_of else rows
+    rows = _mean_of_attributes(list(parts.values())) if run_data.items[0].part_of else rows
     # One attribute or subset may run the other way than the rest.
     opposed = [
         replace(notice, message=f"In {name}: {notice.message}")
@@ -75,7 +75,7 @@ def rank(evidence: Evidence, columns: Sequence[str], *, by: Sequence[str] = (), 
         for notice in part.warnings
         if notice.code == "direction_unknown"
     ]
-    if np.isnan(rows.truths).all() and evidence.items[0].scale and counts_down(evidence.items[0].prompt):
+    if np.isnan(rows.truths).all() and run_data.items[0].scale and counts_down(run_data.items[0].prompt):
         message = (
             "The prompt makes the lowest rating the best, and groups are ranked from the highest, so none is named as "
             "the best. Ask on a scale that rises with quality, or read the order from the bottom."
@@ -87,37 +87,37 @@ def rank(evidence: Evidence, columns: Sequence[str], *, by: Sequence[str] = (), 
         if len(set(labels := [text or "(blank)" for text in table.texts(name)])) > MOST_VALUES:
             raise SetupError(f"--by {name} has over {MOST_VALUES} values. Group them in a column of their own.")
         breakdowns[name] = {label: part_ranking(own, doubts=opposed) for label, own in _split(rows, labels).items()}
-    warnings = [*whole.warnings, *_data_warnings(evidence, outcomes, named), *_spelling_warnings(whole.groups)]
-    if evidence.options.get("cluster_column") == "name" and len(columns) == 1:
+    warnings = [*whole.warnings, *_data_warnings(run_data, outcomes, named), *_spelling_warnings(whole.groups)]
+    if run_data.options.get("cluster_column") == "name" and len(columns) == 1:
         warnings += _pairing_warnings(rows, names)
     if not rows.are_peoples:
-        warnings += reply_warnings(evidence, outcomes)
+        warnings += reply_warnings(run_data, outcomes)
     said = {notice.code for notice in warnings}
     for name, part in rankings.items():
         warnings += (replace(n, message=f"In {name}: {n.message}") for n in part.warnings if n.code not in said)
-    source = {"title": evidence.benchmark.title, "cost_usd": evidence.cost_usd}
+    source = {"title": run_data.benchmark.title, "cost_usd": run_data.cost_usd}
     return whole.model_copy(update=source | {"subsets": rankings, "by": breakdowns, "warnings": warnings})
 
 
-def _check_kind(evidence: Evidence, columns: Sequence[str]) -> None:
-    tasks = {item.task for item in evidence.items}
+def _check_kind(run_data: RunData, columns: Sequence[str]) -> None:
+    tasks = {item.task for item in run_data.items}
     if "choice" in tasks:
-        raise SetupError(f"A ranking is made from ratings or pairs, and {evidence.source} has questions.")
+        raise SetupError(f"A ranking is made from ratings or pairs, and {run_data.source} has questions.")
     if "pair" in tasks and len(columns) != 2:
         raise SetupError("These are pairs. Give --group-column twice: the group of image A, then that of image B.")
     if "pair" not in tasks and len(columns) != 1:
         raise SetupError("These are ratings. Give one --group-column: the column that says what made each image.")
-    scales = {(item.scale, evidence.benchmark.subsets[item.subset].truth_scale) for item in evidence.items}
-    if len(scales) > 1 and not evidence.items[0].part_of:
+    scales = {(item.scale, run_data.benchmark.subsets[item.subset].truth_scale) for item in run_data.items}
+    if len(scales) > 1 and not run_data.items[0].part_of:
         raise SetupError("The subsets are rated on different scales. Choose one with --subset.")
 
 
-def _direction(evidence: Evidence) -> bool | None:
+def _direction(run_data: RunData) -> bool | None:
     """Whether a lower truth is the better, if that is known."""
-    subset = evidence.benchmark.subsets[evidence.items[0].subset]
-    if subset.lower_is_better and not (evidence.settings or subset.truth_column):
+    subset = run_data.benchmark.subsets[run_data.items[0].subset]
+    if subset.lower_is_better and not (run_data.settings or subset.truth_column):
         raise SetupError("--lower-is-better is about the truths, and there are none. Name them with --truth-column.")
-    return bool(subset.lower_is_better) if evidence.benchmark.is_shipped else subset.lower_is_better
+    return bool(subset.lower_is_better) if run_data.benchmark.is_shipped else subset.lower_is_better
 
 
 def _split(rows: Rows, labels: Sequence[str]) -> dict[str, Rows]:
@@ -253,9 +253,9 @@ def _evidence_warnings(fit: Fit, passed_over: list[int]) -> Iterator[Notice]:
         )
 
 
-def _data_warnings(evidence: Evidence, outcomes: list[Outcome], named: NDArray[np.bool_]) -> Iterator[Notice]:
-    yield from (notice for notice in evidence.benchmark.notices if notice.code not in _SAID_ELSEWHERE)
-    yield from (*evidence.notices, *failure_warnings(evidence))
+def _data_warnings(run_data: RunData, outcomes: list[Outcome], named: NDArray[np.bool_]) -> Iterator[Notice]:
+    yield from (notice for notice in run_data.benchmark.notices if notice.code not in _SAID_ELSEWHERE)
+    yield from (*run_data.notices, *failure_warnings(run_data))
     if unjudged := sum(outcome.prediction is None for outcome in outcomes):
         yield Notice(
             code="unjudged_items",

@@ -9,8 +9,8 @@ from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple
 
 from asyncbench.config.options import LoadOptions, Parser
-from asyncbench.core.evidence import Answer, Asking, Outcome, Status, Verdict
 from asyncbench.core.items import Benchmark, Item, Notice, Subset
+from asyncbench.core.run_data import Answer, Asking, Outcome, Status, Verdict
 from asyncbench.tables import Table
 from asyncbench.tasks.item_scores import ItemScores
 from asyncbench.tasks.parsing import bare_answer
@@ -36,7 +36,7 @@ class Question(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Posed:
+class TaskRows:
     """What a task makes of a table."""
 
     rows: Iterable[dict[str, Any]]
@@ -73,7 +73,7 @@ class Task(ABC):
 
     @classmethod
     @abstractmethod
-    def pose(cls, table: Table, options: LoadOptions, wording: Wording) -> Posed: ...
+    def pose(cls, table: Table, options: LoadOptions, wording: Wording) -> TaskRows: ...
 
     def variants(self, item: Item) -> int:
         """In how many ways the item is put, such as the rotations of its options."""
@@ -107,7 +107,7 @@ class Task(ABC):
 
     @abstractmethod
     def conclude(self, item: Item, answers: Sequence[Answer], verdicts: tuple[Verdict, ...]) -> Outcome:
-        """What all of an item's verdicts come to. `concluded` builds the outcome."""
+        """What all of an item's verdicts come to. `make_outcome` builds the outcome."""
 
     @abstractmethod
     def measure(self, table: ItemScores, outcomes: list[Outcome], *, repeats: int) -> None:
@@ -169,7 +169,7 @@ def parts_of(prompt: str, images: int) -> tuple[str | int, ...]:
     return tuple(part for part in parts if isinstance(part, int) or part.strip())
 
 
-def concluded(
+def make_outcome(
     item: Item,
     answers: Sequence[Answer],
     verdicts: tuple[Verdict, ...],

@@ -9,11 +9,19 @@ import numpy as np
 
 from asyncbench.config.options import LoadOptions
 from asyncbench.core.errors import SetupError
-from asyncbench.core.evidence import Answer, Outcome, Verdict
 from asyncbench.core.items import Item
+from asyncbench.core.run_data import Answer, Outcome, Verdict
 from asyncbench.stats.jackknife import Floats
 from asyncbench.tables import Table, cell_text, is_blank
-from asyncbench.tasks.base import REMEMBERED_REPLIES, Posed, Question, Task, concluded, parts_of, values_by_variant
+from asyncbench.tasks.base import (
+    REMEMBERED_REPLIES,
+    Question,
+    Task,
+    TaskRows,
+    make_outcome,
+    parts_of,
+    values_by_variant,
+)
 from asyncbench.tasks.item_scores import ItemScores, column
 from asyncbench.tasks.option_columns import letter_column, row_options
 from asyncbench.tasks.option_markers import find_options, rotated_letters, rotated_prompt, with_options, without_padding
@@ -61,7 +69,7 @@ class Choice(Lettered):
         return not options.attributes and table.find("question") is not None
 
     @classmethod
-    def pose(cls, table: Table, options: LoadOptions, wording: Wording) -> Posed:
+    def pose(cls, table: Table, options: LoadOptions, wording: Wording) -> TaskRows:
         asked, hint = table.require("question", ""), table.find("hint")
         if options.scale or options.truth_scale:
             raise SetupError(
@@ -90,7 +98,7 @@ class Choice(Lettered):
             if hint and hint not in template.columns and not is_blank(tip := cell_text(row[hint])):
                 whole = wording.shipped("hint", hint=tip, question=whole)
             prompts.append(shared(template.fill(row | {asked: whole})))
-        return Posed(
+        return TaskRows(
             rows=(
                 {"prompt": prompt, "prefill": options.prefill, "options": choice, "truth": letter}
                 for prompt, choice, letter in zip(prompts, choices, truths, strict=True)
@@ -127,7 +135,7 @@ class Choice(Lettered):
         chosen = self.chosen(item, answers, verdicts)
         correct = None if item.truth is None else sum(letter == item.truth for letter in chosen.values()) / len(chosen)
         deciding = [verdict for answer, verdict in zip(answers, verdicts, strict=True) if not answer.variant]
-        return concluded(item, answers, verdicts, chosen.get(0), correct=correct, deciding=deciding or None)
+        return make_outcome(item, answers, verdicts, chosen.get(0), correct=correct, deciding=deciding or None)
 
     def measure(self, table: ItemScores, outcomes: list[Outcome], *, repeats: int) -> None:
         scored = np.array([outcome.status == "scored" for outcome in outcomes])

@@ -8,10 +8,10 @@ from typing import Any
 
 from asyncbench.config.options import LoadOptions
 from asyncbench.core.errors import SetupError
-from asyncbench.core.evidence import Answer, Outcome, Verdict
 from asyncbench.core.items import Item
+from asyncbench.core.run_data import Answer, Outcome, Verdict
 from asyncbench.tables import Table
-from asyncbench.tasks.base import Posed, Question, concluded, parts_of
+from asyncbench.tasks.base import Question, TaskRows, make_outcome, parts_of
 from asyncbench.tasks.choice import Lettered
 from asyncbench.tasks.item_scores import ItemScores, column
 from asyncbench.tasks.parsing import parse_pair, token_pair
@@ -33,7 +33,7 @@ class Pair(Lettered):
         return options.pair is not None
 
     @classmethod
-    def pose(cls, table: Table, options: LoadOptions, wording: Wording) -> Posed:
+    def pose(cls, table: Table, options: LoadOptions, wording: Wording) -> TaskRows:
         if len(options.attributes) > 1 or options.reasons or options.scale or options.truth_scale or options.levels:
             raise SetupError("A pair is judged on one --attribute, and has no --reasons, --levels or scale.")
         attribute, named = next(iter(options.attributes.items()), (None, None))
@@ -51,7 +51,7 @@ class Pair(Lettered):
             _with_every_image(templates[text].fill(row), [row[name] for name in wording.image_columns])
             for text, row in zip(own, table.rows, strict=True)
         )
-        return Posed(
+        return TaskRows(
             rows=(
                 {"prompt": prompt, "prefill": options.prefill, "truth": winner}
                 for prompt, winner in zip(prompts, winners, strict=True)
@@ -98,7 +98,7 @@ class Pair(Lettered):
         credits = [0.5 if letter == TIE else letter == item.truth for letter in chosen.values()]
         correct = fmean(credits) if self.can_be_example(item) else None
         deciding = [verdict for answer, verdict in zip(answers, verdicts, strict=True) if not chosen[answer.variant]]
-        return concluded(item, answers, verdicts, prediction, correct=correct, deciding=deciding)
+        return make_outcome(item, answers, verdicts, prediction, correct=correct, deciding=deciding)
 
     def measure(self, table: ItemScores, outcomes: list[Outcome], *, repeats: int) -> None:
         self.measure_variants(table, outcomes, mean="accuracy", every=self.metric)

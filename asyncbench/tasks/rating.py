@@ -9,12 +9,12 @@ import numpy as np
 
 from asyncbench.config.options import LoadOptions
 from asyncbench.core.errors import SetupError
-from asyncbench.core.evidence import Answer, Outcome, Verdict
 from asyncbench.core.items import Item, Scale, Subset, rescaled
 from asyncbench.core.levels import level_values
+from asyncbench.core.run_data import Answer, Outcome, Verdict
 from asyncbench.stats.jackknife import Floats, Ints
 from asyncbench.tables import Table
-from asyncbench.tasks.base import REMEMBERED_REPLIES, Posed, Question, Task, concluded, parts_of
+from asyncbench.tasks.base import REMEMBERED_REPLIES, Question, Task, TaskRows, make_outcome, parts_of
 from asyncbench.tasks.item_scores import UNREADABLE, ItemScores, column
 from asyncbench.tasks.parsing import level_mass, paper_rating, parse_rating, token_rating
 from asyncbench.tasks.scales import ATTRIBUTE_SCALE, reply_scale
@@ -33,7 +33,7 @@ class Rating(Task):
         return True
 
     @classmethod
-    def pose(cls, table: Table, options: LoadOptions, wording: Wording) -> Posed:
+    def pose(cls, table: Table, options: LoadOptions, wording: Wording) -> TaskRows:
         attribute = next(iter(options.attributes), None)
         truth = truth_column(table, options, cls.truth_name, attribute)
         truths = rating_truths(table, truth, options)
@@ -49,7 +49,7 @@ class Rating(Task):
         templates = {text: wording.template(text, table, truth) for text in dict.fromkeys(texts)}
         truth_scale, doubts = truth_scale_of(truths, scale, options)
         final = cache(lambda text: wording.with_levels(text, scale) if scale and not attribute else text)
-        return Posed(
+        return TaskRows(
             rows=(
                 {"prompt": final(templates[text].fill(row)), "prefill": prefill, "scale": scale, "truth": value}
                 for text, row, value in zip(texts, table.rows, truths, strict=True)
@@ -97,7 +97,7 @@ class Rating(Task):
     def conclude(self, item: Item, answers: Sequence[Answer], verdicts: tuple[Verdict, ...]) -> Outcome:
         ratings = [float(verdict.value) for verdict in verdicts if verdict.value is not None]
         prediction = (ratings[0] if len(set(ratings)) == 1 else fmean(ratings)) if ratings else None
-        return concluded(item, answers, verdicts, prediction)
+        return make_outcome(item, answers, verdicts, prediction)
 
     def measure(self, table: ItemScores, outcomes: list[Outcome], *, repeats: int) -> None:
         if table.subset.levels:

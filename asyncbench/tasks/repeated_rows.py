@@ -7,9 +7,9 @@ from itertools import islice
 from statistics import fmean
 from typing import Any
 
-from asyncbench.core.evidence import Answer, Evidence
 from asyncbench.core.item_columns import Items
 from asyncbench.core.items import Item, first_key
+from asyncbench.core.run_data import Answer, RunData
 from asyncbench.tables import cell_text
 from asyncbench.tasks.winners import TIE
 
@@ -51,19 +51,19 @@ def _mean_truth(rows: list[Item], attribute: str) -> float | None:
     return fmean(known) if known else None
 
 
-def merged_answers(evidence: Evidence, merged: list[Item]) -> Evidence:
-    """`evidence` has an item for each row. Replies that differ become repeats, and predictions their consensus."""
+def merged_answers(run_data: RunData, merged: list[Item]) -> RunData:
+    """`run_data` has an item for each row. Replies that differ become repeats, and predictions their consensus."""
     answers = {}
     for item in merged:
-        keys = [evidence.items[place].key for place, _ in item.rows] if item.rows else [item.key]
-        given = [answer for key in keys for answer in evidence.answers.get(key, ())]
+        keys = [run_data.items[place].key for place, _ in item.rows] if item.rows else [item.key]
+        given = [answer for key in keys for answer in run_data.answers.get(key, ())]
         if any(answer.value is not None for answer in given):
             answers[item.key] = [replace(given[0], value=consensus((each.value for each in given), item.task))]
         elif given:
             answers[item.key] = _as_repeats([answer for answer in given if answer.text] or given)
-    failures = {item.key: evidence.failures[item.key] for item in merged if item.key in evidence.failures}
+    failures = {item.key: run_data.failures[item.key] for item in merged if item.key in run_data.failures}
     failures = {key: failure for key, failure in failures.items() if key not in answers}
-    return replace(evidence, items=merged, answers=answers, failures=failures)
+    return replace(run_data, items=merged, answers=answers, failures=failures)
 
 
 def _as_repeats(replies: list[Answer]) -> list[Answer]:

@@ -9,11 +9,11 @@ import orjson
 
 from asyncbench.config.options import LoadOptions
 from asyncbench.core.errors import SetupError
-from asyncbench.core.evidence import Answer, Outcome, Verdict
 from asyncbench.core.items import Item, Notice, Scale, Subset
 from asyncbench.core.messages import Finish
+from asyncbench.core.run_data import Answer, Outcome, Verdict
 from asyncbench.tables import Table
-from asyncbench.tasks.base import Posed, Question
+from asyncbench.tasks.base import Question, TaskRows
 from asyncbench.tasks.parsing import parse_rubric, rubric_reasons
 from asyncbench.tasks.rating import Rating
 from asyncbench.tasks.scales import ATTRIBUTE_SCALE
@@ -34,7 +34,7 @@ class Rubric(Rating):
         return len(options.attributes) > 1 or options.reasons
 
     @classmethod
-    def pose(cls, table: Table, options: LoadOptions, wording: Wording) -> Posed:
+    def pose(cls, table: Table, options: LoadOptions, wording: Wording) -> TaskRows:
         if options.subset_column or options.subset:
             raise SetupError("The attributes are the subsets of a rubric. To group its rows, use --by COLUMN.")
         names = list(options.attributes)
@@ -54,7 +54,7 @@ class Rubric(Rating):
         if lacking := [name for name in names if columns[name] is None] if any(columns.values()) else []:
             message = f"{table.path.name} has no truths of {', '.join(lacking)}. Name them as --attribute NAME=COLUMN."
             notices.append(Notice(code="no_truth_column", message=message))
-        return Posed(
+        return TaskRows(
             rows=(
                 {
                     "prompt": template.fill(row),

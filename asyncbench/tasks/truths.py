@@ -9,9 +9,9 @@ from statistics import fmean
 
 from asyncbench.config.options import LoadOptions, TableOptions
 from asyncbench.core.errors import SetupError
-from asyncbench.core.evidence import Evidence
 from asyncbench.core.item_columns import Items
 from asyncbench.core.items import Benchmark, Item, Notice, Scale, Subset, scale_text
+from asyncbench.core.run_data import RunData
 from asyncbench.tables import Table, number_column, quoted
 
 USUAL_SCALES = [(0, 1), *((low, high) for low in (0, 1) for high in (5, 7, 9, 10))]
@@ -115,26 +115,26 @@ def check_truth_flags(items: Sequence[Item], subsets: Iterable[Subset], options:
         raise SetupError("--winner-codes is for pairs. Name their two columns of images with --pair, or leave it out.")
 
 
-def with_direction(evidences: Sequence[Evidence], options: TableOptions) -> list[Evidence]:
+def with_direction(runs_data: Sequence[RunData], options: TableOptions) -> list[RunData]:
     """Models that share their truths share those truths' direction: the flag's, or else one that a run was given."""
-    settled = [each.benchmark.name for each in evidences if _gives_direction(each.benchmark) and not each.ratings]
+    settled = [each.benchmark.name for each in runs_data if _gives_direction(each.benchmark) and not each.ratings]
     if options.lower_is_better is not None and settled:
         raise SetupError(
             f"--lower-is-better can't be used with {min(settled)}, whose file sets the direction by lower_is_better."
         )
-    if len(settled) == len(evidences):
-        signs = {(name, about.sign) for each in evidences for name, about in each.benchmark.subsets.items()}
+    if len(settled) == len(runs_data):
+        signs = {(name, about.sign) for each in runs_data for name, about in each.benchmark.subsets.items()}
         if len(set(settled)) == 1 and len(signs) > len(dict(signs)):
             raise SetupError("The runs differ on whether a lower truth is better. Run the wrong one again, for free.")
-        return list(evidences)  # Each subset may have its own.
-    stated = {subset.lower_is_better for each in evidences for subset in each.benchmark.subsets.values()} - {None}
+        return list(runs_data)  # Each subset may have its own.
+    stated = {subset.lower_is_better for each in runs_data for subset in each.benchmark.subsets.values()} - {None}
     if options.lower_is_better is not None:
         stated = {options.lower_is_better}
     if len(stated) > 1:
         raise SetupError("The runs differ on whether a lower truth is better. Give --lower-is-better, or =false.")
     if not stated:
-        return list(evidences)
-    return [_directed(evidence, lower_is_better=any(stated)) for evidence in evidences]
+        return list(runs_data)
+    return [_directed(run_data, lower_is_better=any(stated)) for run_data in runs_data]
 
 
 def _gives_direction(benchmark: Benchmark) -> bool:
@@ -142,15 +142,15 @@ def _gives_direction(benchmark: Benchmark) -> bool:
     return benchmark.is_shipped or (benchmark.is_users_file and is_stated)
 
 
-def _directed(evidence: Evidence, *, lower_is_better: bool) -> Evidence:
-    benchmark = evidence.benchmark
-    check_truth_flags(evidence.items, benchmark.subsets.values(), TableOptions(lower_is_better=lower_is_better))
+def _directed(run_data: RunData, *, lower_is_better: bool) -> RunData:
+    benchmark = run_data.benchmark
+    check_truth_flags(run_data.items, benchmark.subsets.values(), TableOptions(lower_is_better=lower_is_better))
     subsets = {name: replace(subset, lower_is_better=lower_is_better) for name, subset in benchmark.subsets.items()}
     turned = {name for name, was in benchmark.subsets.items() if was.drawn and was.sign != subsets[name].sign}
     if turned:
-        items = [_with_other_winner(item) if item.subset in turned else item for item in evidence.items]
-        evidence = replace(evidence, items=items)
-    return replace(evidence, benchmark=replace(benchmark, subsets=subsets))
+        items = [_with_other_winner(item) if item.subset in turned else item for item in run_data.items]
+        run_data = replace(run_data, items=items)
+    return replace(run_data, benchmark=replace(benchmark, subsets=subsets))
 
 
 def _with_other_winner(item: Item) -> Item:

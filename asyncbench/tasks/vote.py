@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from asyncbench.config.options import LoadOptions
 from asyncbench.core.errors import SetupError
-from asyncbench.core.evidence import Answer, Outcome, Verdict
 from asyncbench.core.items import Item
+from asyncbench.core.run_data import Answer, Outcome, Verdict
 from asyncbench.tables import Table, folded
-from asyncbench.tasks.base import Posed, concluded
+from asyncbench.tasks.base import TaskRows, make_outcome
 from asyncbench.tasks.item_scores import ItemScores
 from asyncbench.tasks.pair import Pair
 from asyncbench.tasks.parsing import parse_pair
@@ -31,7 +31,7 @@ class Vote(Pair):
         return False  # Only a benchmark's file asks for it.
 
     @classmethod
-    def pose(cls, table: Table, options: LoadOptions, wording: Wording) -> Posed:
+    def pose(cls, table: Table, options: LoadOptions, wording: Wording) -> TaskRows:
         if options.level_kind or not _WRITTEN.search(wording.own):
             verdicts = ", ".join(f"[[{verdict}]]" for verdict in list(_VERDICTS)[:4])
             raise SetupError(f"These pairs are judged in text, by a prompt that asks for one of {verdicts}.")
@@ -67,7 +67,7 @@ class Vote(Pair):
         """A tie that is called neither good nor bad is right for both."""
         prediction = self.chosen(item, answers, verdicts).get(0)
         right = prediction == item.truth or (prediction == TIE and item.truth in (_GOOD, _BAD))
-        return concluded(item, answers, verdicts, prediction, correct=float(right) if item.has_truth else None)
+        return make_outcome(item, answers, verdicts, prediction, correct=float(right) if item.has_truth else None)
 
     def measure(self, table: ItemScores, outcomes: list[Outcome], *, repeats: int) -> None:
         self.measure_variants(table, outcomes, mean="accuracy", every="accuracy")

@@ -25,7 +25,7 @@ from asyncbench.datasets.shards import find_shards
 from asyncbench.images.encoding import ImagePolicy, decode
 from asyncbench.images.store import ImageStore
 from asyncbench.tables import quoted
-from asyncbench.tasks.script import Script
+from asyncbench.tasks.prompt_builder import PromptBuilder
 from asyncbench.tasks.wording import Wording, own_prompt
 
 
@@ -72,9 +72,9 @@ def load_training_set(benchmark: str, options: TuneOptions) -> TrainingSet:
     options = options.for_local_model()
     wording = Wording(options, prefilled=suits_our_prefill(options, own_prompt(options)))
     dataset = load_dataset(benchmark, options, wording=wording)
-    script = Script(dataset.benchmark, asking_of(options, dataset.shots))
+    builder = PromptBuilder(dataset.benchmark, asking_of(options, dataset.shots))
     notices = [notice for notice in dataset.benchmark.notices if notice.code != "token_protocol"]
-    items = [item for item in dataset.items if script.task(item).can_be_example(item)]
+    items = [item for item in dataset.items if builder.task(item).can_be_example(item)]
     if not items:
         raise SetupError(f"{benchmark} has no truths to learn from. Name their column with --truth-column.")
     if blank := len(dataset.items) - len(items):
@@ -82,9 +82,9 @@ def load_training_set(benchmark: str, options: TuneOptions) -> TrainingSet:
 
     load = partial(ImageStore(dataset.image_root).prepare, policy=ImagePolicy(max_side=options.max_image_side))
     examples = [
-        Example(request=partial(script.request, item, variant, load), answer=script.ideal_reply(item, variant))
+        Example(request=partial(builder.request, item, variant, load), answer=builder.ideal_reply(item, variant))
         for item in items
-        for variant in range(script.task(item).variants(item))
+        for variant in range(builder.task(item).variants(item))
     ]
     seen = [*items, *dataset.shots]
     pixels = _pixel_hashes(_pictures(dataset.image_root, seen))
@@ -98,7 +98,7 @@ def load_training_set(benchmark: str, options: TuneOptions) -> TrainingSet:
         (
             "+".join(pixels[picture] for picture in _pictures(dataset.image_root, [item])),
             item.prompt,
-            *(script.ideal_reply(item, variant) for variant in range(script.task(item).variants(item))),
+            *(builder.ideal_reply(item, variant) for variant in range(builder.task(item).variants(item))),
             *filter(None, (item.prefill, options.system)),
         )
         for item in seen

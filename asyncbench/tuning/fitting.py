@@ -37,16 +37,16 @@ _NEAR_COPY_COSINE = 0.85
 
 
 def fit_scorer(benchmark: str, encoder: Source, options: TuneOptions) -> Tuned:
-    evidence = read_source(benchmark, options)
-    lessons = lessons_of(evidence, options)
-    for notice in evidence.benchmark.notices:
+    run_data = read_source(benchmark, options)
+    lessons = lessons_of(run_data, options)
+    for notice in run_data.benchmark.notices:
         if notice.code in _ABOUT_THE_LABELS:
             print(printable(notice.message), file=sys.stderr)
-    assert evidence.image_root
-    store = ImageStore(evidence.image_root)
+    assert run_data.image_root
+    store = ImageStore(run_data.image_root)
     refs = dict.fromkeys(ref for lesson in lessons for item in lesson.items for ref in item.images)
     if options.test_data:
-        refuse_test_images(evidence.image_root, list(refs), options.test_data, options)
+        refuse_test_images(run_data.image_root, list(refs), options.test_data, options)
     hashes = {ref: _hash(ref, store) for ref in refs}
     images = dict(sorted({name: ref for ref, name in hashes.items()}.items()))
     place = {name: index for index, name in enumerate(images)}
@@ -73,7 +73,7 @@ def fit_scorer(benchmark: str, encoder: Source, options: TuneOptions) -> Tuned:
             model=str(options.out),
             base_model=encoder.name,
             examples=len({item.part_of or item.key for lesson in lessons for item in lesson.items}),
-            taught_by=evidence.name if evidence.settings else None,
+            taught_by=run_data.name if run_data.settings else None,
             groups=int(groups.max()) + 1,
             cross_validated_srcc=float(np.mean(srccs)) if len(srccs) == len(learnt) else None,
             attributes=learnt,

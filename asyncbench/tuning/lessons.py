@@ -11,16 +11,16 @@ from asyncbench.config.options import TRUTH_OPTIONS, LoadOptions, TuneOptions
 from asyncbench.config.scorers import Head
 from asyncbench.config.validation import flag
 from asyncbench.core.errors import SetupError
-from asyncbench.core.evidence import Evidence
 from asyncbench.core.items import Item, Scale
+from asyncbench.core.run_data import RunData
 from asyncbench.datasets.loading import asking_of, load_dataset
-from asyncbench.datasets.rated_evidence import with_peoples_ratings
+from asyncbench.datasets.rated_runs import with_peoples_ratings
 from asyncbench.datasets.source import chosen_subsets
-from asyncbench.scoring.outcomes import judge
+from asyncbench.scoring.outcomes import score_items
 from asyncbench.stats.jackknife import Floats
 from asyncbench.store.folder import RunFolder
 from asyncbench.store.run import Run
-from asyncbench.tasks.script import in_parts
+from asyncbench.tasks.prompt_builder import in_parts
 from asyncbench.tasks.truths import with_direction
 from asyncbench.tasks.winners import TIE
 from asyncbench.tasks.wording import Wording
@@ -41,16 +41,16 @@ class Lesson:
     """Where the labels are a run's: the truths, or NaN."""
 
 
-def read_source(source: str, options: TuneOptions) -> Evidence:
+def read_source(source: str, options: TuneOptions) -> RunData:
     """A run, or a table as a run that has no replies."""
     if (folder := RunFolder(Path(source).expanduser())).exists():
         fixed = options.model_fields_set & LoadOptions.model_fields.keys() - {"seed", "subset", "lower_is_better"}
         if fixed := fixed - (TRUTH_OPTIONS if options.truths else set()):
             raise SetupError(f"{flag(min(fixed))} is for a table. A run keeps the data options that it was given.")
-        (run,) = with_direction([with_peoples_ratings(Run.read(folder).evidence(), options).in_memory()], options)
+        (run,) = with_direction([with_peoples_ratings(Run.read(folder).run_data(), options).in_memory()], options)
         return replace(run, settings={}, answers={}) if options.truths else run  # People then teach, and not the model.
     dataset = load_dataset(source, options, wording=Wording(options, optional=True))
-    table = Evidence(
+    table = RunData(
         name=dataset.benchmark.title,
         source=source,
         benchmark=dataset.benchmark,
@@ -63,21 +63,21 @@ def read_source(source: str, options: TuneOptions) -> Evidence:
     return in_parts(table)
 
 
-def lessons_of(evidence: Evidence, options: TuneOptions) -> list[Lesson]:
-    is_run, subsets = bool(evidence.settings), chosen_subsets(evidence.benchmark.subsets, options.subset)
-    asked = LoadOptions(attribute=evidence.options.get("attribute") or options.attribute)
-    only = next(iter(evidence.settings.get("attributes") or asked.attributes), None)
+def lessons_of(run_data: RunData, options: TuneOptions) -> list[Lesson]:
+    is_run, subsets = bool(run_data.settings), chosen_subsets(run_data.benchmark.subsets, options.subset)
+    asked = LoadOptions(attribute=run_data.options.get("attribute") or options.attribute)
+    only = next(iter(run_data.settings.get("attributes") or asked.attributes), None)
     by_attribute: dict[str | None, list[tuple[Item, float | str | None]]] = defaultdict(list)
-    for outcome in judge(evidence):
+    for outcome in score_items(run_data):
         if (item := outcome.item).subset in subsets:
             by_attribute[item.subset if item.part_of else only].append(
                 (item, outcome.prediction if is_run else item.truth)
             )
-    return [_lesson(evidence, attribute, labelled) for attribute, labelled in by_attribute.items()]
+    return [_lesson(run_data, attribute, labelled) for attribute, labelled in by_attribute.items()]
 
 
-def _lesson(evidence: Evidence, attribute: str | None, labelled: list[tuple[Item, float | str | None]]) -> Lesson:
-    is_run = bool(evidence.settings)
+def _lesson(run_data: RunData, attribute: str | None, labelled: list[tuple[Item, float | str | None]]) -> Lesson:
+    is_run = bool(run_data.settings)
     if any(item.task == "choice" or len(item.images) != 1 + (item.task == "pair") for item, _ in labelled):
         raise SetupError("A scorer learns from ratings of single images, or from pairs, and these items are neither.")
     items = [item for item, label in labelled if label is not None]
@@ -85,12 +85,12 @@ def _lesson(evidence: Evidence, attribute: str | None, labelled: list[tuple[Item
     if len(items) < _FEWEST_LABELS or not np.ptp(labels):
         remedy = "Let the run answer more." if is_run else "Name their column with --truth-column or --attribute."
         raise SetupError(
-            f"A scorer needs {_FEWEST_LABELS} labels that are not all the same, and {evidence.source} has "
+            f"A scorer needs {_FEWEST_LABELS} labels that are not all the same, and {run_data.source} has "
             f"{len(items)}{f' of {attribute}' if attribute else ''}. {remedy}"
         )
     if len({item.subset for item in items}) > 1 and not (is_run and len({item.prompt for item in items}) == 1):
         raise SetupError("A scorer can't tell subsets apart, and they may rate different things. Choose one --subset.")
-    subset, is_pair = evidence.benchmark.subsets[items[0].subset], items[0].task == "pair"
+    subset, is_pair = run_data.benchmark.subsets[items[0].subset], items[0].task == "pair"
     people = np.array([_number(item.truth) if is_run else math.nan for item in items]) * (1 if is_pair else subset.sign)
     stated: Scale | None = PAIR_SCALE if is_pair else items[0].scale if is_run else subset.truth_scale
     if stated and not is_pair and not stated[0] <= labels.min() <= labels.max() <= stated[1]:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from asyncbench.tasks.script import TASKS
+from asyncbench.tasks.prompt_builder import TASKS
 from tests.asking.common import at, level
 from tests.harness import PRICED, read_table, write_photos, write_table
 from tests.test_docs import ROOT, blocks

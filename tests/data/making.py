@@ -5,9 +5,9 @@ import json
 import xlsxwriter
 
 from asyncbench.config.options import LoadOptions
-from asyncbench.core.evidence import Asking
+from asyncbench.core.run_data import Asking
 from asyncbench.datasets.loading import load_dataset
-from asyncbench.tasks.script import Script
+from asyncbench.tasks.prompt_builder import PromptBuilder
 
 PROMPT = "Rate this from 0 to 10."
 
@@ -44,7 +44,7 @@ def rate(path, **options):
 
 
 def ideal_answer(item, benchmark, levels=None):
-    return Script(benchmark, Asking(levels=levels)).ideal_reply(item, 0)
+    return PromptBuilder(benchmark, Asking(levels=levels)).ideal_reply(item, 0)
 
 
 def keys(dataset):

@@ -2,10 +2,10 @@ import pytest
 
 from asyncbench.config.options import PredictionOptions
 from asyncbench.core.errors import SetupError
-from asyncbench.core.evidence import Answer, Evidence
+from asyncbench.core.run_data import Answer, RunData
 from asyncbench.datasets.predictions import load_predictions
 from asyncbench.reports.export import export
-from asyncbench.scoring.outcomes import judge
+from asyncbench.scoring.outcomes import score_items
 from asyncbench.scoring.summary import summarise
 from tests.data.making import keys, load, notices, rate, touch, write
 
@@ -18,8 +18,8 @@ def read(tmp_path):
     return read
 
 
-def outcomes(evidence):
-    return [(outcome.status, outcome.prediction) for outcome in judge(evidence)]
+def outcomes(run_data):
+    return [(outcome.status, outcome.prediction) for outcome in score_items(run_data)]
 
 
 def test_each_column_is_a_model_and_an_empty_cell_is_unreadable(read):
@@ -32,9 +32,9 @@ def test_each_column_is_a_model_and_an_empty_cell_is_unreadable(read):
 
 
 def test_replies_are_parsed_on_the_scale(read):
-    (evidence,) = read("score,out\n9.5,I'd say 7/10\n0,no idea\n", reply_column="out", scale=(0, 10))
-    assert outcomes(evidence) == [("scored", 7), ("unparsed", None)]
-    assert evidence.benchmark.subsets["all"].truth_scale == (0, 10)
+    (run_data,) = read("score,out\n9.5,I'd say 7/10\n0,no idea\n", reply_column="out", scale=(0, 10))
+    assert outcomes(run_data) == [("scored", 7), ("unparsed", None)]
+    assert run_data.benchmark.subsets["all"].truth_scale == (0, 10)
 
 
 def test_a_file_and_a_run_of_the_same_table_pair_up(read, tmp_path):
@@ -47,19 +47,19 @@ def test_a_file_and_a_run_of_the_same_table_pair_up(read, tmp_path):
 
 
 def test_bare_letters_are_questions_with_assumed_options(read):
-    (evidence,) = read("answer,prediction\nA,c\nb,B\n")
-    assert evidence.benchmark.metric == "accuracy"
-    assert [item.truth for item in evidence.items] == ["A", "B"]
-    assert outcomes(evidence) == [("scored", "C"), ("scored", "B")]
-    assert "A to C" in notices(evidence)["assumed_options"]
+    (run_data,) = read("answer,prediction\nA,c\nb,B\n")
+    assert run_data.benchmark.metric == "accuracy"
+    assert [item.truth for item in run_data.items] == ["A", "B"]
+    assert outcomes(run_data) == [("scored", "C"), ("scored", "B")]
+    assert "A to C" in notices(run_data)["assumed_options"]
 
 
 def test_an_export_keeps_the_statuses_subsets_and_cost_of_its_run(read):
     statuses = ["scored", "unparsed", "refused", "truncated", "failed", "pending"]
     rows = [f"{s}.png,X,1,{'4' * (n == 0)},{s},,{'0.25' * (n < 4)}" for n, s in enumerate(statuses)]
-    (evidence,) = read("\n".join(["image,subset,score,prediction,status,reply,cost_usd", *rows]), scale=(0, 5))
-    assert [status for status, _ in outcomes(evidence)] == statuses
-    assert (list(evidence.benchmark.subsets), evidence.cost_usd) == (["X"], 1)
+    (run_data,) = read("\n".join(["image,subset,score,prediction,status,reply,cost_usd", *rows]), scale=(0, 5))
+    assert [status for status, _ in outcomes(run_data)] == statuses
+    assert (list(run_data.benchmark.subsets), run_data.cost_usd) == (["X"], 1)
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".jsonl", ".parquet"])
@@ -70,7 +70,7 @@ def test_an_export_of_ratings_and_questions_scores_like_its_run(tmp_path, monkey
         item.key: [Answer(text=["B", "A", "=?"][n % 3] if item.options else str(n * n))]
         for n, item in enumerate(dataset.items[1:])
     }
-    run = Evidence(name="m", source="run", benchmark=dataset.benchmark, items=dataset.items, answers=replies)
+    run = RunData(name="m", source="run", benchmark=dataset.benchmark, items=dataset.items, answers=replies)
     export(run, to=tmp_path / f"out{suffix}")
     (file,) = load_predictions(tmp_path / f"out{suffix}", PredictionOptions(scale=(0, 100)))
     assert keys(file) == keys(run)
@@ -94,6 +94,6 @@ def test_a_wrong_set_up_is_refused_with_its_remedy(read, options, message):
 
 def test_one_published_oasis_column_is_set_against_another(reference_data):
     options = PredictionOptions(truth_column="beauty_mean", prediction_column="Valence_mean")
-    (evidence,) = load_predictions(reference_data / "oasis/means_per_image.csv", options)
-    assert [status for status, _ in outcomes(evidence)] == ["scored"] * 900
-    assert all(1 <= item.truth <= 7 for item in evidence.items)
+    (run_data,) = load_predictions(reference_data / "oasis/means_per_image.csv", options)
+    assert [status for status, _ in outcomes(run_data)] == ["scored"] * 900
+    assert all(1 <= item.truth <= 7 for item in run_data.items)

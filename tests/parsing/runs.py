@@ -1,8 +1,8 @@
 """Small runs, made from their replies."""
 
-from asyncbench.core.evidence import Answer, Asking, Evidence
 from asyncbench.core.images import ImageRef
 from asyncbench.core.items import Benchmark, Item, Subset
+from asyncbench.core.run_data import Answer, Asking, RunData
 
 OPTIONS = {"A": "Red", "B": "Green", "C": "Blue", "D": "Grey"}
 
@@ -32,7 +32,7 @@ def run_of(rows, *, benchmark="table", levels=None, rotate_options=False, **fiel
             replies = Answer(text=replies) if isinstance(replies, str) else replies
             answers[str(place)] = replies if isinstance(replies, list) else [replies]
     subsets = {item.subset: Subset() for item in items}
-    return Evidence(
+    return RunData(
         name="model",
         source="run",
         benchmark=Benchmark(

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from asyncbench.core.evidence import Answer
-from asyncbench.scoring.outcomes import judge
+from asyncbench.core.run_data import Answer
+from asyncbench.scoring.outcomes import score_items
 from asyncbench.scoring.reply_checks import reply_warnings
 from tests.parsing.runs import question, rating, rotated, run_of
 
@@ -11,8 +11,8 @@ PROMPT = "Use (0.0, 3.5] for dull, (3.5, 6.5] for fine and (6.5, 10] for great. 
 
 
 def warnings_of(rows, **fields):
-    evidence = run_of(rows, **fields)
-    return {notice.code: notice.message for notice in reply_warnings(evidence, judge(evidence))}
+    run_data = run_of(rows, **fields)
+    return {notice.code: notice.message for notice in reply_warnings(run_data, score_items(run_data))}
 
 
 def sound_ratings(rng, count, subsets=1):

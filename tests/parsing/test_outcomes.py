@@ -1,14 +1,14 @@
 import pytest
 
-from asyncbench.core.evidence import Answer
 from asyncbench.core.messages import Failure
-from asyncbench.scoring.outcomes import judge
+from asyncbench.core.run_data import Answer
+from asyncbench.scoring.outcomes import score_items
 from asyncbench.tasks.parsing import level_mass
 from tests.parsing.runs import question, rating, repeated, rotated, run_of
 
 
 def outcome_of(item, replies, *, parser="robust", **fields):
-    return judge(run_of([(item, replies)], **fields), parser=parser)[0]
+    return score_items(run_of([(item, replies)], **fields), parser=parser)[0]
 
 
 @pytest.mark.parametrize("parser", ["robust", "paper"])
@@ -23,23 +23,23 @@ def test_every_item_gets_one_status_in_order(parser):
         None,
     ]
     failures = {"5": Failure(kind="passing", cause="server_error", message="Error 5.03")}
-    outcomes = judge(run_of([(rating(), reply) for reply in replies], failures=failures), parser=parser)
+    outcomes = score_items(run_of([(rating(), reply) for reply in replies], failures=failures), parser=parser)
     statuses = ["scored", "unparsed", "refused", "refused", "truncated", "failed", "pending"]
     assert [outcome.status for outcome in outcomes] == statuses
     assert [outcome.prediction for outcome in outcomes] == [7, *[None] * 6]
 
 
 def test_an_unreadable_answer_is_wrong_every_time_and_a_failed_one_is_neither():
-    evidence = run_of([(question(), "ANSWER: AB")] * 20 + [(question(), None)])
-    outcomes = judge(evidence)
+    run_data = run_of([(question(), "ANSWER: AB")] * 20 + [(question(), None)])
+    outcomes = score_items(run_data)
     assert [outcome.correct for outcome in outcomes] == [0] * 20 + [None]
-    assert outcomes == judge(evidence)
+    assert outcomes == score_items(run_data)
 
 
 def test_the_same_reply_is_read_once_but_by_each_items_own_scale_and_options():
     colours = {"task": "choice", "options": {"A": "Green", "B": "Red"}}
     rows = [(rating(), "7")] * 2 + [(rating(scale=(1, 5)), "7"), (question(), "Red"), (colours, "Red")]
-    outcomes = judge(run_of(rows))
+    outcomes = score_items(run_of(rows))
     assert outcomes[0].verdicts[0] is outcomes[1].verdicts[0]
     assert [outcome.prediction for outcome in outcomes] == [7, 7, None, "A", "B"]
 

@@ -1,6 +1,6 @@
 import pytest
 
-from asyncbench.core.evidence import Answer
+from asyncbench.core.run_data import Answer
 from asyncbench.tasks.parsing import level_mass, token_pair, token_rating
 
 SCALE = (0, 100)

@@ -107,12 +107,12 @@ def questions(folder):
 @pytest.fixture(scope="session")
 def repeated(folder):
     """Each item has three replies, and one reply in nine is unreadable."""
-    evidence = rated("m", count=30, subsets=("all",))
+    run_data = rated("m", count=30, subsets=("all",))
     answers = {
         key: [replace(first, repeat=n, text="?" if n == place % 3 == 0 else first.text) for n in range(3)]
-        for place, (key, (first,)) in enumerate(evidence.answers.items())
+        for place, (key, (first,)) in enumerate(run_data.answers.items())
     }
-    return report("html", folder / "repeated.html", replace(evidence, answers=answers, repeats=3))
+    return report("html", folder / "repeated.html", replace(run_data, answers=answers, repeats=3))
 
 
 @pytest.fixture(scope="session")

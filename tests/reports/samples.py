@@ -7,9 +7,9 @@ from itertools import combinations
 import PIL.Image
 
 from asyncbench.config.options import ReportOptions
-from asyncbench.core.evidence import Answer, Evidence
 from asyncbench.core.images import ImageRef
 from asyncbench.core.items import Benchmark, Item, Subset
+from asyncbench.core.run_data import Answer, RunData
 from asyncbench.reports.files import write_reports
 from asyncbench.scoring.summary import summarise
 from asyncbench.studies.comparison import compare
@@ -44,7 +44,7 @@ def rated(name, *, noise=1.0, count=60, subsets=("sharp", "bright"), benchmark="
         rating = min(10, max(0, errors.gauss(truth, noise)))
         answers[key] = [Answer(text=f"{rating:.2f}", cost_usd=cost_usd, latency_s=0.5)]
     about = {name: Subset(domain=domain, truth_scale=SCALE) for name, domain in domains.items()}
-    return Evidence(
+    return RunData(
         name=name,
         source=f"runs/{name}",
         benchmark=Benchmark(name=benchmark, title="Photos", metric="srcc", subsets=about, columns=("image", "score")),
@@ -84,13 +84,13 @@ def asked(name, *, skill=0.6, count=90):
         subsets={domain: Subset(domain=domain) for domain in ("IAA", "IQA", "ISTA")},
         breakdowns=("category", "template"),
     )
-    return Evidence(name=name, source=f"runs/{name}", benchmark=benchmark, items=items, answers=answers)
+    return RunData(name=name, source=f"runs/{name}", benchmark=benchmark, items=items, answers=answers)
 
 
-def replying(evidence, replies):
+def replying(run_data, replies):
     """The same run, with these texts as its first replies."""
-    changed = {item.key: [Answer(text=text)] for item, text in zip(evidence.items, replies, strict=False)}
-    return replace(evidence, answers=evidence.answers | changed)
+    changed = {item.key: [Answer(text=text)] for item, text in zip(run_data.items, replies, strict=False)}
+    return replace(run_data, answers=run_data.answers | changed)
 
 
 def write_votes(path):
@@ -103,13 +103,13 @@ def write_votes(path):
     return write_table(path, rows)
 
 
-def draw_images(evidence):
-    for index, item in enumerate(evidence.items):
-        PIL.Image.new("RGB", (48, 32), (index * 4 % 256, 90, 160)).save(evidence.image_root / item.image)
+def draw_images(run_data):
+    for index, item in enumerate(run_data.items):
+        PIL.Image.new("RGB", (48, 32), (index * 4 % 256, 90, 160)).save(run_data.image_root / item.image)
 
 
-def report(kind, path, *evidences):
-    comparison = compare(evidences, metric=None, tolerance=0.01, parser="robust") if len(evidences) > 1 else None
-    results = [summarise(evidence) for evidence in evidences]
-    write_reports(evidences, results, comparison, ReportOptions(**{kind: path}), parser="robust")
+def report(kind, path, *runs_data):
+    comparison = compare(runs_data, metric=None, tolerance=0.01, parser="robust") if len(runs_data) > 1 else None
+    results = [summarise(run_data) for run_data in runs_data]
+    write_reports(runs_data, results, comparison, ReportOptions(**{kind: path}), parser="robust")
     return path

@@ -9,8 +9,8 @@ from python_calamine import CalamineWorkbook
 
 from asyncbench.config.spec import RunSpec
 from asyncbench.core.errors import SetupError
-from asyncbench.core.evidence import Answer, Asking
 from asyncbench.core.messages import Failure
+from asyncbench.core.run_data import Answer, Asking
 from asyncbench.reports.export import export
 from asyncbench.store.manifest import Manifest
 from tests.reports.samples import asked, rated, replying
@@ -31,24 +31,24 @@ def read(path):
     return pyarrow.parquet.read_table(path).to_pylist()
 
 
-def exported(evidence, path, **options):
-    export(evidence, to=path, **options)
+def exported(run_data, path, **options):
+    export(run_data, to=path, **options)
     return read(path)
 
 
 def with_columns(**columns):
-    evidence = rated("m", count=len(next(iter(columns.values()))))
+    run_data = rated("m", count=len(next(iter(columns.values()))))
     items = [
         replace(item, fields={name: values[place] for name, values in reversed(columns.items())})
-        for place, item in enumerate(evidence.items)
+        for place, item in enumerate(run_data.items)
     ]
-    return replace(evidence, items=items, benchmark=replace(evidence.benchmark, columns=tuple(columns)))
+    return replace(run_data, items=items, benchmark=replace(run_data.benchmark, columns=tuple(columns)))
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_the_users_rows_and_columns_come_first_and_as_typed(tmp_path, suffix):
-    evidence = with_columns(id=["007", "123"], note=['猫, "b"\nc', "é"])
-    rows = exported(replying(evidence, ["Score: 7.5", "no idea"]), tmp_path / f"out{suffix}")
+    run_data = with_columns(id=["007", "123"], note=['猫, "b"\nc', "é"])
+    rows = exported(replying(run_data, ["Score: 7.5", "no idea"]), tmp_path / f"out{suffix}")
     assert list(rows[0]) == ["id", "note", "prediction", "status", "reply", "cost_usd"]
     assert [(row["id"], row["note"], row["status"], row["reply"]) for row in rows] == [
         ("007", '猫, "b"\nc', "scored", "Score: 7.5"),
@@ -60,8 +60,8 @@ def test_the_users_rows_and_columns_come_first_and_as_typed(tmp_path, suffix):
 
 
 def test_a_users_column_is_never_overwritten(tmp_path):
-    evidence = with_columns(status=["mine"], asyncbench_status=["mine too"])
-    result = export(evidence, to=tmp_path / "out.csv")
+    run_data = with_columns(status=["mine"], asyncbench_status=["mine too"])
+    result = export(run_data, to=tmp_path / "out.csv")
     [row] = read(tmp_path / "out.csv")
     assert (row["status"], row["asyncbench_status"]) == ("mine", "mine too")
     assert row["asyncbench_asyncbench_status"] == "scored"
@@ -70,23 +70,23 @@ def test_a_users_column_is_never_overwritten(tmp_path):
 
 def test_numbers_become_numbers_in_xlsx_only_where_nothing_is_lost(tmp_path):
     typed = ["4.20", "-3", "NA", "1e5", "+49", "1,234", "0.1234567890123456789", 2**60, True]
-    evidence = replying(with_columns(value=typed), ["7"])
-    rows = exported(evidence, tmp_path / "out.xlsx")
+    run_data = replying(with_columns(value=typed), ["7"])
+    rows = exported(run_data, tmp_path / "out.xlsx")
     assert [row["value"] for row in rows] == [4.2, -3, *typed[2:7], str(2**60), True]
     assert rows[0]["reply"] == "7"
 
 
 def test_decimal_commas_become_numbers_where_the_truths_have_them(tmp_path):
     truths = [item.truth for item in rated("m", count=2).items]
-    evidence = with_columns(score=[str(truth).replace(".", ",") for truth in truths], lot=["1.234", "0,5"])
-    rows = exported(evidence, tmp_path / "out.xlsx")
+    run_data = with_columns(score=[str(truth).replace(".", ",") for truth in truths], lot=["1.234", "0,5"])
+    rows = exported(run_data, tmp_path / "out.xlsx")
     assert [row["score"] for row in rows] == truths
     assert [row["lot"] for row in rows] == ["1.234", 0.5]
 
 
 def test_no_text_becomes_a_formula_or_link_in_xlsx(tmp_path):
-    evidence = replying(with_columns(**{"=head": FORMULAS}), FORMULAS)
-    rows = exported(evidence, tmp_path / "out.xlsx")
+    run_data = replying(with_columns(**{"=head": FORMULAS}), FORMULAS)
+    rows = exported(run_data, tmp_path / "out.xlsx")
     assert [row["reply"] for row in rows] == [row["=head"] for row in rows] == FORMULAS
     sheet = zipfile.ZipFile(tmp_path / "out.xlsx").read("xl/worksheets/sheet1.xml")
     assert b"<f" not in sheet
@@ -102,8 +102,8 @@ def test_csv_disarms_formulas_and_leaves_negative_numbers(tmp_path):
 
 
 def test_xlsx_survives_control_characters_and_says_what_it_cut(tmp_path):
-    evidence = replying(rated("m", count=2), ["a\x00\x1b[2Jb", "start" + "😀" * 20_000 + "end"])
-    result = export(evidence, to=tmp_path / "out.xlsx")
+    run_data = replying(rated("m", count=2), ["a\x00\x1b[2Jb", "start" + "😀" * 20_000 + "end"])
+    result = export(run_data, to=tmp_path / "out.xlsx")
     first, second = (row["reply"] for row in read(tmp_path / "out.xlsx"))
     assert first == "a\x00\x1b[2Jb"
     assert second.startswith("start😀")
@@ -113,8 +113,8 @@ def test_xlsx_survives_control_characters_and_says_what_it_cut(tmp_path):
 
 
 def test_parquet_keeps_types_and_makes_text_of_mixed_columns(tmp_path):
-    evidence = with_columns(whole=[1, None], real=[1, 2.5], mixed=[1, "x"], nested=[[1], {"a": 2}], flag=[True, False])
-    rows = exported(evidence, tmp_path / "out.parquet")
+    run_data = with_columns(whole=[1, None], real=[1, 2.5], mixed=[1, "x"], nested=[[1], {"a": 2}], flag=[True, False])
+    rows = exported(run_data, tmp_path / "out.parquet")
     assert [list(row.values())[:5] for row in rows] == [
         [1, 1.0, "1", "[1]", True],
         [None, 2.5, "x", '{"a":2}', False],
@@ -122,14 +122,14 @@ def test_parquet_keeps_types_and_makes_text_of_mixed_columns(tmp_path):
 
 
 def test_repeats_and_rotations_keep_one_row_and_every_reply(tmp_path):
-    evidence = asked("m", count=1)
+    run_data = asked("m", count=1)
     answers = [
         Answer(text=f"{'ACB'[rotation]}{'.' * repeat}", repeat=repeat, variant=rotation, cost_usd=0.25)
         for repeat in range(2)
         for rotation in range(3)
     ]
-    evidence = replace(evidence, answers={"0.png": answers}, repeats=2, asking=Asking(rotate_options=True))
-    [row] = exported(evidence, tmp_path / "out.jsonl")
+    run_data = replace(run_data, answers={"0.png": answers}, repeats=2, asking=Asking(rotate_options=True))
+    [row] = exported(run_data, tmp_path / "out.jsonl")
     assert (row["prediction"], row["cost_usd"]) == ("A", 1.5)
     assert {name: text for name, text in row.items() if name.startswith("reply")} == {
         "reply": "A",
@@ -143,8 +143,8 @@ def test_repeats_and_rotations_keep_one_row_and_every_reply(tmp_path):
 
 def test_a_failure_is_a_row_but_never_a_reply(tmp_path):
     failure = Failure(kind="lasting", cause="bad_image", message="Damaged.")
-    evidence = replace(rated("m", count=2), answers={}, failures={"0.png": failure})
-    rows = exported(evidence, tmp_path / "out.jsonl")
+    run_data = replace(rated("m", count=2), answers={}, failures={"0.png": failure})
+    rows = exported(run_data, tmp_path / "out.jsonl")
     assert [(row["status"], row["reply"], row["cost_usd"], row["error"]) for row in rows] == [
         ("failed", None, None, "bad_image: Damaged."),
         ("pending", None, None, None),
@@ -152,19 +152,19 @@ def test_a_failure_is_a_row_but_never_a_reply(tmp_path):
 
 
 def test_calibration_reaches_rows_without_a_truth(tmp_path):
-    evidence = rated("m", subsets=("all",))
-    truths = [item.truth for item in evidence.items]
-    evidence = replying(evidence, [f"{truth / 2:.3f}" for truth in truths])
-    evidence.items[0] = replace(evidence.items[0], truth=None)
-    result = export(evidence, to=tmp_path / "out.jsonl", calibrate=True)
+    run_data = rated("m", subsets=("all",))
+    truths = [item.truth for item in run_data.items]
+    run_data = replying(run_data, [f"{truth / 2:.3f}" for truth in truths])
+    run_data.items[0] = replace(run_data.items[0], truth=None)
+    result = export(run_data, to=tmp_path / "out.jsonl", calibrate=True)
     assert read(tmp_path / "out.jsonl")[0]["calibrated"] == pytest.approx(truths[0], abs=0.3)
     assert result.calibration["all"].cross_validated_mae < result.calibration["all"].baseline_mae / 4
 
 
 def test_a_subset_with_too_few_truths_is_named_and_left_uncalibrated(tmp_path):
-    evidence = rated("m")
-    items = [replace(item, truth=None) if item.subset == "bright" else item for item in evidence.items]
-    [warning] = export(replace(evidence, items=items), to=tmp_path / "out.jsonl", calibrate=True).warnings
+    run_data = rated("m")
+    items = [replace(item, truth=None) if item.subset == "bright" else item for item in run_data.items]
+    [warning] = export(replace(run_data, items=items), to=tmp_path / "out.jsonl", calibrate=True).warnings
     assert (warning.code, "bright" in warning.message) == ("not_calibrated", True)
     assert [row["calibrated"] is None for row in read(tmp_path / "out.jsonl")[:2]] == [False, True]
 
@@ -183,20 +183,20 @@ def test_a_failed_export_leaves_the_earlier_file(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", ["journal.jsonl", "photos.csv"])
 def test_an_export_never_replaces_the_journal_or_the_users_table(tmp_path, name):
-    evidence = replace(rated("m"), source=str(tmp_path))
+    run_data = replace(rated("m"), source=str(tmp_path))
     manifest = Manifest(
         id="x",
         name="m",
         spec=RunSpec(benchmark="table", provider="openai", model="m", max_tokens=9),
         source=str(tmp_path / "photos.csv"),
         options={},
-        benchmark=evidence.benchmark,
+        benchmark=run_data.benchmark,
         image_root=str(tmp_path),
     )
     (tmp_path / "manifest.json").write_text(manifest.model_dump_json(), encoding="utf-8")
     (tmp_path / name).write_text("precious", encoding="utf-8")
     with pytest.raises(SetupError, match="Give another name"):
-        export(evidence, to=tmp_path / name)
+        export(run_data, to=tmp_path / name)
     assert (tmp_path / name).read_text(encoding="utf-8") == "precious"
 
 

@@ -34,9 +34,9 @@ def facts(result, files):
     return {label: (value, detail) for label, value, detail in tiles}
 
 
-def compared(files, *evidences, tolerance=0.01):
-    comparison = compare(evidences, tolerance=tolerance)
-    write_reports(evidences, list(map(summarise, evidences)), comparison, ReportOptions(**files), parser="robust")
+def compared(files, *runs_data, tolerance=0.01):
+    comparison = compare(runs_data, tolerance=tolerance)
+    write_reports(runs_data, list(map(summarise, runs_data)), comparison, ReportOptions(**files), parser="robust")
     return comparison.to_dict(), facts(comparison, files)
 
 

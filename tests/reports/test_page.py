@@ -370,15 +370,15 @@ def test_a_wrong_folder_of_images_gives_a_warning(visit, folder, misplaced):
 def crowded(folder):
     """There is room for only a few pictures. One item has failed, and one is far from its truth."""
     (root := folder / "crowded/my images #1").mkdir(parents=True)
-    evidence = replying(rated("m", noise=0.1, subsets=("all",), root=root), ["9.9"])
-    evidence.items[0] = replace(evidence.items[0], truth=0.5)
-    del evidence.answers["7.png"]
-    evidence.failures["7.png"] = Failure(kind="lasting", cause="bad_request", message="Not this one.")
-    draw_images(evidence)
+    run_data = replying(rated("m", noise=0.1, subsets=("all",), root=root), ["9.9"])
+    run_data.items[0] = replace(run_data.items[0], truth=0.5)
+    del run_data.answers["7.png"]
+    run_data.failures["7.png"] = Failure(kind="lasting", cause="bad_request", message="Not this one.")
+    draw_images(run_data)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(html, "BUDGET_BYTES", 0)
         patch.setattr(html, "_LEAST_FOR_PICTURES_BYTES", 1000)
-        report("html", folder / "crowded/report.html", evidence)
+        report("html", folder / "crowded/report.html", run_data)
     return shutil.move(folder / "crowded", folder / "moved") / "report.html"
 
 

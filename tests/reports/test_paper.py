@@ -22,11 +22,11 @@ from tests.reports.samples import NAME, asked, rated, replying, report
 from tests.server import Said, rate_brightness
 
 
-def charts(evidence, **subset_changes):
-    result = summarise(evidence)
+def charts(run_data, **subset_changes):
+    result = summarise(run_data)
     subsets = {name: scores.model_copy(update=subset_changes) for name, scores in result.subsets.items()}
     with drawing.house_style():
-        return charts_of(Report([Entry(evidence, result.model_copy(update={"subsets": subsets}), None, "robust")]))
+        return charts_of(Report([Entry(run_data, result.model_copy(update={"subsets": subsets}), None, "robust")]))
 
 
 def test_each_chart_is_a_pdf_and_a_png_that_fit_a_column(tmp_path):
@@ -65,8 +65,8 @@ def test_one_rater_and_the_ceiling_are_drawn_beside_the_score():
 
 
 def test_items_with_no_truth_give_a_histogram_whose_bars_hold_them_all():
-    evidence = rated("m", subsets=("all",))
-    (chart,) = charts(replace(evidence, items=[replace(item, truth=None) for item in evidence.items]))
+    run_data = rated("m", subsets=("all",))
+    (chart,) = charts(replace(run_data, items=[replace(item, truth=None) for item in run_data.items]))
     assert [len(mark.keys) for mark in chart.drawing.marks] == [
         b.get_height() for b in chart.drawing.figure.axes[0].patches
     ]

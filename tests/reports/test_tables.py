@@ -25,8 +25,8 @@ def read_csv(path):
         return list(csv.DictReader(file))
 
 
-def latex(tmp_path, *evidences):
-    return report("latex", tmp_path / "table.tex", *evidences).read_text(encoding="utf-8")
+def latex(tmp_path, *runs_data):
+    return report("latex", tmp_path / "table.tex", *runs_data).read_text(encoding="utf-8")
 
 
 def compiled(tmp_path, packages):
@@ -45,8 +45,8 @@ def compiled(tmp_path, packages):
 @pytest.mark.parametrize("kind", ["csv", "markdown", "latex", "html"])
 @pytest.mark.parametrize("models", [1, 2])
 def test_every_report_names_the_versions_even_with_no_readable_reply(tmp_path, kind, models):
-    evidences = [replying(rated(name, count=4), ["Hmm."] * 4) for name in "ab"[:models]]
-    text = report(kind, tmp_path / "new" / "report", *evidences).read_text(encoding="utf-8")
+    runs_data = [replying(rated(name, count=4), ["Hmm."] * 4) for name in "ab"[:models]]
+    text = report(kind, tmp_path / "new" / "report", *runs_data).read_text(encoding="utf-8")
     versions = Versions()
     assert re.search(rf"{versions.asyncbench},( parser )?robust(,| version ){versions.parser_version}", text)
     assert not re.search(r"\b(nan|None)\b", text)
@@ -74,24 +74,24 @@ def test_a_report_never_replaces_the_table_that_it_is_about(tmp_path):
 
 
 def test_one_runs_csv_has_every_subset_at_full_precision(tmp_path):
-    evidence = rated("=m")
-    rows = read_csv(report("csv", tmp_path / "r.csv", evidence))
+    run_data = rated("=m")
+    rows = read_csv(report("csv", tmp_path / "r.csv", run_data))
     assert [(row["name"], row["group"]) for row in rows] == [("'=m", ""), ("'=m", "sharp"), ("'=m", "bright")]
-    estimate = summarise(evidence).subsets["sharp"].metrics["krcc"]
+    estimate = summarise(run_data).subsets["sharp"].metrics["krcc"]
     assert (float(rows[1]["krcc"]), float(rows[1]["krcc_low"])) == (estimate.value, estimate.low)
 
 
 def test_a_comparisons_csv_gives_each_model_its_own_scores_best_first(tmp_path):
     weak, strong = rated("weak", noise=4), rated("strong", noise=0.5)
     rows = read_csv(report("csv", tmp_path / "r.csv", weak, strong))
-    expected = [summarise(evidence).subsets["sharp"].metrics["srcc"].value for evidence in (strong, weak)]
+    expected = [summarise(run_data).subsets["sharp"].metrics["srcc"].value for run_data in (strong, weak)]
     assert [float(row["sharp/srcc"]) for row in rows] == expected
 
 
 @pytest.mark.parametrize("name", [HOSTILE, "1. first", "- item", "a\n\n# b"])
 def test_markdown_shows_names_as_text(tmp_path, name):
-    evidence = replying(rated(name, subsets=(name, "b")), ["Hmm."] * 30)
-    text = report("markdown", tmp_path / "r.md", evidence, rated("other", subsets=(name, "b"))).read_text("utf-8")
+    run_data = replying(rated(name, subsets=(name, "b")), ["Hmm."] * 30)
+    text = report("markdown", tmp_path / "r.md", run_data, rated("other", subsets=(name, "b"))).read_text("utf-8")
     page = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(text)
     tags = {"h2", "h3", "p", "strong", "blockquote", "table", "thead", "tbody", "tr", "th", "td"}
     assert set(re.findall(r"<(\w+)", page)) <= tags
@@ -116,12 +116,12 @@ def test_latex_for_cogip_has_errors_and_spearman_under_each_subset(tmp_path):
 
 
 def test_latex_for_unipercept_ratings_groups_sets_by_domain(tmp_path):
-    evidence = rated("m", benchmark="unipercept-vr", subsets=SETS)
-    evidence = replace(evidence, items=[item for item in evidence.items if item.subset != "KADID"])
-    text = latex(tmp_path, evidence)
+    run_data = rated("m", benchmark="unipercept-vr", subsets=SETS)
+    run_data = replace(run_data, items=[item for item in run_data.items if item.subset != "KADID"])
+    text = latex(tmp_path, run_data)
     assert r"\multicolumn{3}{c}{IAA} & \multicolumn{2}{c}{IQA}" in text
     assert "Model & AVA & TAD66K & Avg. & SPAQ & Avg. & ISTA-10K & Overall" in text
-    metrics = summarise(evidence).subsets["SPAQ"].metrics
+    metrics = summarise(run_data).subsets["SPAQ"].metrics
     pair = f"{metrics['srcc'].value:.3f}/{metrics['plcc'].value:.3f}"
     assert rf"{pair} & {pair}\rlap{{$^{{\ast}}$}}" in text
 
@@ -138,9 +138,9 @@ def test_latex_for_questions_goes_by_template_and_category_with_chance(tmp_path)
 def test_latex_compiles_whatever_the_names(tmp_path, packages):
     names = [HOSTILE, "*star", "通义千问-VL Модель 😀", "Café Łódź ąð\x1b\n\n"]
     subsets = (HOSTILE, "美学", "a_b")
-    evidences = [rated(name, benchmark="cogip", subsets=subsets) for name in names]
-    benchmark = replace(evidences[0].benchmark, title=" ".join(names))
-    latex(tmp_path, *(replace(evidence, benchmark=benchmark) for evidence in evidences))
+    runs_data = [rated(name, benchmark="cogip", subsets=subsets) for name in names]
+    benchmark = replace(runs_data[0].benchmark, title=" ".join(names))
+    latex(tmp_path, *(replace(run_data, benchmark=benchmark) for run_data in runs_data))
     page, log = compiled(tmp_path, packages)
     if "graphicx" in packages:
         assert "Overfull" not in log

@@ -8,7 +8,6 @@ import pytest
 from rich.console import Console
 
 from asyncbench.config.options import ShowOptions
-from asyncbench.core.evidence import Answer, Asking
 from asyncbench.core.exported import Calibration, Exported
 from asyncbench.core.items import Notice
 from asyncbench.core.results import (
@@ -26,6 +25,7 @@ from asyncbench.core.results import (
     Tuned,
     Versions,
 )
+from asyncbench.core.run_data import Answer, Asking
 from asyncbench.core.standings import Comparison, Pair, Standing
 from asyncbench.reports.terminal import show
 from asyncbench.scoring.inspection import shown as inspected
@@ -268,8 +268,8 @@ def test_help_puts_the_common_flags_first(cli):
 
 
 def test_show_says_what_a_rotated_letter_means():
-    evidence = replace(asked("m", count=1), asking=Asking(rotate_options=True))
-    evidence.items[0] = replace(evidence.items[0], prompt="Which?\nA. Low\nB. Medium\nC. High")
-    evidence.answers["0.png"] = [Answer(text=letter, variant=place) for place, letter in enumerate("ACB")]
-    read = re.findall(r"Read as (.*) \(rule", printed(inspected(evidence, None, ShowOptions())))
+    run_data = replace(asked("m", count=1), asking=Asking(rotate_options=True))
+    run_data.items[0] = replace(run_data.items[0], prompt="Which?\nA. Low\nB. Medium\nC. High")
+    run_data.answers["0.png"] = [Answer(text=letter, variant=place) for place, letter in enumerate("ACB")]
+    read = re.findall(r"Read as (.*) \(rule", printed(inspected(run_data, None, ShowOptions())))
     assert read == ["A", "C (the data's A)", "B (the data's A)"]

@@ -1,23 +1,23 @@
-"""Evidence from plain lists. A number is a prediction, a string a reply, and None an item not yet asked."""
+"""A run's data from plain lists. A number is a prediction, a string a reply, and None an item not yet asked."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from asyncbench.core.evidence import Answer, Asking, Evidence
 from asyncbench.core.images import ImageRef
 from asyncbench.core.items import Benchmark, Item, Subset
+from asyncbench.core.run_data import Answer, Asking, RunData
 
 OPTIONS = {"A": "Red", "B": "Green", "C": "Blue", "D": "Grey"}
 
 
 def ratings(truths, replies, *, subset="all", scale=(0, 100), about=None, **columns):
     truths = [None if truth is None else float(truth) for truth in truths]
-    return _evidence(truths, replies, subset, about, "srcc", {"scale": scale}, **columns)
+    return _run_data(truths, replies, subset, about, "srcc", {"scale": scale}, **columns)
 
 
 def questions(truths, replies, *, subset="all", about=None, **columns):
-    return _evidence(
+    return _run_data(
         list(truths), replies, subset, about, "accuracy", {"task": "choice", "options": OPTIONS}, **columns
     )
 
@@ -48,7 +48,7 @@ def codes(result):
     return {warning.code for warning in result.warnings}
 
 
-def _evidence(truths, replies, subset, about, metric, kind, *, clusters=None, fields=None, **changes):
+def _run_data(truths, replies, subset, about, metric, kind, *, clusters=None, fields=None, **changes):
     items = [
         Item(
             key=f"{subset}/{row}",
@@ -61,7 +61,7 @@ def _evidence(truths, replies, subset, about, metric, kind, *, clusters=None, fi
         )
         for row, truth in enumerate(truths)
     ]
-    evidence = Evidence(
+    run_data = RunData(
         name="model",
         source="runs/model",
         benchmark=Benchmark(name="table", title="Table", metric=metric, subsets={subset: about or Subset()}),
@@ -69,7 +69,7 @@ def _evidence(truths, replies, subset, about, metric, kind, *, clusters=None, fi
         answers={item.key: _answers(reply) for item, reply in zip(items, replies, strict=True) if reply is not None},
     )
     asking = Asking(levels=changes.pop("levels", None), rotate_options=changes.pop("rotate_options", False))
-    return replace(evidence, asking=asking, **changes)
+    return replace(run_data, asking=asking, **changes)
 
 
 def _answers(reply):

@@ -2,14 +2,14 @@ import numpy as np
 import pytest
 
 from asyncbench.core.errors import SetupError
-from asyncbench.scoring.outcomes import judge
+from asyncbench.scoring.outcomes import score_items
 from asyncbench.studies.calibration import calibrate
 from tests.statistics.made_up import joined, marked, noisy, ratings
 
 
-def calibrated(evidence):
-    values, errors, _ = calibrate([evidence], [judge(evidence)])
-    return [values.get(item.key) for item in evidence.items], errors
+def calibrated(run_data):
+    values, errors, _ = calibrate([run_data], [score_items(run_data)])
+    return [values.get(item.key) for item in run_data.items], errors
 
 
 def test_rows_without_a_truth_are_put_on_the_human_scale_of_their_subset():
@@ -55,7 +55,7 @@ def test_a_subset_with_too_few_truths_is_left_blank():
 
 
 @pytest.mark.parametrize(
-    ("evidence", "cause"),
+    ("run_data", "cause"),
     [
         (ratings([1, 2, None], [1, 2, 3]), "all has 2"),
         (ratings(range(20), range(20), clusters="x" * 20), "20 in 1"),
@@ -63,6 +63,6 @@ def test_a_subset_with_too_few_truths_is_left_blank():
         (marked([1] * 20), "these are questions"),
     ],
 )
-def test_what_cannot_be_calibrated_is_refused(evidence, cause):
+def test_what_cannot_be_calibrated_is_refused(run_data, cause):
     with pytest.raises(SetupError, match=cause):
-        calibrated(evidence)
+        calibrated(run_data)

@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 from asyncbench.core.errors import SetupError
-from asyncbench.core.evidence import Answer
 from asyncbench.core.items import Subset
+from asyncbench.core.run_data import Answer
 from asyncbench.scoring.summary import summarise
 from asyncbench.studies.comparison import compare
 from tests.statistics.made_up import codes, joined, marked, noisy, ratings
@@ -62,8 +62,8 @@ def test_pairing_sees_a_gap_that_the_models_own_intervals_hide():
 
 
 def test_more_models_and_repeated_looks_widen_a_pair():
-    def width(evidences):
-        pair = next(pair for pair in compare(evidences).pairs if {pair.a, pair.b} == {"a", "b"})
+    def width(runs_data):
+        pair = next(pair for pair in compare(runs_data).pairs if {pair.a, pair.b} == {"a", "b"})
         return pair.high - pair.low
 
     five = models(2000, 10, 10, 10, 10, 10)
@@ -83,15 +83,15 @@ def test_a_lower_error_ranks_first():
     assert comparison.pairs[0].high < 0
 
 
-def priced(evidence, cost_usd):
-    answers = {key: [replace(own[0], cost_usd=cost_usd, latency_s=2)] for key, own in evidence.answers.items()}
-    return replace(evidence, answers=answers)
+def priced(run_data, cost_usd):
+    answers = {key: [replace(own[0], cost_usd=cost_usd, latency_s=2)] for key, own in run_data.answers.items()}
+    return replace(run_data, answers=answers)
 
 
 @pytest.mark.parametrize(("count", "cheapest"), [(3000, "b"), (20, None)])
 def test_the_cheapest_must_be_shown_to_be_good_enough(count, cheapest):
-    evidences = map(priced, models(count, 5, 5.1, 15), [0.01, 0.001, 0.0001])
-    comparison = compare(list(evidences), tolerance=0.02)
+    runs_data = map(priced, models(count, 5, 5.1, 15), [0.01, 0.001, 0.0001])
+    comparison = compare(list(runs_data), tolerance=0.02)
     assert comparison.cheapest == cheapest
     assert [(s.cost_per_1000_usd, s.latency_s) for s in comparison.models if s.name == "b"] == [(pytest.approx(1), 2)]
 

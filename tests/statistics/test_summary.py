@@ -10,9 +10,9 @@ import pytest
 from scipy import stats
 
 from asyncbench.core.errors import SetupError
-from asyncbench.core.evidence import Answer
 from asyncbench.core.items import Band, Subset
 from asyncbench.core.messages import Failure
+from asyncbench.core.run_data import Answer
 from asyncbench.scoring.summary import summarise
 from tests.statistics.made_up import codes, joined, marked, noisy, questions, ratings
 
@@ -53,8 +53,8 @@ def test_the_published_q_bench_table_is_reproduced(reference_data):
     assert len(published) == 30
     for paper in published:
         rows = tables[paper["dataset"]]
-        evidence = ratings([row["score"] for row in rows], [float(row[paper["model"]]) for row in rows])
-        overall = summarise(evidence).overall
+        run_data = ratings([row["score"] for row in rows], [float(row[paper["model"]]) for row in rows])
+        overall = summarise(run_data).overall
         for metric in ("srcc", "plcc"):
             assert overall[metric].value == pytest.approx(float(paper[metric]), abs=0.003), paper
 
@@ -95,11 +95,11 @@ def test_a_valence_is_rounded_before_it_is_labelled():
 
 def test_failed_items_are_counted_and_in_no_metric():
     truths, predictions = noisy(0, 100, 10)
-    evidence = ratings(truths, [*predictions[:70], *[None] * 30])
+    run_data = ratings(truths, [*predictions[:70], *[None] * 30])
 
     def failed(kind, rows):
         failure = Failure(kind=kind, cause="server_error", message="503")
-        return summarise(replace(evidence, failures={f"all/{row}": failure for row in rows}))
+        return summarise(replace(run_data, failures={f"all/{row}": failure for row in rows}))
 
     result = failed("passing", range(70, 100))
     assert (result.counts.scored, result.counts.failed, result.parse_failure_rate) == (70, 30, 0)
@@ -245,12 +245,12 @@ def test_a_breakdown_never_pools_ratings_across_subsets():
 
 
 def test_a_benchmarks_own_breakdowns_pool_its_questions():
-    evidence = joined(
+    run_data = joined(
         marked([1, 1, 1, 0], subset="a", fields={"template": ["How", "How", "How", None]}),
         marked([0], subset="b", fields={"template": ["How"]}),
     )
-    evidence = replace(evidence, benchmark=replace(evidence.benchmark, breakdowns=("template",)))
-    by = summarise(evidence).by["template"]
+    run_data = replace(run_data, benchmark=replace(run_data.benchmark, breakdowns=("template",)))
+    by = summarise(run_data).by["template"]
     assert {label: scores.metrics["accuracy"].value for label, scores in by.items()} == {
         "How": 0.75,
         "(blank)": 0,

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from asyncbench.core.evidence import Verdict
 from asyncbench.core.items import Options
+from asyncbench.core.run_data import Verdict
 from asyncbench.tasks.parsing.claims import FIRM, Claim, Rule, is_meant, settle
 from asyncbench.tasks.parsing.cleaning import pattern, plain_text
 from asyncbench.tasks.parsing.cues import COLON, announced

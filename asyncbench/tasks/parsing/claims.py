@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from enum import StrEnum, auto
 from typing import NamedTuple
 
-from asyncbench.core.evidence import Verdict
+from asyncbench.core.run_data import Verdict
 from asyncbench.tasks.parsing.cleaning import pattern
 from asyncbench.tasks.parsing.refusals import declines, refuses
 

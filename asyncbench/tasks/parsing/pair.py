@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from functools import partial
 
-from asyncbench.core.evidence import Verdict
+from asyncbench.core.run_data import Verdict
 from asyncbench.tasks.parsing.claims import Claim, Rule, end_of_working, is_meant, settle
 from asyncbench.tasks.parsing.cleaning import pattern, plain_text
 from asyncbench.tasks.parsing.comparisons import UNFINISHED, asks_merit, compared

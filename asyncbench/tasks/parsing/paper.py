@@ -3,8 +3,8 @@
 import math
 from typing import Literal
 
-from asyncbench.core.evidence import Verdict
 from asyncbench.core.items import Options
+from asyncbench.core.run_data import Verdict
 from asyncbench.tasks.parsing.cleaning import pattern
 
 _DECIMAL = pattern(r"[+-]?(?<!\d)\d*+\.\d++(?:[Ee][+-]?\d++)?")

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from asyncbench.core.evidence import Verdict
 from asyncbench.core.items import Scale
+from asyncbench.core.run_data import Verdict
 from asyncbench.tasks.parsing.claims import Claim, Rule, clause_before, end_of_working, is_meant, settle
 from asyncbench.tasks.parsing.cleaning import pattern, plain_text
 from asyncbench.tasks.parsing.cues import COLON, announced

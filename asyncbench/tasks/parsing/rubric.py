@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
-from asyncbench.core.evidence import Verdict
 from asyncbench.core.items import Scale
+from asyncbench.core.run_data import Verdict
 from asyncbench.tasks.parsing.claims import CORRECTION
 from asyncbench.tasks.parsing.cleaning import answer_text, pattern, plain_text, without_markup
 from asyncbench.tasks.parsing.loose_json import Member, split_json

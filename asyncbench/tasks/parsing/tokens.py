@@ -3,9 +3,9 @@
 import math
 from functools import lru_cache
 
-from asyncbench.core.evidence import Answer, Verdict
 from asyncbench.core.items import Scale
 from asyncbench.core.levels import LevelKind, level_values, longer_levels
+from asyncbench.core.run_data import Answer, Verdict
 
 # Below these the model was about to say something else, and the levels' shares are noise.
 _MIN_MASS = 0.1

@@ -7,12 +7,12 @@ from typing import Literal, NamedTuple
 import orjson
 
 from asyncbench.config.options import Parser
-from asyncbench.core.evidence import Answer, Asking, Evidence, StreamedAnswers
 from asyncbench.core.images import Image, ImageRef
 from asyncbench.core.item_columns import Items
 from asyncbench.core.items import Benchmark, Item
 from asyncbench.core.messages import Message, Request
 from asyncbench.core.results import Said
+from asyncbench.core.run_data import Answer, Asking, RunData, StreamedAnswers
 from asyncbench.tasks.base import Question, Task
 from asyncbench.tasks.choice import Choice
 from asyncbench.tasks.pair import Pair
@@ -29,7 +29,7 @@ class Turn(NamedTuple):
     parts: tuple[str | ImageRef, ...]
 
 
-class Script:
+class PromptBuilder:
     """What is said to the model about each item. Asking, tuning, planning and `show` all read from it."""
 
     def __init__(self, benchmark: Benchmark, asking: Asking, *, parser: Parser = "robust") -> None:
@@ -104,21 +104,21 @@ def _asked(item: Item, question: Question) -> Turn:
     return Turn("user", tuple([part if isinstance(part, str) else item.images[part] for part in question.parts]))
 
 
-def in_parts(evidence: Evidence) -> Evidence:
+def in_parts(run_data: RunData) -> RunData:
     """With each item that is scored as several, such as a rubric's, replaced by its parts."""
-    script = Script(evidence.benchmark, evidence.asking)
-    if not evidence.items or not script.task(evidence.items[0]).parts(evidence.items[0], ()):
-        return evidence
+    builder = PromptBuilder(run_data.benchmark, run_data.asking)
+    if not run_data.items or not builder.task(run_data.items[0]).parts(run_data.items[0], ()):
+        return run_data
 
     def parts() -> Iterator[tuple[Item, list[Answer]]]:
-        return (part for item, answers in evidence.answered() for part in script.task(item).parts(item, answers))
+        return (part for item, answers in run_data.answered() for part in builder.task(item).parts(item, answers))
 
     failures = {
-        part.key: evidence.failures[item.key]
-        for item in Items.of(evidence.items).with_keys(evidence.failures)
-        for part, _ in script.task(item).parts(item, ())
+        part.key: run_data.failures[item.key]
+        for item in Items.of(run_data.items).with_keys(run_data.failures)
+        for part, _ in builder.task(item).parts(item, ())
     }
-    items = Items(part for item in evidence.items for part, _ in script.task(item).parts(item, ()))
+    items = Items(part for item in run_data.items for part, _ in builder.task(item).parts(item, ()))
     answers = StreamedAnswers(items, lambda: (own for _, own in parts()))
-    parted = replace(evidence, items=items, answers=answers, failures=failures)
-    return parted if evidence.is_streamed else parted.in_memory()
+    parted = replace(run_data, items=items, answers=answers, failures=failures)
+    return parted if run_data.is_streamed else parted.in_memory()

@@ -69,7 +69,7 @@ class Asking:
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Evidence:
+class RunData:
     name: str
     """What a comparison calls the model."""
     source: str
@@ -106,7 +106,7 @@ class Evidence:
     sequential: bool = False
     """How much was asked depended on the replies, so comparisons must allow for repeated looks."""
     judged: dict[str, dict[str, "Outcome"]] = field(default_factory=dict, compare=False, repr=False)
-    """What `judge` has found so far, by way of reading and by key. Copies share it, so a reply is parsed once."""
+    """What `score_items` has found so far, by way of reading and by key. Copies share it, so a reply is parsed once."""
     looks: tuple[int, ...] = ()
     """Where it is cut down to some subsets: how many of its items each of those looks held."""
     human: dict[str, tuple[float | None, float | None]] = field(default_factory=dict)
