@@ -41,6 +41,7 @@ class _Drop(NamedTuple):
     size: float
     margin: float
     detectable: float
+    is_apart: bool
 
 
 def gate(subject: Comparison | Ranking, name: str, tolerance: float, parser: Parser) -> Gate:
@@ -126,8 +127,8 @@ def _blind_spots(
         yield "see the warning constant_answer"
     for drop in drops:
         yield from _uncovered(subject, name, drop.rival, outcomes)
-        is_ahead = drop.size + drop.margin < 0
-        if not is_ahead and drop.detectable > _widest_drop(subject, drop.rival):
+        is_surely_ahead = drop.is_apart and drop.size < 0
+        if not is_surely_ahead and drop.detectable > _widest_drop(subject, drop.rival):
             yield f"it would take a drop of {drop.detectable:.3g} to show. Use more items, or a lower --tolerance"
 
 
@@ -182,7 +183,7 @@ def _drops(subject: Comparison | Ranking, name: str, tolerance: float, benchmark
         detectable = margin + widening
         for _ in range(20):
             detectable = tolerance + _MARGINS_FOR_POWER * math.sqrt(margin**2 + widening * detectable)
-        yield _Drop(rival, pair.difference * (-sign if lower_wins else sign), margin, detectable)
+        yield _Drop(rival, pair.difference * (-sign if lower_wins else sign), margin, detectable, pair.apart)
 
 
 def _variance_of_a_drop(subject: Comparison | Ranking, rival: str) -> float:
