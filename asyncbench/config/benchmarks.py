@@ -7,7 +7,8 @@ from typing import Literal
 from platformdirs import user_config_path
 from pydantic import Field
 
-from asyncbench.config.options import Column, Names, Range, TableOptions
+from asyncbench.config.option_types import Column, Names, Range
+from asyncbench.config.options import TableOptions
 from asyncbench.config.providers import read_toml
 from asyncbench.config.resources import BENCHMARKS
 from asyncbench.config.validation import Options, validated

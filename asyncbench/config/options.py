@@ -1,104 +1,34 @@
 """Every option, once. The flags, the Python keywords and a study file's keys are all these fields."""
 
 import json
-import re
-from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from asyncbench.config.option_types import (
+    Column,
+    Columns,
+    Day,
+    Dollars,
+    Location,
+    Names,
+    Range,
+    as_assignments,
+    as_codes,
+    as_list,
+    as_words,
+    distinct_attributes,
+    distinct_codes,
+    known_levels,
+    share_or_count,
+    truths_ascending,
+)
 from asyncbench.config.validation import Options
 from asyncbench.core.errors import SetupError
 from asyncbench.core.levels import LevelKind
 
 Parser = Literal["robust", "paper"]
-
-
-def _as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str | Path) else value
-
-
-def _as_assignments(value: Any) -> Any:
-    if isinstance(value, dict):
-        return [f"{key}={json.dumps(setting)}" for key, setting in value.items()]
-    return _as_list(value)
-
-
-def _as_text(value: Any) -> Any:
-    return str(value) if isinstance(value, Path) else value
-
-
-def _ascending(scale: tuple[float, float]) -> tuple[float, float]:
-    if scale[0] >= scale[1]:
-        raise ValueError("LOW must be below HIGH")
-    return scale
-
-
-def _truths_ascending(scale: tuple[float, float]) -> tuple[float, float]:
-    if scale[0] > scale[1]:
-        raise ValueError("give the lower end first. If a lower truth is the better, add --lower-is-better")
-    return _ascending(scale)
-
-
-def _as_codes(value: Any) -> Any:
-    return tuple(map(str, value)) if isinstance(value, list | tuple) else value
-
-
-def _distinct_codes(codes: tuple[str, str]) -> tuple[str, str]:
-    if len({code.strip().casefold() for code in codes} - {""}) < 2:
-        raise ValueError("give two different codes, that of the first image and then that of the second")
-    return codes
-
-
-def _as_column(value: Any) -> Any:
-    return str(value) if type(value) is int else value
-
-
-def _as_columns(value: Any) -> Any:
-    return [_as_column(name) for name in (value if isinstance(value, list | tuple) else [value])]
-
-
-def _as_words(value: Any) -> Any:
-    return ",".join(map(str, value)) if isinstance(value, list | tuple) else value
-
-
-def _as_day(value: Any) -> str:
-    try:
-        return date.fromisoformat(str(value)).isoformat()
-    except ValueError:
-        raise ValueError("give a day as YEAR-MONTH-DAY, such as 2026-06-01") from None
-
-
-def _known_levels(levels: str) -> str:
-    words = [word.strip() for word in levels.split(",")]
-    if levels not in ("words", "digits", "unipercept") and not 1 < len({w.lower() for w in words if w}) == len(words):
-        raise ValueError("give 'words', 'digits', 'unipercept', or two or more different words, such as poor,good")
-    return ",".join(words)
-
-
-def _share_or_count(keep: object) -> str:
-    text = str(keep).replace(" ", "")
-    is_share = re.fullmatch(r"[0-9]*\.?[0-9]+%", text) and 0 < float(text[:-1]) <= 100
-    if not (is_share or re.fullmatch(r"[1-9][0-9]*", text)):
-        raise ValueError("give a share such as 10%, or a whole number of rows")
-    return text
-
-
-def _distinct_attributes(attributes: list[str]) -> list[str]:
-    names = {attribute.partition("=")[0].strip().casefold() for attribute in attributes}
-    if "" in names or len(names) < len(attributes):
-        raise ValueError("give each attribute a name of its own")
-    return attributes
-
-
-Column = Annotated[str, BeforeValidator(_as_column)]
-Columns = Annotated[list[str], BeforeValidator(_as_columns)]
-Names = Annotated[list[str], BeforeValidator(_as_list)]
-Location = Annotated[str, BeforeValidator(_as_text)]
-Range = Annotated[tuple[float, float], AfterValidator(_ascending)]
-Day = Annotated[str, BeforeValidator(_as_day)]
-Dollars = Annotated[float, Field(ge=0)]
 
 
 class RaterOptions(Options):
@@ -113,7 +43,7 @@ class TableOptions(Options):
     """The table's column of images (default: image). Repeatable. With --pair: images that are shown beside both."""
     truth_column: Column | None = None
     """The column of human ratings or right answers (default: score, or answer). 'user*' fits a column a rater."""
-    truths: Annotated[list[Location], BeforeValidator(_as_list)] = []
+    truths: Annotated[list[Location], BeforeValidator(as_list)] = []
     """Take the truths from this table, or from every table in this folder, joined to the items by image. Repeatable."""
     rater_id_column: Column | None = None
     """In a table with a row for each rating: who gave it (default: rater)."""
@@ -129,11 +59,11 @@ class TableOptions(Options):
     """The column that groups rows which are not independent."""
     scale: Range | None = None
     """LOW HIGH: the scale that the model is asked to rate on."""
-    truth_scale: Annotated[tuple[float, float], AfterValidator(_truths_ascending)] | None = None
+    truth_scale: Annotated[tuple[float, float], AfterValidator(truths_ascending)] | None = None
     """LOW HIGH: the scale of the truths, where the table leaves that open."""
     lower_is_better: bool | None = None
     """The truths fall as the quality rises, as DMOS does. Write --lower-is-better=false to say that they rise."""
-    winner_codes: Annotated[tuple[str, str], BeforeValidator(_as_codes), AfterValidator(_distinct_codes)] | None = None
+    winner_codes: Annotated[tuple[str, str], BeforeValidator(as_codes), AfterValidator(distinct_codes)] | None = None
     """A B: how a column of winners writes the first and the second image, such as 0 1."""
     decimal: Literal[".", ","] | None = None
     """The table's decimal mark, where its numbers leave that open."""
@@ -172,7 +102,7 @@ class DataOptions(TableOptions):
 
 
 class PromptOptions(Options):
-    attribute: Annotated[Names, AfterValidator(_distinct_attributes)] = []
+    attribute: Annotated[Names, AfterValidator(distinct_attributes)] = []
     """NAME or NAME=COLUMN: rate this quality, in our wording, against that column. Repeat it for a rubric."""
     reasons: bool = False
     """Ask for a sentence of reasons before each attribute's score."""
@@ -186,7 +116,7 @@ class PromptOptions(Options):
     """The start of the model's reply, which it continues."""
     rating: Literal["text", "tokens"] = "text"
     """Read the reply's text, or the probabilities of level tokens, as a local model does with --attribute."""
-    levels: Annotated[LevelKind, BeforeValidator(_as_words), AfterValidator(_known_levels)] | None = None
+    levels: Annotated[LevelKind, BeforeValidator(as_words), AfterValidator(known_levels)] | None = None
     """The level tokens of a token rating (default: words), or your own words, lowest first: poor,good."""
     shots: int = Field(default=0, ge=0, le=100)
     """Show this many worked examples before each item."""
@@ -215,7 +145,7 @@ class LoadOptions(PromptOptions, DataOptions):
 class LocalOptions(Options):
     max_image_side: int | None = Field(default=None, ge=16)
     """Shrink images to this many pixels on their longer side."""
-    processor_option: Annotated[list[str], BeforeValidator(_as_assignments)] = []
+    processor_option: Annotated[list[str], BeforeValidator(as_assignments)] = []
     """KEY=VALUE for a local model's processor, such as do_image_splitting=false. Repeatable."""
     dtype: Literal["float32", "float16", "bfloat16"] | None = None
     """A local model's precision (default: what suits the device)."""
@@ -388,7 +318,7 @@ class ExportOptions(SourceOptions):
     """The file to write: .csv, .xlsx, .jsonl or .parquet. With --keep, .html shows the cut."""
     calibrate: bool = False
     """Add each prediction mapped to the human scale. With several models, that is their blend."""
-    keep: Annotated[str | int, BeforeValidator(_share_or_count)] | None = None
+    keep: Annotated[str | int, BeforeValidator(share_or_count)] | None = None
     """Write only the best rows: a share of the scored ones, such as 10%, or a number."""
     per: Column | None = None
     """With --keep: the best for each value of this column, such as each prompt."""
@@ -399,7 +329,7 @@ class ExportOptions(SourceOptions):
 class SurveyOptions(DataOptions):
     html: Path
     """The page to write."""
-    attribute: Annotated[Names, AfterValidator(_distinct_attributes)] = []
+    attribute: Annotated[Names, AfterValidator(distinct_attributes)] = []
     """What people judge, such as beauty. Repeatable (default: the run's)."""
     prompt: str | None = None
     """Text that people see with each image. It may use {column}."""
