@@ -44,9 +44,9 @@ def _changes(run: Run, rows: Items) -> tuple[dict[int, Item], int, int]:
     for place, (item, replies) in enumerate(run.with_replies(run.items)):
         row = by_key.get(item.key)
         is_corrected = row is not None and (row.truth, row.truths) != (item.truth, item.truths)
-        seen = {reply.image_hash for reply in run.counting(item, replies).values()}
+        seen = {reply.image_hash for reply in run.counting(item, replies).values()} if is_corrected else ()
         # A new truth that came with a new image says nothing of the old reply.
-        if row is None or (is_corrected and seen and current_hash(item, images) not in (None, *seen)):
+        if row is None or (seen and current_hash(item, images) not in (None, *seen)):
             changed[place] = replace(item, truth=None, truths=item.truths and dict.fromkeys(item.truths))
             gone += 1
         elif (joined := _joined(item, row)) != item:

@@ -6,6 +6,7 @@ from statistics import fmean, median
 
 import numpy as np
 
+from asyncbench.core.columns import codes_of
 from asyncbench.core.items import Notice, PeoplesAnswers
 from asyncbench.core.results import Panel, Rater
 from asyncbench.scoring.caveats import listed
@@ -15,14 +16,10 @@ from asyncbench.stats.raters import Ratings, ceiling, p910, rank_correlation, se
 
 def numbered(scores: Sequence[PeoplesAnswers]) -> tuple[Ratings, list[str]]:
     """Each item's scores as arrays, and the raters' names by their numbers."""
-    numbers: dict[str, int] = {}
-    cells = [
-        (item, numbers.setdefault(rater, len(numbers)), score)
-        for item, own in enumerate(scores)
-        for rater, score in own
-    ]
-    items, raters, values = map(np.array, zip(*cells, strict=True))
-    return Ratings.of(items, raters, values), list(numbers)
+    cells = [(item, rater, score) for item, own in enumerate(scores) for rater, score in own]
+    items, raters, values = zip(*cells, strict=True)
+    numbers, names = codes_of(raters)
+    return Ratings.of(np.array(items), numbers, np.array(values)), names
 
 
 def panel(scores: Sequence[PeoplesAnswers], predictions: Floats | None) -> Panel | None:
