@@ -2,20 +2,18 @@
 
 import ast
 import asyncio
-import io
 import json
 import random
 import shlex
 import shutil
 from pathlib import Path
 
-import pyarrow
-import pyarrow.parquet
 import pytest
 from PIL import Image
 
 from asyncbench.config.options import TuneOptions
 from tests.asking.common import level
+from tests.data.pictures import COGIP, photos_as_cogip
 from tests.data.test_shards import grey, write_shards
 from tests.harness import read_table, write_photos, write_table
 from tests.local.tiny import build_tiny_encoder
@@ -80,18 +78,7 @@ def write_as_shown(guide, name, rows):
 
 
 def test_run_a_benchmark(follow, server, rows, hub):
-    subsets = ("Aesthetics", "Funniness", "Emotional_Valence", "Memorability")
-    records = [
-        {
-            "image": {"bytes": Path(row["image"]).read_bytes(), "path": f"{n:06}.jpg"},
-            "dimension": subsets[n % 4],
-            "prompt": f"<image> Judge its {subsets[n % 4]}.",
-            "score": float(row["score"]) / 100,
-        }
-        for n, row in enumerate(rows)
-    ]
-    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(records), shard := io.BytesIO())
-    hub.publish("foolen/CogIP-Bench", {"data/test-00000-of-00001.parquet": shard.getvalue()})
+    hub.publish(COGIP, photos_as_cogip(rows))
     follow("run-a-benchmark.md")
     assert len(server.bought) == 2 * 48
     assert "gpt-6-luna" in Path("methods.txt").read_text(encoding="utf-8")

@@ -5,6 +5,7 @@ import io
 import itertools
 import json
 import random
+from pathlib import Path
 
 import pyarrow
 import pyarrow.parquet
@@ -66,3 +67,19 @@ def unipercept_files():
         rows = [{"image": f"benchmark/{name}", "question": "Sharp? A. Yes B. No", "answer": "A"} for name in images]
         files |= images | {f"VQA/{domain}/UniPercept-Bench-{domain}.json": json.dumps(rows)}
     return files
+
+
+def photos_as_cogip(rows):
+    """The rows of a table of photos, as CogIP-Bench's test split on the Hub."""
+    subsets = ("Aesthetics", "Funniness", "Emotional_Valence", "Memorability")
+    records = [
+        {
+            "image": {"bytes": Path(row["image"]).read_bytes(), "path": f"{n:06}.jpg"},
+            "dimension": subsets[n % 4],
+            "prompt": f"<image> Judge its {subsets[n % 4]}.",
+            "score": float(row["score"]) / 100,
+        }
+        for n, row in enumerate(rows)
+    ]
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(records), shard := io.BytesIO())
+    return {"data/test-00000-of-00001.parquet": shard.getvalue()}

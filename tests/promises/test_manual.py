@@ -10,13 +10,11 @@ import shlex
 import shutil
 from pathlib import Path
 
-import pyarrow
-import pyarrow.parquet
 import pytest
 from PIL import Image, ImageStat
 
 import asyncbench
-from tests.data.pictures import COGIP, UNIPERCEPT, unipercept_files
+from tests.data.pictures import COGIP, UNIPERCEPT, photos_as_cogip, unipercept_files
 from tests.harness import PROMPT, read_table, write_photos, write_table
 from tests.server import IMAGE_PLACE, noise, rate_brightness
 
@@ -87,18 +85,7 @@ def write_benchmarks(rows, hub):
     shutil.copytree("images", "UniPercept/benchmark/VR/IQA/SPAQ/image")
     listed = [{"image": Path(row["image"]).name, "gt_score": float(row["score"])} for row in rows]
     Path("UniPercept/benchmark/VR/IQA/SPAQ/SPAQ.json").write_text(json.dumps(listed), encoding="utf-8")
-    subsets = ("Aesthetics", "Funniness", "Emotional_Valence", "Memorability")
-    records = [
-        {
-            "image": {"bytes": Path(row["image"]).read_bytes(), "path": f"{n:06}.jpg"},
-            "dimension": subsets[n % 4],
-            "prompt": f"<image> Judge its {subsets[n % 4]}.",
-            "score": float(row["score"]) / 100,
-        }
-        for n, row in enumerate(rows)
-    ]
-    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(records), shard := io.BytesIO())
-    hub.publish(COGIP, {"data/test-00000-of-00001.parquet": shard.getvalue()})
+    hub.publish(COGIP, photos_as_cogip(rows))
     hub.publish(UNIPERCEPT, unipercept_files())
 
 
