@@ -44,9 +44,9 @@ DESIGNS = {
     "the same, paired by prompt": Design(_other_mixes),
     "y's ratings are from its best third": Design(hand_picked=True),
     "the same, a middling judge": Design(hand_picked=True, judge_noise=1.8),
+    "the same, a weak judge": Design(hand_picked=True, judge_noise=3),
+    "the same, no shared prompts": Design(hand_picked=True, judge_noise=3, clustered=False),
 }
-# Only the judge sees the unrated images, so one that barely follows people can't show how the rest were chosen.
-LIMIT = {"the same, a weak judge (no target)": Design(hand_picked=True, judge_noise=3)}
 
 
 class Outcome(NamedTuple):
@@ -93,12 +93,12 @@ def measure(design: Design, trials: int) -> Outcome:
 def main(trials: int = 400) -> None:
     print(f"{'design':40}{'right':>8}{'wrong':>8}{'called hand-picked':>20}{'coverage':>10}")
     missed = False
-    for name, design in (DESIGNS | LIMIT).items():
+    for name, design in DESIGNS.items():
         right, wrong, suspected, coverage = measure(design, trials)
         print(
             f"{name:40}{right:8.1%}{wrong:8.1%}{suspected:20.1%}{'' if design.hand_picked else f'{coverage:.1%}':>10}"
         )
-        missed |= name in DESIGNS and (wrong > 0.05 or not (design.hand_picked or 0.93 <= coverage <= 0.97))
+        missed |= wrong > 0.05 or not (design.hand_picked or 0.93 <= coverage <= 0.97)
     if missed:
         raise SystemExit("A target was missed: at most 5% wrong, and a coverage of 93% to 97%.")
 

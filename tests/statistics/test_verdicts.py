@@ -96,6 +96,13 @@ def test_ratings_of_a_groups_best_or_worst_images_decide_nothing(group, part, la
     assert (found.best, found.decided, f"in {group}," in message) == (None, False, True)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_a_weak_judge_does_not_hide_that_the_runner_up_was_rated_on_its_best_images(seed):
+    design = verdicts.Design(hand_picked=True, judge_noise=6)
+    found = asyncbench.rank(verdicts.table(design, np.random.default_rng(seed)), **PAIRED, subset_column="set")
+    assert (found.decided, "ratings_not_random" in codes(found)) == (False, True)
+
+
 def test_a_rubrics_attributes_weigh_alike_on_any_scales(photos):
     random = np.random.default_rng(0)
     rows = [row | {"by": row["set"]} for row in read_table(photos)]
