@@ -188,6 +188,8 @@ class ShownItem(Printable):
     status: str
     prediction: float | str | None
     truth: float | str | None
+    miss: str | None
+    """In words, such as "too high by 1.5 SD"."""
     error: str | None
     replies: list[ShownReply]
 

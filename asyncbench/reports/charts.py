@@ -13,10 +13,11 @@ from asyncbench.core.standings import Comparison, Ranking
 from asyncbench.reports import drawing
 from asyncbench.reports.comparison import standing_label
 from asyncbench.reports.drawing import Bar, Drawing, colour
-from asyncbench.reports.entries import CHANGED, Entry, Report
+from asyncbench.reports.entries import Entry, Report
 from asyncbench.reports.formatting import counted, metric_name, number
 from asyncbench.reports.ranking import MEASURES
 from asyncbench.reports.scores import marked, parts
+from asyncbench.scoring.inspection import CHANGED
 from asyncbench.scoring.metrics import LOWER_IS_BETTER, kind_of
 
 MOST_SUBSETS = 12

@@ -9,12 +9,10 @@ from asyncbench.core.items import Item
 from asyncbench.core.results import Result
 from asyncbench.core.run_data import Outcome, RunData
 from asyncbench.core.standings import Comparison, Ranking, Standing
+from asyncbench.scoring.inspection import answer_of
 from asyncbench.scoring.outcomes import score_items
 from asyncbench.tables import cell_text
-from asyncbench.tasks.pair import Pair
 from asyncbench.tasks.prompt_builder import PromptBuilder
-
-CHANGED = "changed with the order"
 
 
 @dataclass(frozen=True)
@@ -39,9 +37,7 @@ class Entry:
         return PromptBuilder(self.run_data.benchmark, self.run_data.asking)
 
     def answer(self, outcome: Outcome) -> float | str | None:
-        """A pair whose orders disagree is scored as a tie, but the model never called it one."""
-        task = self.builder.task(outcome.item)
-        return CHANGED if isinstance(task, Pair) and not task.orders_agree(outcome) else outcome.prediction
+        return answer_of(self.builder, outcome)
 
 
 @dataclass(frozen=True)

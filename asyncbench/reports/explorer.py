@@ -19,14 +19,12 @@ from asyncbench.core.run_data import Answer, Outcome, Verdict
 from asyncbench.reports.drawing import Mark
 from asyncbench.reports.entries import Entry, Report
 from asyncbench.reports.pictures import Pictures
-from asyncbench.scoring.inspection import excesses_of, likeliest_tokens, misses_of
+from asyncbench.reports.transcripts import STANDARD_SCORES
+from asyncbench.scoring.inspection import likeliest_tokens, misses_of
 from asyncbench.tables import cell_text
 from asyncbench.tasks.prompt_builder import PromptBuilder
 
 _Json = dict[str, Any]
-_NOTABLE_SD = 0.5
-_FEWEST = 10
-"""Standard scores among fewer ratings mean little."""
 
 
 class Explorer:
@@ -50,6 +48,7 @@ class Explorer:
             "items": list(self._items.values()),
             "questions": list(self._questions),
             "preambles": list(self._preambles),
+            "standardScores": STANDARD_SCORES,
             "pictures": self.pictures.listed(page_folder),
         }
 
@@ -68,22 +67,20 @@ class Explorer:
 
     def _add(self, place: int, entry: Entry) -> None:
         run_data, builder = entry.run_data, entry.builder
-        misses, excesses = misses_of(run_data, entry.outcomes), excesses_of(run_data, entry.outcomes)
-        sizes = Counter(outcome.item.subset for outcome in entry.outcomes if outcome.item.key in excesses)
+        misses = misses_of(run_data, entry.outcomes)
         for outcome in entry.outcomes:
             item = outcome.item
             if item.key not in self._items:
                 self._items[item.key] = self._item(item, run_data.image_root)
             failure, miss = run_data.failures.get(item.key), misses.get(item.key)
             columns = builder.task(item).export_columns() if outcome.answers else {}
-            rotations = builder.task(item).variants(item) if item.options else 1
             self._items[item.key]["answers"][place] = _present(
                 status=outcome.status,
                 value=entry.answer(outcome),
                 right=None if outcome.correct is None else outcome.prediction == item.truth or outcome.correct == 1,
-                rotations=outcome.correct if rotations > 1 else None,
-                aside=_aside(outcome, rotations, excesses.get(item.key, 0) if sizes[item.subset] >= _FEWEST else 0),
-                miss=None if miss is None else round(miss, 4),
+                rotations=outcome.correct if item.options and run_data.asking.rotate_options else None,
+                aside=miss.in_words if miss and miss.is_notable else None,
+                miss=round(miss.size, 4) if miss else None,
                 why=f"{failure.cause}: {failure.message}" if failure else outcome.reason,
                 notes=[(name, str(value)) for name, read in columns.items() if (value := read(outcome))] or None,
                 replies=[
@@ -149,12 +146,6 @@ class Explorer:
             means, splits = (of(ranks, axis=0).round(5).tolist() for of in (np.nanmean, np.nanstd))
             for item, mean, split in zip(items, means, splits, strict=True):
                 item |= _present(value=mean, split=split if len(ranks) > 1 else None)
-
-
-def _aside(outcome: Outcome, rotations: int, excess: float) -> str | None:
-    if rotations > 1 and outcome.correct is not None:
-        return f"right in {round(outcome.correct * rotations)} of {rotations} rotations"
-    return f"too {'high' if excess > 0 else 'low'} by {abs(excess):.1f} SD" if abs(excess) >= _NOTABLE_SD else None
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:

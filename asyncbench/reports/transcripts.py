@@ -3,9 +3,14 @@
 from collections.abc import Sequence
 from textwrap import indent
 
-from asyncbench.core.results import Said, Shown, ShownReply
+from asyncbench.core.results import Said, Shown, ShownItem, ShownReply
 from asyncbench.reports.blocks import Block, Line
 from asyncbench.reports.formatting import counted, one_line, percent
+
+STANDARD_SCORES = (
+    "Ratings and truths may be on different scales, so “too high” and “too low” go by how many standard deviations "
+    "(SD) each is from its own mean."
+)
 
 
 def describe_shown(shown: Shown) -> list[Block]:
@@ -16,12 +21,19 @@ def describe_shown(shown: Shown) -> list[Block]:
         for reply in item.replies:
             blocks += [] if reply.request == request else request_lines(request := reply.request)
             blocks += _reply_lines(reply, repeated=any(other.repeat for other in item.replies))
-        outcome = f"{item.status.capitalize()}" + ("" if item.prediction is None else f": {_value(item.prediction)}")
-        truth = "No truth." if item.truth is None else f"Truth: {_value(item.truth)}."
-        blocks.append(Line(f"{outcome}{f' ({item.error})' if item.error else ''}. {truth}", "verdict"))
+        blocks.append(Line(_outcome(item), "verdict"))
+    if any(isinstance(item.truth, float) and item.miss for item in shown.items):
+        blocks.append(Line(STANDARD_SCORES, "note"))
     if shown.more:
         blocks.append(Line(f"{counted(shown.more, 'more item')} fit. Name one, or use --status or --worst.", "note"))
     return blocks
+
+
+def _outcome(item: ShownItem) -> str:
+    answer = "" if item.prediction is None else f": {_value(item.prediction)}"
+    aside = f" ({item.error or item.miss})" if item.error or item.miss else ""
+    truth = "No truth" if item.truth is None else f"Truth: {_value(item.truth)}"
+    return f"{item.status.capitalize()}{answer}{aside}. {truth}."
 
 
 def request_lines(request: Sequence[Said]) -> list[Line]:

@@ -30,7 +30,7 @@ from asyncbench.core.standings import Comparison, Pair, Standing
 from asyncbench.reports.terminal import show
 from asyncbench.scoring.inspection import shown as inspected
 from tests.harness import arguments
-from tests.reports.samples import asked
+from tests.reports.samples import asked, rated, replying
 
 COMMAND = "asyncbench resume runs/" + "a-very-long-folder-name/" * 5 + "june --budget 12.5"
 HOSTILE = "[bold red]x[/]:smile:\x1b]0;title\x07\x1b[2J"
@@ -273,3 +273,15 @@ def test_show_says_what_a_rotated_letter_means():
     run_data.answers["0.png"] = [Answer(text=letter, variant=place) for place, letter in enumerate("ACB")]
     read = re.findall(r"Read as (.*) \(rule", printed(inspected(run_data, None, ShowOptions())))
     assert read == ["A", "C (the data's A)", "B (the data's A)"]
+    assert "Scored: A (right in 3 of 3 rotations). Truth: A." in printed(inspected(run_data, None, ShowOptions()))
+
+
+@pytest.mark.parametrize("count", [6, 60])
+def test_the_worst_ratings_say_whether_they_are_too_high_or_too_low_whatever_the_truths_scale(count):
+    run_data = replying(rated("m", noise=0, count=count, subsets=("all",)), ["0", "0", "10"])
+    items = [replace(item, truth=10 * item.truth) for item in run_data.items]
+    worst = inspected(replace(run_data, items=items), None, ShowOptions(worst=count))
+    words = {item.key: item.miss.split(" by ")[0] for item in worst.items}
+    assert (words["0.png"], words["2.png"], set(words.values())) == ("too low", "too high", {"too low", "too high"})
+    text = printed(worst)
+    assert re.search(r"Scored: 10 \(too high by \d.\d SD\). Truth: 43.6.", text) and "standard deviations" in text

@@ -28,8 +28,7 @@ addEventListener("hashchange", draw);
 addEventListener("pageshow", draw);
 
 byId("pictures").textContent = [
-  items.some((item) => typeof item.truth === "number" && item.answers.some((answer) => answer.aside)) &&
-    "Ratings and truths may be on different scales, so “too high” and “too low” go by how many standard deviations (SD) each is from its own mean.",
+  items.some((item) => typeof item.truth === "number" && item.answers.some((answer) => answer.aside)) && standardScores,
   copies < pictures.length && `This file holds copies of ${thousands(copies)} of the ${counted(pictures.length, "image")}.`,
   pictures.some(([, address], number) => address && !byId(`copy-${number}`)) && "The others are shown from their own files, while those stay in place.",
 ].filter(Boolean).join(" ");
