@@ -10,11 +10,12 @@ from typing import IO, Any, NamedTuple
 
 import PIL.Image
 import xxhash
+from PIL.JpegImagePlugin import JpegImageFile
 
 from asyncbench.core.errors import ImageError
 from asyncbench.core.images import Image, image_format
 from asyncbench.images.colour import as_viewed, is_as_viewed, is_see_through
-from asyncbench.images.metadata import without_metadata
+from asyncbench.images.metadata import with_viewing_hints, without_metadata
 
 MAX_PIXELS = 250_000_000
 
@@ -78,6 +79,15 @@ def prepare(data: bytes, policy: ImagePolicy) -> Image:
         kind, options = ("jpeg", {"quality": policy.jpeg_quality}) if is_lossy else ("png", {"compress_level": 1})
         picture.resize(size, PIL.Image.Resampling.LANCZOS).save(buffer, kind, **options)
     return replace(_sendable(buffer.getvalue(), kind, size, data, policy), animated=animated)
+
+
+def for_a_browser(data: bytes) -> bytes:
+    """What a model is sent. But a browser can turn a JPEG and apply its profile, which spares making a large PNG."""
+    with _translated():
+        kind, picture = _opened(io.BytesIO(data))
+        if isinstance(picture, JpegImageFile) and not is_as_viewed(picture) and (bare := without_metadata(data, kind)):
+            return with_viewing_hints(bare, picture)
+    return prepare(data, ImagePolicy()).data
 
 
 def decode(data: bytes, *, at_least_side: int | None = None) -> PIL.Image.Image:

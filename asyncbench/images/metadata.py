@@ -3,12 +3,16 @@
 import struct
 
 import numpy as np
+from PIL import ExifTags
+from PIL.Image import Exif
+from PIL.JpegImagePlugin import JpegImageFile
 
 # What decides the pixels, and so is kept. A JPEG's Adobe segment says how its colours are encoded.
 _PNG_CHUNKS = {b"IHDR", b"PLTE", b"tRNS", b"gAMA", b"cHRM", b"sRGB", b"cICP", b"IDAT", b"IEND"}
 _WEBP_CHUNKS = {b"VP8X", b"ALPH", b"VP8 ", b"VP8L"}
 _JPEG_METADATA = {*range(0xE1, 0xEE), 0xEF, 0xFE}
 _JPEG_SCAN, _JPEG_END = 0xDA, 0xD9
+_JPEG_EXIF, _JPEG_PROFILE = 0xFFE1, 0xFFE2
 _WEBP_ALPHA_FLAG = 0x10
 
 
@@ -18,6 +22,15 @@ def without_metadata(data: bytes, kind: str) -> bytes | None:
         return _STRIPPERS[kind](data) if kind in _STRIPPERS else None
     except (IndexError, struct.error):  # It is cut short, or laid out in a way that only a decoder forgives.
         return None
+
+
+def with_viewing_hints(bare: bytes, original: JpegImageFile) -> bytes:
+    """A JPEG that has lost its metadata, with the original's orientation and colour profile put back."""
+    exif, orientation = Exif(), original.getexif().get(ExifTags.Base.Orientation, 1)
+    exif[ExifTags.Base.Orientation] = int(orientation) if orientation in range(1, 9) else 1
+    profile = [body for _, body in original.applist if body.startswith(b"ICC_PROFILE")]
+    segments = [(_JPEG_EXIF, exif.tobytes()), *((_JPEG_PROFILE, body) for body in profile)]
+    return b"".join([bare[:2], *(struct.pack(">HH", mark, len(body) + 2) + body for mark, body in segments), bare[2:]])
 
 
 def _jpeg(data: bytes) -> bytes | None:

@@ -13,7 +13,7 @@ from asyncbench.core.errors import ImageError, SetupError
 from asyncbench.core.images import ImageRef, image_format
 from asyncbench.core.items import Notice, Scale, scale_text
 from asyncbench.core.surveys import Card, Questionnaire, Survey
-from asyncbench.images.encoding import as_png, decode, image_hash
+from asyncbench.images.encoding import decode, for_a_browser, image_hash
 from asyncbench.images.store import ImageStore
 from asyncbench.reports.saving import replacing
 from asyncbench.reports.templating import TEMPLATES, environment
@@ -21,7 +21,6 @@ from asyncbench.reports.templating import TEMPLATES, environment
 _MAIL_BYTES = 18_000_000
 """Mail services commonly take 25 MB, and mail makes an attachment a third larger."""
 _MOST_BYTES = 200_000_000
-_SHOWN_BY_BROWSERS = ("jpeg", "png", "webp", "gif", "avif", "bmp")
 _FOLDER_OFFER = "Add --image-folder to put the images in a folder beside a small page, or lower --limit."
 _MOST_STEPS = 11
 
@@ -59,17 +58,15 @@ def write_survey(asked: Questionnaire, path: Path, *, source: str, image_folder:
 
 
 def _addresses(refs: list[ImageRef], store: ImageStore, folder: Path | None) -> list[str]:
-    """Each image's own bytes, since its quality may be what is rated: in the page, or in a file named by its hash."""
+    """In the page, or in a file named by its hash. Nothing is compressed again, as quality may be what is rated."""
     addresses, size_bytes = [], 0
     for ref in refs:
         try:
-            data = store.read(ref)
-            if (kind := image_format(data)) in _SHOWN_BY_BROWSERS:
-                decode(data, at_least_side=64)  # A damaged image is found now, and not by the raters.
-            else:
-                data, kind = as_png(decode(data)), "png"
+            data = for_a_browser(store.read(ref))
+            decode(data, at_least_side=64)  # A damaged image is found now, and not by the raters.
         except ImageError as error:
             raise SetupError(f"With {ref.name}, {error}. Replace it, or name its folder with --images.") from None
+        kind = image_format(data)
         if folder:
             name = f"{image_hash(data)}.{kind}"
             with replacing(folder / name, sources=()) as draft:

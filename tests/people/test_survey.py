@@ -1,13 +1,13 @@
 import base64
-import io
 import shlex
 from collections import Counter
 from pathlib import Path
 
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image, ImageCms
 
 import asyncbench
+from asyncbench.images.encoding import decode
 from asyncbench.reports import survey
 from tests.harness import arguments, read_table, write_table
 from tests.people.rating import contents, images_in
@@ -36,7 +36,27 @@ def test_the_page_names_no_file_or_group_and_holds_each_images_own_bytes(cli, ge
     assert base64.b64encode(Path("out/plain/photo.jpg").read_bytes()).decode() in page
     assert not [word for word in ("glossy", "photo.jpg", "scan", "image/tiff") if word in page]
     pngs = [base64.b64decode(part.partition('"')[0]) for part in page.split("data:image/png;base64,")[1:]]
-    assert (77, 77, 77) in [Image.open(io.BytesIO(png)).getpixel((0, 0)) for png in pngs]
+    assert (77, 77, 77) in [decode(png).getpixel((0, 0)) for png in pngs]
+
+
+@pytest.mark.parametrize("orientation", [1, 6])
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "avif"])
+def test_raters_get_the_picture_as_it_is_viewed_and_none_of_its_metadata(cli, home, suffix, orientation):
+    exif = Image.Exif()
+    exif.update({ExifTags.Base.Orientation: orientation, ExifTags.Base.Artist: "SECRET"})
+    exif.get_ifd(ExifTags.IFD.GPSInfo)[ExifTags.GPS.GPSMapDatum] = "SECRET"
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    (original := home / f"photos/one.{suffix}").parent.mkdir()
+    Image.effect_noise((40, 24), 60).convert("RGB").save(original, exif=exif, icc_profile=profile)
+    assert b"SECRET" in original.read_bytes()
+
+    assert cli("survey", "photos", *ASKED, "--image-folder").code == 0
+    (shown,) = Path("rate-images").iterdir()
+    assert b"SECRET" not in shown.read_bytes()
+    assert decode(shown.read_bytes()) == decode(original.read_bytes())
+    if suffix == "jpg":
+        assert shown.suffix == ".jpeg"
+        assert Image.open(shown).info.get("icc_profile") == (profile if orientation == 6 else None)
 
 
 def test_a_large_page_offers_a_folder(cli, generated, monkeypatch):
