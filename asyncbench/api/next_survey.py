@@ -8,7 +8,7 @@ from typing import Any
 from asyncbench.config.options import TRUTH_OPTIONS, ScoreOptions
 from asyncbench.config.validation import as_flags
 from asyncbench.core.standings import Comparison, Ranking
-from asyncbench.tasks.truths import likeliest_scale
+from asyncbench.tasks.stray_ratings import likeliest_scale
 
 _FEWEST_A_GROUP = 10
 

@@ -2,21 +2,19 @@
 
 import os
 from collections import Counter, defaultdict
+from itertools import chain
 from pathlib import Path
 from statistics import median_low
 from typing import NamedTuple
 
-import numpy as np
-
 from asyncbench.core.errors import SetupError
-from asyncbench.core.items import Benchmark, PeoplesAnswers, scale_text
+from asyncbench.core.items import Benchmark, PeoplesAnswers
 from asyncbench.datasets.rating_files import rater_of_file
 from asyncbench.tables import Table, quoted
-from asyncbench.tasks.truths import likeliest_scale
+from asyncbench.tasks.stray_ratings import ENOUGH_TO_SHOW_A_SCALE, likeliest_scale, stray_rating
 
 Answers = dict[str | None, defaultdict[int, PeoplesAnswers]]
 """By a rubric's attribute, or else under None; then by the item's place."""
-_ENOUGH_TO_SHOW_A_SCALE = 10
 
 
 class Given(NamedTuple):
@@ -83,27 +81,17 @@ def require_one_scale(answers: dict[int, PeoplesAnswers]) -> None:
     for rater, score in (each for own in answers.values() for each in own):
         if isinstance(score, float):
             by_rater[rater].append(score)
-    scores = np.sort([score for own in by_rater.values() for score in own])
-    if doubt := len(scores) > _ENOUGH_TO_SHOW_A_SCALE and (_stray_rating(scores) or _stray_rater(by_rater)):
+    stray = stray_rating(chain(*by_rater.values()), codes_only=False)
+    if doubt := f"People's ratings include {stray[1]}" if stray else _stray_rater(by_rater):
         raise SetupError(
             f"{doubt}. Empty the cells that hold no rating, and put all ratings on one scale. "
             "If they are right as they are, state their scale with --truth-scale LOW HIGH."
         )
 
 
-def _stray_rating(scores: np.ndarray) -> str | None:
-    """One that lies off the others' scale, beyond a gap of half their range. `scores` ascend."""
-    gaps = np.diff(scores)
-    few, most = sorted(np.split(scores, [gaps.argmax() + 1]), key=len)
-    low, high = likeliest_scale(most[0], most[-1])
-    if len(set(most)) < 4 or gaps.max() < (most[-1] - most[0]) / 2 or low <= few[0] <= few[-1] <= high:
-        return None
-    return f"People's ratings include {few[0]:g}, far from most, which run from {scale_text((most[0], most[-1]))}"
-
-
 def _stray_rater(by_rater: dict[str, list[float]]) -> str | None:
     """A harsh rater stays low on the common scale, so a low top must be much further out than a high one."""
-    tops = {rater: max(own) for rater, own in by_rater.items() if len(own) >= _ENOUGH_TO_SHOW_A_SCALE}
+    tops = {rater: max(own) for rater, own in by_rater.items() if len(own) >= ENOUGH_TO_SHOW_A_SCALE}
     if not tops or min(map(min, by_rater.values())) < 0:
         return None
     usual = median_low(tops.values())

@@ -208,8 +208,11 @@ def _file_names(table: Table) -> str | None:
     return found[0] if len(found) == 1 and len(set(table.texts(found[0]))) < len(table.rows) else None
 
 
-def _refuse_failure_code(table: Table, column: str, numbers: list[float | None], scale: Scale) -> None:
+def _refuse_failure_code(table: Table, column: str, numbers: list[float | None], scale: Scale | None) -> None:
     """A prediction may overshoot its scale, but not by the same amount again and again."""
+    if scale is None:
+        truth_columns.refuse_codes(table, {column: numbers}, "--scale")
+        return
     off_scale = Counter(number for number in numbers if number is not None and not scale[0] <= number <= scale[1])
     for number, count in off_scale.most_common(1):
         if count > 1 and 2 * count > off_scale.total():
@@ -254,7 +257,7 @@ def _answers(table: Table, column: str, items: list[Item], options: PredictionOp
         return [Answer(value=winner) for winner in winners]
     if items[0].options is None:
         numbers = number_column(table, column, decimal=options.decimal, remedy=_NOT_A_VALUE)
-        if options.scale and column != _truth_column(table, options):
+        if column != _truth_column(table, options):
             _refuse_failure_code(table, column, numbers, options.scale)
         if options.lower_is_better and column.partition("_")[0] == "calibrated":  # It runs the same way as the truths.
             numbers = [None if number is None else sum(options.scale or ()) - number for number in numbers]

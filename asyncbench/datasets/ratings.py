@@ -19,7 +19,7 @@ from asyncbench.tables import Table, quoted
 from asyncbench.tasks.option_columns import letter_column
 from asyncbench.tasks.repeated_rows import consensus
 from asyncbench.tasks.scales import stated_scale
-from asyncbench.tasks.truths import columns_fitting, rating_truths, truth_scale_of
+from asyncbench.tasks.truths import columns_fitting, ratings_in, truth_scale_of
 from asyncbench.tasks.winners import winner_column
 
 _CHOICE_COLUMNS = {"pair": "winner", "choice": "answer"}
@@ -246,7 +246,7 @@ def _answers_in(
         elif items[0].task == "choice":
             given = letter_column(table, column, [item.options or {} for item in items], "Correct it.", options)
         else:
-            given = rating_truths(table, column, options)
+            given = ratings_in(table, column, options)
         for index, answer in enumerate(given):
             if answer is not None:
                 yield index, raters[index], answer

@@ -1,10 +1,10 @@
 """Finding and reading a table's column of truths, with their scale and direction."""
 
-import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from itertools import chain
 from statistics import fmean
 
 from asyncbench.config.options import LoadOptions, TableOptions
@@ -13,8 +13,8 @@ from asyncbench.core.item_columns import Items
 from asyncbench.core.items import Benchmark, Item, Notice, Scale, Subset, scale_text
 from asyncbench.core.run_data import RunData
 from asyncbench.tables import Table, number_column, quoted
+from asyncbench.tasks.stray_ratings import USUAL_SCALES, stray_rating
 
-USUAL_SCALES = [(0, 1), *((low, high) for low in (0, 1) for high in (5, 7, 9, 10))]
 _SUMMARY = re.compile(r"(?i)\b(?:mean|average|avg|median|consensus|d?mos|sd|std|stdev|var|variance|count|sum|total)\b")
 
 
@@ -59,11 +59,19 @@ def _is_summary(column: str) -> bool:
 
 
 def rating_truths(table: Table, column: str | None, options: TableOptions) -> list[float | None]:
+    """A column's ratings, or the mean of those that fit a pattern."""
     if column is None:
         return [None] * len(table.rows)
-    if column not in table.columns:
-        rows = zip(*(rating_truths(table, rater, options) for rater in columns_fitting(table, column)), strict=True)
-        return [fmean(known) if (known := [score for score in row if score is not None]) else None for row in rows]
+    by_column = {name: ratings_in(table, name, options) for name in columns_fitting(table, column)}
+    if not options.truth_scale:
+        refuse_codes(table, by_column, "--truth-scale")
+    if column in by_column:
+        return by_column[column]
+    rows = zip(*by_column.values(), strict=True)
+    return [fmean(known) if (known := [score for score in row if score is not None]) else None for row in rows]
+
+
+def ratings_in(table: Table, column: str, options: TableOptions) -> list[float | None]:
     remedy = "Correct it, or empty the cell to leave the row out of the metrics."
     truths = number_column(table, column, decimal=options.decimal, remedy=remedy)
     if scale := options.truth_scale:
@@ -74,6 +82,16 @@ def rating_truths(table: Table, column: str | None, options: TableOptions) -> li
                     f"{scale_text(scale)}. Correct one or the other."
                 )
     return truths
+
+
+def refuse_codes(table: Table, by_column: dict[str, list[float | None]], scale_flag: str) -> None:
+    if stray := stray_rating(chain(*by_column.values()), codes_only=True):
+        code, said = stray
+        place = next(table.place(own.index(code), column) for column, own in by_column.items() if code in own)
+        raise SetupError(
+            f"{place}: the ratings include {said}. If it stands for a missing value, empty those cells. "
+            f"If it is a rating, state the scale with {scale_flag} LOW HIGH."
+        )
 
 
 def truth_scale_of(
@@ -95,11 +113,6 @@ def truth_scale_of(
         "Correlations don't mind; for MAE and MSE, give --truth-scale LOW HIGH."
     )
     return None, [Notice(code="truth_scale_unknown", message=message)]
-
-
-def likeliest_scale(low: float, high: float) -> Scale:
-    fitting = [scale for scale in (*USUAL_SCALES, (0, 100)) if _holds(scale, (low, high))]
-    return min(fitting, key=lambda scale: (scale[1], -scale[0]), default=(math.floor(low), math.ceil(high)))
 
 
 def _holds(outer: Scale, inner: Scale) -> bool:

@@ -34,6 +34,55 @@ def test_a_code_for_failure_is_not_taken_for_a_rating(cli, home, odd, code):
     assert cli("score", write_table(home / "t.csv", rows), "--scale", 0, 1).code == code
 
 
+@pytest.mark.parametrize(
+    ("ratings", "codes"),
+    [
+        (range(0, 100, 5), [-99]),
+        (range(0, 100, 5), [999, 998]),
+        ([1, 2, 3, 4, 5] * 3, [9]),
+        ([1.5, 2.25, 3, 4.5] * 3, [-1]),
+        ([1, 2, 3, 4, 5], [99] * 20),
+        ([0, 1, 1, 0], [-999]),
+    ],
+)
+@pytest.mark.parametrize(
+    ("column", "other", "flag"), [("score", "prediction", "--truth-scale"), ("prediction", "score", "--scale")]
+)
+def test_a_code_for_a_missing_value_stops_the_command_until_the_scale_is_stated(
+    cli, home, ratings, codes, column, other, flag
+):
+    rows = [{column: value, other: number} for number, value in enumerate([*ratings, *codes])]
+    refused = cli("score", table := write_table(home / "t.csv", rows))
+    place = f"row {len(ratings) + 2 + codes.index(min(codes))}, column '{column}': the ratings include {min(codes)},"
+    assert (refused.code, place in refused.err, f"with {flag} LOW HIGH" in refused.err) == (2, True, True)
+    stated = cli("score", table, "--scale", -999, 999, "--truth-scale", -999, 999, "--json")
+    assert stated.json["overall"]["srcc"]["n"] == len(rows)
+
+
+@pytest.mark.parametrize(
+    "truths",
+    [
+        [*range(20), 4312],
+        [number / 10 for number in range(-10, 11)] + [-4.7],
+        [*range(1, 11), 2, 85, 91, 99],
+        [*range(40, 100, 5), 0],
+        [-1, 0, 1, 2, 3] * 3,
+        [1, 2, 9],
+    ],
+)
+def test_an_outlier_that_looks_like_no_code_is_a_truth(cli, home, truths):
+    table = write_table(home / "t.csv", [{"score": truth, "prediction": truth} for truth in truths])
+    assert cli("score", table, "--json").json["overall"]["srcc"]["n"] == len(truths)
+
+
+@pytest.mark.parametrize("flags", [(), ("--attribute", "score", "--attribute", "size"), ("--draw-pairs", 5)])
+def test_a_code_among_the_truths_is_found_before_anything_is_bought(cli, server, home, flags):
+    first, *rows = read_table(write_photos(home, 12))
+    refused = cli("run", *arguments(write_table(home / "coded.csv", [first | {"score": -99}, *rows]), server, *flags))
+    assert (refused.code, "row 2, column 'score': the ratings include -99" in refused.err) == (2, True)
+    assert not server.bought
+
+
 def test_runs_that_saw_different_pictures_have_no_winner_until_they_are_resumed(cli, server, photos):
     server.answer = lambda asked: str(level(asked.image)) if asked.model == "good" else str(int(asked.key, 16) % 100)
     cli("run", *arguments(photos, server, "--model", "good", out="good"))
