@@ -1,14 +1,14 @@
 """Long sequences, held as compressed Arrow columns. A row is an object only while it is in use."""
 
 import pickle
-from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from itertools import chain, islice
 from operator import attrgetter
-from typing import Any, ClassVar, Self, TypeVar, overload
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar, overload
 
 import numpy as np
+import orjson
 from numpy.typing import NDArray
 
 BATCH_ROWS = 8192
@@ -23,11 +23,23 @@ _Row = TypeVar("_Row")
 Places = NDArray[np.intp]
 
 
-class Columns(Sequence[_Row]):
-    """A subclass says how its rows become columns and back. Rows can be added, and never changed."""
+class Column(NamedTuple):
+    """How one attribute is stored. None is stored as it is, without calling either function."""
 
-    TYPES: ClassVar[dict[str, str]]
-    """Each column's Arrow type."""
+    arrow_type: str
+    write: Callable[[Any], Any] | None = None
+    read: Callable[[Any], Any] | None = None
+
+
+TEXT = Column("large_string")
+
+
+class Columns(Sequence[_Row]):
+    """Rows of one dataclass, with a column for each attribute. Rows can be added, and never changed."""
+
+    ROW: ClassVar[Any]
+    COLUMNS: ClassVar[dict[str, Column]]
+    """The dataclass's fields, and any property of it that is worth storing."""
 
     def __init__(self, rows: Iterable[_Row] = ()) -> None:
         self._batches: list[bytes] = []
@@ -39,12 +51,9 @@ class Columns(Sequence[_Row]):
         for row in rows:
             self.append(row)
 
-    @abstractmethod
-    def _to_columns(self, rows: list[_Row]) -> Mapping[str, list[Any]]: ...
-
-    @abstractmethod
-    def _to_rows(self, *columns: list[Any]) -> list[_Row]:
-        """The columns come in the order of TYPES."""
+    @classmethod
+    def types(cls) -> dict[str, str]:
+        return {name: column.arrow_type for name, column in cls.COLUMNS.items()}
 
     @classmethod
     def of(cls, rows: Sequence[_Row]) -> Self:
@@ -100,14 +109,14 @@ class Columns(Sequence[_Row]):
 
     def column(self, name: str) -> Iterator[Any]:
         """One attribute of each row, which is far quicker than the rows."""
-        packed = chain.from_iterable(piece.column(0).to_pylist() for piece in self._pieces([name]))
+        packed = chain.from_iterable(self._values(piece, name) for piece in self._pieces([name]))
         return chain(packed, map(attrgetter(name), self._tail))
 
     def __len__(self) -> int:
         return self._packed_rows + len(self._tail) if self._places is None else len(self._places)
 
     def __iter__(self) -> Iterator[_Row]:
-        return chain(chain.from_iterable(map(self._rows_of, self._pieces(list(self.TYPES)))), self._tail)
+        return chain(chain.from_iterable(map(self._rows_of, self._pieces(list(self.COLUMNS)))), self._tail)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and list(self) == list(other)
@@ -135,18 +144,27 @@ class Columns(Sequence[_Row]):
     def _packed(self, rows: list[_Row]) -> bytes:
         import pyarrow
 
-        schema, sink = pyarrow.schema(self.TYPES), pyarrow.BufferOutputStream()
+        schema, sink = pyarrow.schema(self.types()), pyarrow.BufferOutputStream()
         options = pyarrow.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
         with pyarrow.ipc.new_stream(sink, schema, options=options) as writer:
             writer.write(pyarrow.RecordBatch.from_pydict(self._to_columns(rows), schema))
         return bytes(sink.getvalue())
 
+    def _to_columns(self, rows: list[_Row]) -> dict[str, list[Any]]:
+        return {name: _mapped(own.write, list(map(attrgetter(name), rows))) for name, own in self.COLUMNS.items()}
+
     def _rows_of(self, piece: Any) -> list[_Row]:
-        return self._to_rows(*(column.to_pylist() for column in piece.columns))
+        return list(map(self.ROW, *(self._values(piece, name) for name in self.ROW.__match_args__)))
+
+    def _values(self, piece: Any, name: str) -> list[Any]:
+        cells = piece.column(name)
+        if cells.null_count == len(cells):
+            return [None] * len(cells)
+        return _mapped(self.COLUMNS[name].read, cells.to_pylist())
 
     def _pieces(self, names: list[str]) -> Iterator[Any]:
         """The packed rows in order, as small Arrow tables of these columns."""
-        fields = [list(self.TYPES).index(name) for name in names]
+        fields = [list(self.COLUMNS).index(name) for name in names]
         if self._places is None:
             windows = (_unpacked(batch, fields) for batch in self._batches.copy())
         else:
@@ -168,13 +186,18 @@ class Columns(Sequence[_Row]):
 class Values(Columns[_Row]):
     """Of any Python values, such as the rows of a user's table. They never leave the process."""
 
-    TYPES: ClassVar[dict[str, str]] = {"pickle": "large_binary"}
+    COLUMNS: ClassVar[dict[str, Column]] = {"pickle": Column("large_binary", read=pickle.loads)}
 
-    def _to_columns(self, rows: list[_Row]) -> Mapping[str, list[Any]]:
+    def _to_columns(self, rows: list[_Row]) -> dict[str, list[Any]]:
         return {"pickle": list(map(pickle.dumps, rows))}
 
-    def _to_rows(self, *columns: list[Any]) -> list[_Row]:
-        return list(map(pickle.loads, columns[0]))
+    def _rows_of(self, piece: Any) -> list[_Row]:
+        return self._values(piece, "pickle")
+
+
+def as_json(read: Callable[[bytes], Any] = orjson.loads) -> Column:
+    # orjson's own result holds a kilobyte or more.
+    return Column("large_binary", lambda value: bytes(memoryview(orjson.dumps(value))), read)
 
 
 def batched(rows: Iterable[_Row]) -> Iterator[list[_Row]]:
@@ -187,6 +210,14 @@ def hashes_of(texts: Iterable[object]) -> NDArray[np.int64]:
     return np.fromiter(map(hash, texts), np.int64)
 
 
+def is_among(hashes: NDArray[np.int64], others: NDArray[np.int64]) -> NDArray[np.bool_]:
+    """As `np.isin`, with a fraction of its memory."""
+    others = np.sort(others)
+    return (
+        others.take(others.searchsorted(hashes), mode="clip") == hashes if len(others) else np.zeros(len(hashes), bool)
+    )
+
+
 def repeated_hashes(texts: Iterable[object]) -> set[int]:
     """The `hash` of each that comes more than once."""
     hashes = np.sort(hashes_of(texts))
@@ -197,6 +228,10 @@ def codes_of(values: Iterable[_Row]) -> tuple[Places, list[_Row]]:
     """For each value, its place among the distinct ones; and those, in order of appearance."""
     distinct: dict[_Row, int] = {}
     return np.fromiter((distinct.setdefault(value, len(distinct)) for value in values), np.intp), list(distinct)
+
+
+def _mapped(function: Callable[[Any], Any] | None, values: list[Any]) -> list[Any]:
+    return values if function is None else [None if value is None else function(value) for value in values]
 
 
 def _unpacked(batch: bytes, fields: list[int] | None = None) -> Any:

@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import orjson
+from xxhash import xxh3_64_intdigest
+
 from asyncbench.core.images import ImageRef
 from asyncbench.core.rows import row_dataclass
 
@@ -53,6 +56,16 @@ class Item:
     def image(self) -> str:
         """What people call its image, or its images."""
         return self.images[0].name if len(self.images) == 1 else " + ".join(ref.name for ref in self.images)
+
+    @property
+    def question(self) -> tuple[Any, ...]:
+        """All that its requests depend on, apart from its images' bytes."""
+        options, attributes = self.options and tuple(self.options.values()), self.truths and tuple(self.truths)
+        return self.task, self.prompt, self.prefill, self.subset, self.scale, len(self.images), options, attributes
+
+    @property
+    def question_hash(self) -> int:
+        return xxh3_64_intdigest(orjson.dumps(self.question))
 
     @property
     def has_truth(self) -> bool:

@@ -8,5 +8,5 @@ _T = TypeVar("_T")
 
 @dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(field,))
 def row_dataclass(cls: type[_T]) -> type[_T]:
-    """Frozen for the type checker alone. One that is frozen at run time is several times slower to make."""
-    return dataclass(slots=True, kw_only=True, unsafe_hash=True)(cls)
+    """Frozen and keyword-only for the type checker alone, as either makes an object several times slower to build."""
+    return dataclass(slots=True, unsafe_hash=True)(cls)

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
+from asyncbench.core.columns import Places, hashes_of
 from asyncbench.core.errors import ImageError, SetupError
 from asyncbench.core.images import ImageRef
 from asyncbench.core.item_columns import Items
@@ -36,17 +39,26 @@ def current_hash(item: Item, images: ImageStore) -> str | None:
 
 def mark_changed_images(run: Run, images: ImageStore) -> None:
     """Note the hash of each item's images that have changed."""
-    marked = {}
-    answered = run.with_replies(run.items) if run.ledger.answers else ()
-    for place, (item, replies) in enumerate(tracked(answered, "Looking for changed images", len(run.items))):
+    marked, places = {}, _maybe_changed(run, images)
+    for place, (item, replies) in zip(places.tolist(), run.with_replies(run.items.take(places)), strict=True):
         if not replies or (stamp := joint_stamp(item.images, images)) is None:
             continue
-        if len(replies) == 1 and replies[0].image_stamp == stamp and item.image_hash is None:
-            continue  # The usual case.
         current = next((a.image_hash for a in replies if a.image_stamp == stamp), None) or current_hash(item, images)
         if (mark := None if all(a.image_hash == current for a in replies) else current) != item.image_hash:
             marked[place] = replace(item, image_hash=mark)
     run.replace_items(marked)
+
+
+def _maybe_changed(run: Run, images: ImageStore) -> Places:
+    """The items that are marked already, or have a reply about images with another stamp."""
+    items, answers = run.items, run.ledger.answers
+    counts, places = answers.joined_to(items.column("key"))
+    refs = tracked(items.take(np.flatnonzero(counts)).column("images"), "Looking for changed images", len(items))
+    stamps = hashes_of(joint_stamp(own, images) for own in refs).repeat(counts[counts > 0])
+    differs = stamps != hashes_of(answers.column("image_stamp"))[places]
+    is_suspect = np.fromiter(map(bool, items.column("image_hash")), bool)
+    is_suspect[np.arange(len(items)).repeat(counts)[differs]] = True
+    return np.flatnonzero(is_suspect)
 
 
 def is_outdated(run: Run, images: ImageStore) -> bool:

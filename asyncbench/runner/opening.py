@@ -5,11 +5,9 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 
-import numpy as np
-
 from asyncbench.config.options import RunOptions
 from asyncbench.config.settings import check_fit
-from asyncbench.core.columns import hashes_of
+from asyncbench.core.columns import hashes_of, is_among
 from asyncbench.core.errors import SetupError
 from asyncbench.core.item_columns import Dataset, Items
 from asyncbench.datasets.rated_runs import with_peoples_ratings
@@ -119,10 +117,10 @@ def _select(run: Run, dataset: Dataset, earlier: Manifest | None, images: ImageS
     mark_changed_images(run, images)
     if len(run.items) > len(dataset.items):
         keys = hashes_of(run.items.column("key"))
-        is_chosen = np.isin(keys, hashes_of(dataset.items.column("key")))
+        is_chosen = is_among(keys, hashes_of(dataset.items.column("key")))
         asked = run.asked(run.items.where(~is_chosen))
         bought = hashes_of(asked.where(run.answers_of(asked)).column("key"))
-        run.selected, run.items = run.items.where(is_chosen), run.items.where(is_chosen | np.isin(keys, bought))
+        run.selected, run.items = run.items.where(is_chosen), run.items.where(is_chosen | is_among(keys, bought))
     repeats = earlier.options.get("repeats", 1) if earlier else 1
     if repeats > run.repeats and all((repeats - 1, 0) in run.counting(*pair) for pair in run.with_replies(run.items)):
         run.update(options=run.manifest.options | {"repeats": repeats})

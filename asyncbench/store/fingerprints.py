@@ -3,11 +3,13 @@
 The item's own images are hashed beside it, since reading them all would make scoring slow.
 """
 
+from collections.abc import Iterator
 from hashlib import blake2b
 from typing import Any
 
 import orjson
 
+from asyncbench.core.item_columns import Items
 from asyncbench.core.items import Item
 from asyncbench.store.manifest import Manifest
 from asyncbench.store.older_formats import older_fingerprints
@@ -25,9 +27,7 @@ class Fingerprints:
 
     def of(self, item: Item) -> list[tuple[str, ...]]:
         """For each variant: its fingerprint, and then any that an older format gave to the same request."""
-        options, attributes = item.options and tuple(item.options.values()), item.truths and tuple(item.truths)
-        alike = item.task, item.prompt, item.prefill, item.subset, item.scale, len(item.images), options, attributes
-        if (known := self._known.get(alike)) is None:
+        if (known := self._known.get(alike := item.question)) is None:
             if len(self._known) > _REMEMBERED_QUESTIONS:
                 self._known = {}
             task, context = self._builder.task(item), self.context(item.subset)
@@ -35,6 +35,15 @@ class Fingerprints:
             questions = (task.question(item, variant) for variant in range(task.variants(item)))
             known = self._known[alike] = [(digest(context, *question), *older) for question in questions]
         return known
+
+    def of_each(self, items: Items) -> Iterator[list[tuple[str, ...]]]:
+        """Only an item whose question is new has to be unpacked."""
+        known: dict[int, list[tuple[str, ...]]] = {}
+        for place, question in enumerate(items.column("question_hash")):
+            if question not in known:
+                known = known if len(known) < _REMEMBERED_QUESTIONS else {}
+                known[question] = self.of(items[place])
+            yield known[question]
 
     def context(self, subset: str) -> str:
         """All that comes before a question: the settings, the provider's additions, and the subset's shots."""

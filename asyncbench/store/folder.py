@@ -121,7 +121,7 @@ class RunFolder(_Folder):
         file = self.path / "items.jsonl"
         try:
             size_bytes = file.stat().st_size
-            if (index := read_index(file, Items.TYPES)) and index.size_bytes == size_bytes:
+            if (index := read_index(file, Items.types())) and index.size_bytes == size_bytes:
                 return upgraded_items(Items.from_batches(index.batches), manifest)
             with file.open("rb") as lines:
                 items = Items(items_of(tracked(lines, "Reading the items")))
@@ -156,7 +156,7 @@ class RunFolder(_Folder):
     def _index_items(self, items: Items) -> None:
         if items.is_packed:
             file = self.path / "items.jsonl"
-            write_index(file, Items.TYPES, Index(file.stat().st_size, items.to_batches()))
+            write_index(file, Items.types(), Index(file.stat().st_size, items.to_batches()))
 
 
 class StudyFolder(_Folder):

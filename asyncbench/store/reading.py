@@ -38,12 +38,12 @@ def index_ledger(journal: Path, ledger: Ledger, size_bytes: int) -> None:
     """`size_bytes` is how much of the journal the ledger has. A small run is read quickly enough with no index."""
     if ledger.answers.is_packed and _ends_a_line_at(journal, size_bytes):
         index = Index(size_bytes, ledger.answers.to_batches(), ledger.state())
-        write_index(journal, (ledger.prices, Answers.TYPES), index)
+        write_index(journal, (ledger.prices, Answers.types()), index)
 
 
 def _from_index(journal: Path, prices: Prices) -> Ledger | None:
     """None unless the lines after the index simply follow on."""
-    if not (index := read_index(journal, (prices, Answers.TYPES))):
+    if not (index := read_index(journal, (prices, Answers.types()))):
         return None
     ledger = Ledger.restored(prices, index.state, Answers.from_batches(index.batches))
     with journal.open("rb") as file:

@@ -3,6 +3,7 @@
 import os
 import shlex
 import subprocess
+from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -13,6 +14,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from asyncbench.core.columns import Places, hashes_of, is_among
 from asyncbench.core.item_columns import Items
 from asyncbench.core.items import Item, Notice, first_key
 from asyncbench.core.messages import PERMANENT, Failure
@@ -168,10 +170,10 @@ class Run:
             yield item, replies, jobs
 
     def backlog(self, *, retry_failed: bool = False) -> Backlog:
-        is_unfinished, requests, all_requests, stale_items = np.zeros(len(self.items), bool), 0, 0, 0
-        states = self.jobs_by_item(self.items, retry_failed=retry_failed)
-        for place, (item, replies, jobs) in enumerate(tracked(states, "Finding what is left", len(self.items))):
-            all_requests += len(self._turns(item))
+        all_requests, places = self._lacking_replies()
+        is_unfinished, requests, stale_items = np.zeros(len(self.items), bool), 0, 0
+        states = self.jobs_by_item(self.items.take(places), retry_failed=retry_failed)
+        for place, (item, replies, jobs) in zip(tracked(places, "Finding what is left"), states, strict=True):
             if jobs:
                 is_unfinished[place] = True
                 requests += len(jobs)
@@ -222,6 +224,21 @@ class Run:
             sequential=manifest.sequential,
         )
         return in_parts(whole if items.is_packed else whole.in_memory())
+
+    def _lacking_replies(self) -> tuple[int, Places]:
+        """The number of all requests, and the items that may have some left. It reads columns alone, so it is quick."""
+        items, answers = self.items, self.ledger.answers
+        stored = hashes_of(zip(*map(answers.column, ("item", "repeat", "variant", "prompt_hash")), strict=True))
+        owners, wanted = array("q"), array("q")
+        for place, (key, variants) in enumerate(
+            zip(items.column("key"), self.fingerprints.of_each(items), strict=True)
+        ):
+            for repeat, variant in _every_turn(self.repeats, len(variants)):
+                owners.append(place)
+                wanted.append(hash((key, repeat, variant, variants[variant][0])))
+        is_lacking = np.fromiter(map(bool, items.column("image_hash")), bool)
+        is_lacking[np.asarray(owners)[~is_among(np.asarray(wanted), stored)]] = True
+        return len(wanted), np.flatnonzero(is_lacking)
 
     def _whole(self, item: Item, replies: list[StoredAnswer]) -> Sequence[StoredAnswer]:
         found, turns = self.counting(item, replies), self._turns(item)
