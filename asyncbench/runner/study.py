@@ -161,7 +161,9 @@ class Conductor:
         start, length = min(self._covered[each] for each in active), max(len(self._wanted[each]) for each in active)
         if self._budget.limit_usd is None:
             return length
-        room_usd = self._budget.room_usd
+        # A live request is guessed at what it will cost, but even the last must first reserve its worst case.
+        worst_cases = [each.run.ledger.largest_reservation_usd for each in active if not each.command.options.batch]
+        room_usd = self._budget.room_usd - max(worst_cases, default=0)
         guesses = (runner.guesses_usd(self._wanted[runner][start:]) for runner in active)
         for place, costs_usd in enumerate(zip_longest(*guesses, fillvalue=0.0), start):
             room_usd -= sum(costs_usd)

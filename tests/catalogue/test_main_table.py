@@ -129,7 +129,7 @@ def test_a_short_budget_is_shared_evenly(cli, study):
     finished = cli("study", study, "--budget", budget, "--json")
     counts = [model["requests"] for each in finished.json["benchmarks"].values() for model in each["models"]]
     assert (finished.code, finished.json["stopped"]["code"]) == (3, "budget")
-    assert finished.json["cost_usd"] <= budget and 0 < 0.75 * max(counts) <= min(counts) < 24
+    assert finished.json["cost_usd"] <= budget and 0 < max(counts) - 1 <= min(counts) < 24
 
 
 def test_until_decided_decides_each_benchmark_by_itself(cli, study):

@@ -57,6 +57,16 @@ def test_a_killed_study_stays_within_its_budget_on_the_same_items(cli, server, h
     assert cli("resume", "study", "--budget", 5).code == 0
 
 
+def test_a_dear_model_gets_as_many_items_of_a_short_budget_as_a_cheap_one(cli, server, home):
+    write_photos(home, 150)
+    study = Path(write_study(server, top="budget = 0.3"))
+    dear = 'model = "a"\nprice = [10, 50]\nmax_tokens = 2000'
+    study.write_text(study.read_text("utf-8").replace('model = "a"', dear), "utf-8")
+    assert cli("study", study).code == 3
+    sizes = [len(images) for images in images_by_model(server).values()]
+    assert 10 < max(sizes) <= min(sizes) + 1
+
+
 def test_a_model_that_left_the_file_still_counts_against_the_budget(cli, server, photos):
     cli("study", write_study(server, {"c": "gemini"}, top="budget = 0.05"))
     assert cli("study", write_study(server, {"d": "gemini"})).code == 3
