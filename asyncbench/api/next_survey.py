@@ -1,6 +1,5 @@
 """The `survey` command that would collect what an undecided ranking or comparison lacks."""
 
-import math
 import shlex
 from pathlib import Path
 from typing import Any
@@ -34,6 +33,6 @@ def survey_command(subject: Comparison | Ranking, options: ScoreOptions) -> str 
     if isinstance(subject, Ranking):
         flags["group_column"] = subject.columns
         if subject.more_ratings:
-            flags["limit"] = max(_FEWEST_A_GROUP, math.ceil(subject.more_ratings / len(subject.groups)))
+            flags["limit"] = max(_FEWEST_A_GROUP, *(group.more_ratings or 0 for group in subject.groups))
     flags |= {"subset": [] if unrated[0].part_of else getattr(options, "subset", []), "unrated": is_checked}
     return shlex.join(["asyncbench", "survey", run_data.source, *as_flags(flags), "--html", "survey.html"])

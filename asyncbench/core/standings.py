@@ -192,6 +192,8 @@ class Group(Printable):
     """How many of its rows people rated."""
     rated_mean: float | None = None
     """The plain mean of people's ratings of those."""
+    more_ratings: int | None = None
+    """Its part of the ranking's `more_ratings`."""
     model_mean: float | None = None
     """Uncorrected, on the model's scale."""
     wins: float | None = None

@@ -8,6 +8,7 @@ from asyncbench.reports.formatting import counted, credit, dollars, estimated, n
 from asyncbench.reports.scores import MOST_GROUPS
 from asyncbench.reports.subsets import differences_table, survey_lines
 from asyncbench.reports.watching import gate_lines
+from asyncbench.scoring.caveats import listed
 
 MEASURES = {"human_mean": "People's mean", "model_mean": "Model's mean", "strength": "Strength"}
 _LEGENDS = {
@@ -113,13 +114,16 @@ def verdict_lines(ranking: Ranking) -> list[Line]:
     elif narrowing is not None:
         lines.append(Line("The model did not narrow the intervals that people's ratings give alone."))
     if ranking.more_ratings:
-        more = counted(ranking.more_ratings, "more human rating")
+        whose = listed(f"{group.more_ratings:,} of {group.name}" for group in ranking.groups if group.more_ratings)
+        more = f"{counted(ranking.more_ratings, 'more human rating')} ({whose})"
         if any(group.value is None for group in ranking.groups):
             lines.append(Line(f"Deciding the top place would take at least {more}."))
         else:
             lines.append(Line(f"About {more} would give an even chance of deciding the top place, if the gaps hold."))
     elif ranking.measure == "human_mean" and ranking.tied:
-        lines.append(Line("Rating all of these items is unlikely to decide the top place. It would take more items."))
+        all_rated = all(group.rated == group.items for group in ranking.groups)
+        why = "Every item is rated" if all_rated else "Rating all of these items is unlikely to be enough"
+        lines.append(Line(f"{why}, so it would take more items to decide the top place."))
     return lines
 
 

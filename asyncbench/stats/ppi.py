@@ -37,15 +37,19 @@ class GroupMeans:
     """The model's plain means, on its own scale. NaN for a group with no prediction."""
     narrowing: float | None = None
     """The share by which the intervals are narrower than the truths alone would give. It may be below 0."""
-    more_ratings: int | None = None
-    """About how many more truths would give an even chance of deciding the top place, if the gaps are as they
-    seem. 0 where it is decided, and None where even rating every row would not be enough."""
+    wanted: Ints | None = None
+    """For each group, about how many more truths would give an even chance of deciding the top place, if the gaps are
+    as they seem. None where even rating every row would not be enough."""
     hand_picked: Sequence[int] = ()
     """The groups whose rated rows are unlike the rest, so that their values can't be trusted."""
     suspected: Sequence[int] = ()
     """Those where that is less sure, but would be enough to undo the winner's lead."""
     opposed: bool = False
     """Whether the predictions fall as the truths rise, beyond doubt."""
+
+    @property
+    def more_ratings(self) -> int | None:
+        return None if self.wanted is None else int(self.wanted.sum())
 
 
 def group_means(predictions: Floats, truths: Floats, layout: Layout) -> GroupMeans:
@@ -78,7 +82,7 @@ def group_means(predictions: Floats, truths: Floats, layout: Layout) -> GroupMea
         rated=people.counts,
         model_means=model.means,
         narrowing=_narrowing(estimates, fit.covariance(people.filled[rows])),
-        more_ratings=_more_ratings(estimates, fit.covariance(errors.filled[rows]), people.counts, items),
+        wanted=_more_ratings(estimates, fit.covariance(errors.filled[rows]), people.counts, items),
         hand_picked=picked,
         suspected=suspected,
         opposed=_is_opposed(predictions, truths, layout.clusters, raw_slope, slope_variance),
@@ -130,7 +134,7 @@ def _narrowing(estimates: GroupEstimates, alone: Floats) -> float | None:
     return float(1 - np.sqrt(estimates.covariance.diagonal()[usable]).sum() / np.sqrt(alone.diagonal()[usable]).sum())
 
 
-def _more_ratings(estimates: GroupEstimates, reducible: Floats, rated: Ints, items: Ints) -> int | None:
+def _more_ratings(estimates: GroupEstimates, reducible: Floats, rated: Ints, items: Ints) -> Ints | None:
     """`reducible` is the part of the covariance that falls in proportion as more rows are rated."""
     top, *rivals = estimates.order or [0]
     wanted = np.maximum(rated, FEWEST_TRUTHS)
@@ -147,4 +151,4 @@ def _more_ratings(estimates: GroupEstimates, reducible: Floats, rated: Ints, ite
         else:
             return None
         wanted[pair] = np.maximum(wanted[pair], [math.ceil(count * factor - 1e-9) for count in rated[pair]])
-    return int((wanted - rated).sum()) if (wanted <= items).all() else None
+    return wanted - rated if (wanted <= items).all() else None

@@ -102,11 +102,12 @@ def _from_ratings(rows: Rows, names: list[str], lower_is_better: bool | None) ->
     }
     rated = rows.take(np.isfinite(rows.truths))
     sums, counts = (np.bincount(rated.groups[:, 0], weights, len(names)) for weights in (rated.truths, None))
+    wanted = {} if found.wanted is None else {"more_ratings": found.wanted}
     return replace(
         fit,
         sign=sign,
         support=found.rated,
-        figures=fit.figures | {"rated_mean": sums / np.where(counts, counts, np.nan)},
+        figures=fit.figures | {"rated_mean": sums / np.where(counts, counts, np.nan)} | wanted,
         about=about,
         warnings=[Notice(code="few_ratings", message=message)] if few else [],
         doubts=list(_rating_doubts(found, names, lower_is_better)),

@@ -3,6 +3,7 @@ import shlex
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageCms
 
@@ -57,6 +58,21 @@ def test_raters_get_the_picture_as_it_is_viewed_and_none_of_its_metadata(cli, ho
     if suffix == "jpg":
         assert shown.suffix == ".jpeg"
         assert Image.open(shown).info.get("icc_profile") == (profile if orientation == 6 else None)
+
+
+def test_the_printed_survey_collects_the_ratings_that_the_leaders_lack(cli, home):
+    random = np.random.default_rng(0)
+    rows = []
+    for name, mean in {"a": 0.4, "b": 0, **dict.fromkeys("cdefgh", -9)}.items():
+        truths = random.normal(size=30)
+        scores = [*(truths - truths.mean() + mean + 20), *[""] * 170]
+        rows += [
+            {"image": f"{name}/{n}.png", "by": name, "prediction": n % 5, "score": s} for n, s in enumerate(scores)
+        ]
+    found = cli("rank", write_table(home / "t.csv", rows), "--group-column", "by", "--json").json
+    first, second, *rest = (group["more_ratings"] for group in found["groups"])
+    assert (first + second, rest) == (found["more_ratings"], [0] * 6)
+    assert first > 10 and f"--limit {first} " in found["survey_command"]
 
 
 def test_a_large_page_offers_a_folder(cli, generated, monkeypatch):
