@@ -81,7 +81,10 @@ def rank_note(table: MainTable, titles: Mapping[str, str]) -> str:
         return "There is no mean rank, as each benchmark lacks a model or has a verdict in doubt."
     over = "only " + ", ".join(titles[name] for name in table.ranked)
     over = "the benchmarks" if len(table.ranked) == len(titles) else over
-    return f"Mean rank: over {over}, where 1 is the best. Models that can't be told apart share their places."
+    return (
+        f"Mean rank: over {over}, where 1 is the best. Models that can't be told apart share their places, and a "
+        "model whose score is in doubt is not placed above any."
+    )
 
 
 def rank_text(model: Overall) -> str:

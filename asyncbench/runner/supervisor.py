@@ -133,4 +133,4 @@ class Supervisor:
             if len(self._first_items) == _EARLY_ITEMS:
                 run_data = self.run.run_data(Items(self._first_items.values()))
                 for warning in reply_warnings(run_data, score_items(run_data)):
-                    self.say(f"Early warning ({warning.code}): {warning.message}")
+                    self.say(f"Early warning ({warning.code}) for {self.progress.name}: {warning.message}")

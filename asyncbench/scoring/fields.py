@@ -77,7 +77,7 @@ def require_moderate(*columns: Floats) -> None:
 
 
 def _amounts(table: Table, name: str, flag: str, decimal: str | None) -> Floats:
-    name = table.require(name, f"Correct {flag}.")
+    name = table.require(name, f"{flag} names a column of the images' own table, and not of --truths.")
     numbers = column(number_column(table, name, decimal=decimal, remedy="Correct it, or empty the cell."))
     if (numbers < 0).any():
         raise SetupError(f"{table.place(int((numbers < 0).argmax()), name)} is negative. Correct it, or {flag}.")

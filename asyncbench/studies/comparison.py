@@ -104,7 +104,7 @@ def compare(
 def _method(paired: PairedComparison) -> str:
     family = f"{paired.pair_count} pair{'s' * (paired.pair_count > 1)}"
     if paired.sequential:
-        family += f" at {paired.looks} look{'s' * (paired.looks > 1)}"
+        family = f"up to {family} at {paired.looks} look{'s' * (paired.looks > 1)}"
     return f"paired cluster jackknife with Student's t, 95% jointly over {family} (Bonferroni)"
 
 
