@@ -56,11 +56,14 @@ class LeanServer(Server):
         self.arrivals = []
         self.departures = []
 
+    def note_arrival(self):
+        self.arrivals.append(time.monotonic())
+
     def _handler(self, protocol):
         async def handle(request):
             async for _ in request.content.iter_any():
                 pass
-            self.arrivals.append(time.monotonic())
+            self.note_arrival()
             text = str(len(self.arrivals) * 53 % 101)
             if self.delay_s:
                 await asyncio.sleep(self.delay_s)
