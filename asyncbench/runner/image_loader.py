@@ -3,6 +3,7 @@
 import asyncio
 import os
 import time
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 
 from asyncbench.core.messages import Failure
@@ -15,6 +16,8 @@ MAX_IMAGE_BYTES_IN_FLIGHT = 120_000_000
 _LOADING_BYTES = 48_000_000
 _THREADS = min(4, os.cpu_count() or 1)
 _SLOW_READ_S = 0.003
+# On a busy machine, one or two reads in a row are often slow only because the process had to wait for a core.
+_SLOW_READS_IN_A_ROW = 4
 _SLOW_DISK_SHARE = 0.05
 
 
@@ -27,7 +30,8 @@ class Loader:
         self._threads = ThreadPoolExecutor(_THREADS)
         self._queued = asyncio.Semaphore(2 * _THREADS)
         self._bytes_in_flight = 0
-        self._disk_is_slow_until = self._last_read_s = 0.0
+        self._disk_is_slow_until = 0.0
+        self._last_reads_s = deque([0.0], maxlen=_SLOW_READS_IN_A_ROW)
 
     async def load(self, job: Job) -> Prepared | Failure:
         """A request counts as in flight until it is released."""
@@ -51,9 +55,9 @@ class Loader:
             return self._maker.try_to_make(job)
         finally:
             read_s = time.perf_counter() - began
-            if min(read_s, self._last_read_s) > _SLOW_READ_S:  # One alone may be the scheduler's doing.
+            self._last_reads_s.append(read_s)
+            if min(self._last_reads_s) > _SLOW_READ_S:
                 self._disk_is_slow_until = began + read_s / _SLOW_DISK_SHARE
-            self._last_read_s = read_s
 
     async def _on_a_thread(self, job: Job) -> Prepared | Failure:
         async with self._queued:

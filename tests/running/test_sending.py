@@ -270,7 +270,7 @@ def test_memory_is_bounded_by_bytes_in_flight(cli, server, photos, monkeypatch):
     assert server.most_in_flight <= 9  # Those that were already being read.
 
 
-@pytest.mark.parametrize(("name", "read_s", "on_the_loop"), [("a.bmp", 0, 0), ("a.jpg", 0.1, 2)])
+@pytest.mark.parametrize(("name", "read_s", "on_the_loop"), [("a.bmp", 0, 0), ("a.jpg", 0.1, 4)])
 def test_conversions_and_slow_disks_are_kept_off_the_event_loop(cli, server, monkeypatch, name, read_s, on_the_loop):
     threads, make = [], RequestMaker.try_to_make
 
