@@ -11,7 +11,8 @@ from PIL.JpegImagePlugin import JpegImageFile
 _PNG_CHUNKS = {b"IHDR", b"PLTE", b"tRNS", b"gAMA", b"cHRM", b"sRGB", b"cICP", b"IDAT", b"IEND"}
 _WEBP_CHUNKS = {b"VP8X", b"ALPH", b"VP8 ", b"VP8L"}
 _JPEG_METADATA = {*range(0xE1, 0xEE), 0xEF, 0xFE}
-_JPEG_SCAN, _JPEG_END = 0xDA, 0xD9
+_JPEG_SCAN = 0xDA
+_JPEG_END = int.from_bytes(b"\xff\xd9", "little")
 _JPEG_EXIF, _JPEG_PROFILE = 0xFFE1, 0xFFE2
 _WEBP_ALPHA_FLAG = 0x10
 
@@ -20,7 +21,7 @@ def without_metadata(data: bytes, kind: str) -> bytes | None:
     """The pixels' own bytes are not touched. None where the file must be decoded and saved afresh instead."""
     try:
         return _STRIPPERS[kind](data) if kind in _STRIPPERS else None
-    except (IndexError, struct.error):  # It is cut short, or laid out in a way that only a decoder forgives.
+    except (IndexError, ValueError, struct.error):  # It is cut short, or has a layout that only a decoder forgives.
         return None
 
 
@@ -42,10 +43,16 @@ def _jpeg(data: bytes) -> bytes | None:
         place = end
     if data[place] != 0xFF:
         return None
-    # Phones put further pictures and videos after the end. NumPy finds it several times sooner than `find` does.
-    scan = np.frombuffer(data, np.uint8, offset=place)
-    length = int(((scan[:-1] == 0xFF) & (scan[1:] == _JPEG_END)).argmax())
-    return b"".join([*kept, memoryview(data)[place : place + length + 2]]) if length else None
+    ends = list(filter(None, (_first_end(data, start) for start in (place, place + 1))))
+    # Phones put further pictures and videos after the end.
+    return b"".join([*kept, memoryview(data)[place : min(ends)]]) if ends else None
+
+
+def _first_end(data: bytes, start: int) -> int | None:
+    """Just past the first end marker that is an even distance from `start`. `find` takes several times as long."""
+    is_end = np.frombuffer(data, "<u2", (len(data) - start) // 2, start) == _JPEG_END
+    first = int(is_end.argmax())
+    return start + 2 * first + 2 if is_end[first] else None
 
 
 def _png(data: bytes) -> bytes:

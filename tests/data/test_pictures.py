@@ -144,6 +144,15 @@ def test_metadata_is_removed_without_touching_the_pixels(data, kind):
         assert b"SECRET" not in prepare(data, policy).data
 
 
+@pytest.mark.parametrize("padding", [b"", b"\xff"])
+@pytest.mark.parametrize("trailer", [b"", b"\xff\xd9", b"!\xff\xd9"])
+def test_a_jpeg_is_sent_up_to_its_first_end(padding, trailer):
+    buffer = io.BytesIO()
+    Image.new("RGB", (8, 8)).save(buffer, "JPEG")
+    picture = buffer.getvalue()[:-2] + padding + b"\xff\xd9"
+    assert prepare(picture + trailer, ImagePolicy()).data == picture
+
+
 def test_a_phones_heic_is_sent_upright_and_in_its_profiles_colours():
     # 64 by 32 pixels, red beside blue, with `swapped_profile`, to be turned clockwise. The decoder can't write one.
     data = Path(__file__).with_name("turned.heic").read_bytes()
