@@ -37,14 +37,14 @@ def panel(scores: Sequence[PeoplesAnswers], predictions: Floats | None) -> Panel
     typical = median(known or [0])
     raters = []
     for number, (name, own, both, srcc) in enumerate(zip(names, by_rater, compared, srccs, strict=True)):
-        ranges = [each for each in ratings.ranges[own] if np.isfinite(each)]
+        ranges = ratings.ranges[own][np.isfinite(ratings.ranges[own])]
         figures = {"bias": model.bias[number], "inconsistency": model.inconsistency[number]}
         rater = Rater(
             name=name,
             items=len(own),
             srcc=srcc,
             model_srcc=None if predictions is None else rank_correlation(judged[both], others[both]),
-            repeat_difference=fmean(ranges) if ranges else None,
+            repeat_difference=fmean(ranges) if len(ranges) else None,
             seems_random=seems_random(srcc or 0, len(both), typical),
             **{key: value if np.isfinite(value) else None for key, value in figures.items()},
         )

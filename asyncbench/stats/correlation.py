@@ -53,6 +53,10 @@ def pearson_after_logistic(x: Floats, y: Floats, clusters: Clusters) -> Statisti
     return pearson(_fit_logistic(standardised(x), standardised(y)), y, clusters)
 
 
+def centred_ranks(values: Floats) -> Floats:
+    return _signed_sums(_codes(values))
+
+
 def standardised(values: Floats) -> Floats:
     scaled = values / np.abs(values).max()
     centred = scaled - scaled.mean()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from asyncbench.stats.correlation import centred_ranks
 from asyncbench.stats.jackknife import Floats, Ints
 
 _FEWEST_IMAGES = 3
@@ -81,11 +82,9 @@ def p910(ratings: Ratings) -> SubjectModel:
 
 
 def rank_correlation(x: Floats, y: Floats) -> float | None:
-    from scipy.stats import rankdata
-
     if len(x) < _FEWEST_IMAGES or not np.ptp(x) or not np.ptp(y):
         return None
-    return float(np.corrcoef(rankdata(x), rankdata(y))[0, 1])
+    return float(np.corrcoef(centred_ranks(x), centred_ranks(y))[0, 1])
 
 
 def seems_random(correlation: float, items: int, typical: float) -> bool:
