@@ -3,7 +3,7 @@
 import os
 import shlex
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -13,12 +13,14 @@ from asyncbench.config.options import TableOptions
 from asyncbench.core.columns import Values
 from asyncbench.core.errors import SetupError
 from asyncbench.core.images import ImageRef
-from asyncbench.core.items import Notice
+from asyncbench.core.items import Benchmark, Item, Notice
 from asyncbench.core.progress import tracked
 from asyncbench.datasets.image_files import PathFinder, normalised
 from asyncbench.datasets.source import clusters_by_image, item_key, numbered_repeats
 from asyncbench.tables import Table, cell_text, holds_image, quoted, read_table
+from asyncbench.tasks.base import Task, TaskRows
 from asyncbench.tasks.option_columns import option_columns, plain
+from asyncbench.tasks.pair import Pair
 
 _IMG2DATASET_READS = ("csv", "tsv", "json", "jsonl", "parquet")
 
@@ -97,7 +99,38 @@ def _image_cells(row: dict[str, Any], columns: Sequence[str]) -> list[str | Imag
     return cells or [""]
 
 
-def row_fields(table: Table, images: RowImages) -> Sequence[dict[str, Any]]:
+def row_items(
+    table: Table, images: RowImages, task: type[Task], posed: TaskRows, options: TableOptions
+) -> tuple[Benchmark, Iterator[Item]]:
+    """An item for each row, with what the task has made of it."""
+    subsets = row_subsets(table, options.subset_column)
+    if options.cluster_column:
+        texts = table.texts(table.require(options.cluster_column, "Correct --cluster-column."))
+        clusters: Iterable[str | None] = (text or name for text, name in zip(texts, images.names, strict=True))
+    elif not issubclass(task, Pair):
+        clusters = _linked_rows(images)
+    elif max(map(len, images.places)) > 2:
+        clusters = (cluster or name for cluster, name in zip(_linked_rows(images), images.names, strict=True))
+    else:  # These would link up into one cluster, so their task allows for the images that they share in another way.
+        clusters = [None] * len(subsets)
+    about = replace(posed.subset, truth_column=posed.truth_column)
+    benchmark = Benchmark(
+        name="table",
+        title=table.path.stem,
+        metric=task.metric,
+        subsets=posed.parts or dict.fromkeys(subsets, about),
+        columns=table.columns,
+        notices=tuple(posed.notices),
+    )
+    keys = _row_keys(table, images.names, options, posed.sent_columns)
+    rows = zip(keys, images.refs, subsets, clusters, _row_fields(table, images), posed.rows, strict=True)
+    return benchmark, (
+        Item(key=key, images=refs, task=task.name, subset=subset, cluster=cluster, fields=fields, **asked)
+        for key, refs, subset, cluster, fields, asked in rows
+    )
+
+
+def _row_fields(table: Table, images: RowImages) -> Sequence[dict[str, Any]]:
     """The rows as a run's files can hold them, with each image's name in its place."""
     held = {name for row in table.rows for name, cell in row.items() if isinstance(cell, (ImageRef, list))}
 
@@ -114,9 +147,7 @@ def row_fields(table: Table, images: RowImages) -> Sequence[dict[str, Any]]:
     return Values(row | {name: named(row[name], refs) for name in held} for row, refs in rows) if held else table.rows
 
 
-def row_keys(
-    table: Table, image_names: Sequence[str], options: TableOptions, *, also: Sequence[str] = ()
-) -> Sequence[str]:
+def _row_keys(table: Table, image_names: Sequence[str], options: TableOptions, also: Sequence[str]) -> Sequence[str]:
     """A row is known by its images and by the cells that are sent with them."""
     sent = [column for name in ("question", "prompt") if (column := table.find(name))]
     if table.find("question"):
@@ -145,15 +176,12 @@ def row_subsets(table: Table, name: str | None) -> list[str]:
     return subsets
 
 
-def row_clusters(table: Table, name: str | None, images: RowImages) -> Sequence[str | None]:
-    """By the user's column, or else the rows that are joined by a picture that they share."""
-    if name is not None:
-        texts = table.texts(table.require(name, "Correct --cluster-column."))
-        return [text or image for text, image in zip(texts, images.names, strict=True)]
-    if set(map(len, images.places)) <= {1}:
-        rows = zip(images.refs, images.names, strict=True)
-        return clusters_by_image(Values(ref.hash or name for (ref,), name in rows))
-    pictures = [[ref.hash or ref.name for ref in refs] for refs in images.refs]
+def _linked_rows(images: RowImages) -> Sequence[str | None]:
+    """Each row's cluster: the rows that are joined to it by pictures that they share."""
+    rows = zip(images.refs, images.names, strict=True)
+    if max(map(len, images.places)) <= 1:
+        return clusters_by_image(Values((refs and refs[0].hash) or name for refs, name in rows))
+    pictures = [[ref.hash or ref.name for ref in refs] or [name] for refs, name in rows]
     everywhere = set(pictures[0]).intersection(*pictures)  # One that every row shows is part of the question.
     leaders: dict[str, str] = {}
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from asyncbench.core.errors import SetupError
 from asyncbench.core.item_columns import Items
-from asyncbench.core.items import Benchmark, Item, Notice
+from asyncbench.core.items import Notice
 from asyncbench.core.progress import tracked
 from asyncbench.datasets import columns, hub
 from asyncbench.datasets.drawn_pairs import drawn_pairs
@@ -70,32 +70,14 @@ def load_table(table: Table, wording: Wording, root: Path, *, task_name: str | N
     wording.check_placeholders(table)
     if options.pair and (odd := [row for row, refs in enumerate(images.refs) if len(refs) < 2]):
         raise SetupError(f"{table.place(odd[0], image_columns[1])}: a pair needs one image in each of its columns.")
-    sent = [column for column in posed.sent_columns if column not in image_columns]
-    subsets = columns.row_subsets(table, options.subset_column)
-    # Pairs link up into one cluster, so their task allows for the images that they share in another way.
-    is_wide_pair = options.pair and max(map(len, images.refs)) > 2
-    linked = not options.pair or options.cluster_column or is_wide_pair
-    clusters = columns.row_clusters(table, options.cluster_column, images) if linked else [None] * len(subsets)
-    if is_wide_pair:  # That other way is for tables in which every row has just two images.
-        clusters = [cluster or name for cluster, name in zip(clusters, images.names, strict=True)]
-    keys = columns.row_keys(table, images.names, options, also=sent)
-    rows = zip(keys, images.refs, subsets, clusters, columns.row_fields(table, images), posed.rows, strict=True)
-    items = Items(
-        Item(key=key, images=refs, task=task.name, subset=subset, cluster=cluster, fields=fields, **asked)
-        for key, refs, subset, cluster, fields, asked in tracked(rows, "Wording the requests")
-    )
-    about = replace(posed.subset, truth_column=posed.truth_column)
+    posed = replace(posed, sent_columns=[column for column in posed.sent_columns if column not in image_columns])
     if drawn_by:
-        about = replace(about, truth_column=drawn_by, drawn=True, lower_is_better=options.lower_is_better)
-    check_truth_flags(items[:1], [about], options)
-    benchmark = Benchmark(
-        name="table",
-        title=table.path.stem,
-        metric=task.metric,
-        subsets=posed.parts or dict.fromkeys(subsets, about),
-        columns=table.columns,
-        notices=(*posed.notices, *images.notices, *_truthless(table, posed, task.truth_name, len(named))),
-    )
+        about = replace(posed.subset, drawn=True, lower_is_better=options.lower_is_better)
+        posed = replace(posed, truth_column=drawn_by, subset=about)
+    notices = (*posed.notices, *images.notices, *_truthless(table, posed, task.truth_name, len(named)))
+    benchmark, rows = columns.row_items(table, images, task, replace(posed, notices=notices), options)
+    items = Items(tracked(rows, "Wording the requests"))
+    check_truth_flags(items[:1], [posed.subset], options)
     return Source(
         benchmark=benchmark,
         items=items,

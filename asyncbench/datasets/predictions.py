@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain, compress
+from itertools import chain, compress, zip_longest
 from pathlib import Path
 from string import ascii_uppercase
 from typing import get_args
@@ -16,7 +16,7 @@ from asyncbench.core.run_data import Answer, RunData, Status
 from asyncbench.datasets import columns
 from asyncbench.tables import Table, cell_text, is_blank, names_a_picture, number_column
 from asyncbench.tasks import truths as truth_columns
-from asyncbench.tasks.base import Task
+from asyncbench.tasks.base import Task, TaskRows
 from asyncbench.tasks.choice import Choice
 from asyncbench.tasks.option_columns import letter_column, row_options
 from asyncbench.tasks.pair import Pair
@@ -148,58 +148,36 @@ def _items(
     choices, notices = ([], []) if paired or is_pattern else _choices(table, truth_column, given, options)
     task: type[Task] = Pair if paired else Choice if choices else Rating
     truths: Sequence[float | str | None] = [None] * len(table.rows)
-    scale, truth_scale = options.scale, options.truth_scale
-    if paired:
-        scale = truth_scale = None
-        truths = (
-            winner_column(table, truth_column, _sides(table, options), options.winner_codes) if truth_column else truths
-        )
+    scale = truth_scale = None
+    if paired and truth_column:
+        truths = winner_column(table, truth_column, _sides(table, options), options.winner_codes)
     elif choices:
-        scale = truth_scale = None
         truths = letter_column(table, truth_column, choices, "Give a letter, or an option's text.", options)
-    else:
-        if scale is None and (options.reply_column or truth_scale):
+    elif not paired:
+        if (scale := options.scale) is None and (options.reply_column or options.truth_scale):
             raise SetupError("Give the scale that the model was asked to rate on, as in: --scale 0 100")
         truths = ratings = truth_columns.rating_truths(table, truth_column, options)
         truth_scale, notices = truth_columns.truth_scale_of(ratings, scale, options)
     if truth_column is None:
         message = f"{table.path.name} has no column 'score' or 'answer'. Name the truths' with --truth-column."
         notices.append(Notice(code="no_truth_column", message=message))
+    posed = TaskRows(
+        rows=({"scale": scale, "options": choice, "truth": truth} for choice, truth in zip_longest(choices, truths)),
+        truth_column=truth_column,
+        subset=Subset(truth_scale=truth_scale, lower_is_better=options.lower_is_better),
+        notices=notices,
+    )
+    benchmark, items = columns.row_items(table, _images(table, root, options, paired=paired), task, posed, options)
+    return benchmark, list(items)
 
+
+def _images(table: Table, root: Path, options: PredictionOptions, *, paired: bool) -> columns.RowImages:
+    """A row needs none, and is then known by its position."""
     named = [table.require(name, "Correct --image-column.") for name in options.image_column or ()]
     usual = [table.find("image_a"), table.find("image_b")] if paired else [table.find("image") or _file_names(table)]
     images = columns.row_images(table, named or list(filter(None, usual)), root)
-    images = replace(images, names=[name or f"row {number}" for number, name in enumerate(images.names, 1)])
-    fields = columns.row_fields(table, images)
-    subsets = columns.row_subsets(table, options.subset_column)
-    # Pairs link up into one cluster, so their task allows for the images that they share in another way.
-    linked = not paired or options.cluster_column
-    clusters = columns.row_clusters(table, options.cluster_column, images) if linked else [None] * len(subsets)
-    keys = columns.row_keys(table, images.names, options)
-    items = [
-        Item(
-            key=key,
-            images=tuple(ref for ref in refs if ref.name),
-            task=task.name,
-            subset=subsets[index],
-            scale=scale,
-            options=choices[index] if choices else None,
-            truth=truths[index],
-            cluster=clusters[index],
-            fields=fields[index],
-        )
-        for index, (key, refs) in enumerate(zip(keys, images.refs, strict=True))
-    ]
-    about = Subset(truth_scale=truth_scale, truth_column=truth_column, lower_is_better=options.lower_is_better)
-    benchmark = Benchmark(
-        name="table",
-        title=table.path.stem,
-        metric=task.metric,
-        subsets=dict.fromkeys(subsets, about),
-        columns=table.columns,
-        notices=tuple(notices),
-    )
-    return benchmark, items
+    names = [name or f"row {number}" for number, name in enumerate(images.names, 1)]
+    return replace(images, names=names, places=[tuple(filter(None, row)) for row in images.places])
 
 
 def _file_names(table: Table) -> str | None:
