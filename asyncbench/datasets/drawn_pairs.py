@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from hashlib import blake2b
-from itertools import chain, count, islice
+from itertools import chain, islice
+from math import comb
 from statistics import fmean
 from typing import Any
 
@@ -100,18 +101,14 @@ def _distinct(pairs: Iterable[_Pair]) -> Iterator[_Pair]:
 
 def _pairs(groups: list[list[int]], names: list[str], seed: int) -> Iterator[_Pair]:
     """In rounds, so that the images are used about equally. A larger draw holds the smaller."""
-    seen: set[frozenset[int]] = set()
-    left = sum(len(rows) * (len(rows) - 1) // 2 for rows in groups)
-    for round_ in count():
 
-        def rank(row: int, round_: int = round_) -> bytes:
+    def pairs_of(round_: int) -> list[_Pair]:
+        def rank(row: int) -> bytes:
             return blake2b(f"pairs:{seed}:{round_}:{names[row]}".encode(), digest_size=8).digest()
 
-        if len(seen) == left or round_ > 20 * max(map(len, groups)):
-            return
         shuffled = (sorted(rows, key=rank) for rows in groups)
-        pairs = [pair for rows in shuffled for pair in zip(rows[::2], rows[1::2], strict=False)]
-        for pair in sorted(pairs, key=lambda pair: rank(pair[1])[::-1]):
-            if frozenset(pair) not in seen:
-                seen.add(frozenset(pair))
-                yield pair
+        pairs = (pair for rows in shuffled for pair in zip(rows[::2], rows[1::2], strict=False))
+        return sorted(pairs, key=lambda pair: rank(pair[1])[::-1])
+
+    rounds = map(pairs_of, range(20 * max(map(len, groups)) + 1))
+    return islice(_distinct(chain.from_iterable(rounds)), sum(comb(len(rows), 2) for rows in groups))

@@ -22,8 +22,6 @@ from asyncbench.datasets.splits import (
 )
 from asyncbench.tables import Table, names_a_picture, read_table, read_text, table_of_records
 
-__all__ = ["is_hub_address", "is_hub_layout", "open_data_set", "read_split"]
-
 _CARD = "README.md"
 _FILE_NAME_COLUMN = re.compile(r"(?:(.+)_)?file_name(s?)")
 

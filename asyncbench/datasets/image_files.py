@@ -129,18 +129,24 @@ class ImageFinder:
         return folder
 
 
-def list_pictures(folder: Path) -> tuple[list[str], list[Notice]]:
-    """Those in it and below, as sorted paths from it; and a warning if some are of a kind that we can't open."""
-    paths: list[str] = []
+def files_under(folder: Path) -> tuple[list[str], list[str]]:
+    """The pictures in it and below, and the other files, as paths from it. Hidden ones are left out."""
+    pictures: list[str] = []
     others: list[str] = []
     for parent, folders, files in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX"))]
         prefix = f"{Path(parent).relative_to(folder).as_posix()}/".removeprefix("./")
         visible = [prefix + name for name in files if name[0] != "."]
-        paths += filter(names_a_picture, visible)
+        pictures += filter(names_a_picture, visible)
         others += filterfalse(names_a_picture, visible)
-        if len(paths) > MAX_ROWS:
+        if len(pictures) > MAX_ROWS:
             raise SetupError(f"{folder} has more than {MAX_ROWS:,} images, which is the limit. Split it.")
+    return pictures, others
+
+
+def list_pictures(folder: Path) -> tuple[list[str], list[Notice]]:
+    """Those in it and below, as sorted paths from it; and a warning if some are of a kind that we can't open."""
+    paths, others = files_under(folder)
     if garbled := next((path for path in paths if path.encode(errors="replace").decode() != path), None):
         raise SetupError(f"The name of {garbled!a} in {folder} is not valid text. Rename the file.")
     skipped = [path for path in others if _kind(path) in _UNREADABLE_KINDS]

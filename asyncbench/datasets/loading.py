@@ -14,9 +14,9 @@ from asyncbench.core.items import Item, Notice
 from asyncbench.core.run_data import Asking
 from asyncbench.datasets import cogip, defined, distortions, own_table, starter, unipercept
 from asyncbench.datasets.archives import image_folder, relocated
-from asyncbench.datasets.hub import is_hub_address, is_hub_layout
+from asyncbench.datasets.hub import is_hub_layout
 from asyncbench.datasets.published import with_published
-from asyncbench.datasets.repository import local_repository
+from asyncbench.datasets.repository import is_hub_address, local_repository
 from asyncbench.datasets.selection import select
 from asyncbench.datasets.shards import find_shards, load_shards
 from asyncbench.datasets.source import Source

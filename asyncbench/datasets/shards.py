@@ -1,16 +1,16 @@
 """A benchmark that is an archive of images, or a folder of such shards."""
 
-import os
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
 from asyncbench.core.errors import SetupError
 from asyncbench.core.items import Notice
+from asyncbench.datasets.image_files import files_under
 from asyncbench.datasets.own_table import load_table
 from asyncbench.datasets.source import Source
 from asyncbench.datasets.splits import METADATA_FILES
-from asyncbench.tables import names_a_picture, table_of_records
+from asyncbench.tables import table_of_records
 from asyncbench.tables.archives import ARCHIVE_SUFFIXES, samples
 from asyncbench.tasks.wording import Wording
 
@@ -19,13 +19,8 @@ _COMPRESSED = (".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".tar.zst", ".7z", ".ra
 
 def find_shards(path: Path) -> list[Path]:
     """There are none where a folder has images or tables of its own, apart from the Parquet beside each shard."""
-    files = [] if path.is_dir() else [path] * path.is_file()
-    pictures: list[str] = []
-    for parent, folders, names in os.walk(path):
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        visible = [name for name in names if not name.startswith(".")]
-        pictures += filter(names_a_picture, visible)
-        files += [Path(parent, name) for name in visible if not names_a_picture(name)]
+    pictures, others = files_under(path)
+    files = [path] if path.is_file() else [path / name for name in others]
     shards = sorted(file for file in files if file.suffix.lower() in ARCHIVE_SUFFIXES)
     tables = {file.with_suffix("") for file in files if file.suffix == ".parquet" or file.name in METADATA_FILES}
     if not shards or tables - {shard.with_suffix("") for shard in shards}:

@@ -35,20 +35,16 @@ def merged_items(items: Sequence[Item], repeats: list[list[int]]) -> Items:
     repeated = iter(rows.take([place for places in repeats for place in places]))
     for places in repeats:
         first, *_ = own = list(islice(repeated, len(places)))
+        truths = {name: consensus(((row.truths or {})[name] for row in own), first.task) for name in first.truths or ()}
         merged[places[0]] = replace(
             first,
             truth=consensus((row.truth for row in own), first.task),
-            truths=first.truths and {name: _mean_truth(own, name) for name in first.truths},
+            truths=truths or None,  # type: ignore[arg-type]
             fields={name: _shared(row.fields[name] for row in own) for name in first.fields},
             rows=tuple(zip(places, (row.fields for row in own), strict=True)),
         )
     later = {place for places in repeats for place in places[1:]}
     return rows.replacing(merged).where(place not in later for place in range(len(rows)))
-
-
-def _mean_truth(rows: list[Item], attribute: str) -> float | None:
-    known = [truth for row in rows if row.truths and (truth := row.truths[attribute]) is not None]
-    return fmean(known) if known else None
 
 
 def merged_answers(run_data: RunData, merged: list[Item]) -> RunData:

@@ -18,9 +18,10 @@ from asyncbench.core.images import ImageRef
 from asyncbench.core.items import Item, Notice
 from asyncbench.core.messages import Request
 from asyncbench.datasets.columns import open_table, row_images
-from asyncbench.datasets.hub import is_hub_address, is_hub_layout
+from asyncbench.datasets.hub import is_hub_layout
 from asyncbench.datasets.image_files import ImageFinder, likeliest_root
 from asyncbench.datasets.loading import asking_of, load_dataset
+from asyncbench.datasets.repository import is_hub_address
 from asyncbench.datasets.shards import find_shards
 from asyncbench.images.encoding import ImagePolicy, decode
 from asyncbench.images.store import ImageStore
