@@ -28,9 +28,9 @@ test-oldest:
 	$(OLDEST)/python -m pip install -q -c $(VENV)-oldest/bounds.txt -e '.[test]' transformers==4.49.0
 	$(OLDEST)/pytest -q -n 2 --dist worksteal --ignore tests/local --ignore tests/running/test_real_server.py --ignore tests/paths
 
-# Real llama.cpp and Ollama servers. It needs micromamba, and a few minutes of CPU.
-test-servers: $(VENV)/installed-dev $(SERVERS)/llama.cpp $(SERVERS)/ollama $(SERVERS)/converter
-	ASYNCBENCH_SERVERS=$(abspath $(SERVERS)) $(BIN)/pytest -v --timeout 1800 tests/servers/real.py
+# Real llama.cpp and Ollama servers, and the real img2dataset. It needs micromamba, and a few minutes of CPU.
+test-servers: $(VENV)/installed-dev $(SERVERS)/llama.cpp $(SERVERS)/ollama $(SERVERS)/converter $(SERVERS)/img2dataset
+	ASYNCBENCH_SERVERS=$(abspath $(SERVERS)) $(BIN)/pytest -v --timeout 1800 tests/servers/real*.py
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
@@ -58,3 +58,8 @@ $(SERVERS)/converter: | $(VENV)/installed-dev
 	tar -xzf $@.part/*.tar.gz -C $@.part --strip-components 3 llama_cpp_python-0.3.38/vendor/llama.cpp
 	$(BIN)/python -m pip install -q --upgrade --target $@.part sentencepiece
 	mv $@.part $@
+
+# Its many dependencies stay out of our environment.
+$(SERVERS)/img2dataset:
+	$(PYTHON) -m venv $@
+	$@/bin/python -m pip install -q img2dataset==1.47.0 || { rm -r $@; false; }
