@@ -1,5 +1,6 @@
 """A file less all that is not its picture. Metadata may say who took a photograph, and where."""
 
+import re
 import struct
 
 import numpy as np
@@ -10,7 +11,10 @@ from PIL.JpegImagePlugin import JpegImageFile
 # What decides the pixels, and so is kept. A JPEG's Adobe segment says how its colours are encoded.
 _PNG_CHUNKS = {b"IHDR", b"PLTE", b"tRNS", b"gAMA", b"cHRM", b"sRGB", b"cICP", b"IDAT", b"IEND"}
 _WEBP_CHUNKS = {b"VP8X", b"ALPH", b"VP8 ", b"VP8L"}
-_JPEG_METADATA = {*range(0xE1, 0xEE), 0xEF, 0xFE}
+_JPEG_METADATA = {*range(0xE0, 0xEE), 0xEF, 0xFE}
+_JPEG_METADATA_MARKER = re.compile(b"\xff[%b]" % bytes(_JPEG_METADATA))
+_BARE_JFIF = b"\xff\xe0\0\x10JFIF"  # A longer one holds a thumbnail.
+_PROGRESSIVE = b"\xff\xc2"
 _JPEG_SCAN = 0xDA
 _JPEG_END = int.from_bytes(b"\xff\xd9", "little")
 _JPEG_EXIF, _JPEG_PROFILE = 0xFFE1, 0xFFE2
@@ -38,14 +42,17 @@ def _jpeg(data: bytes) -> bytes | None:
     kept, place = [data[:2]], 2
     while data[place] == 0xFF and (marker := data[place + 1]) != _JPEG_SCAN:
         end = place + (1 if marker == 0xFF else 2 + int.from_bytes(data[place + 2 : place + 4]))
-        if marker not in _JPEG_METADATA:
+        if marker not in _JPEG_METADATA or data.startswith(_BARE_JFIF, place):
             kept.append(data[place:end])
         place = end
     if data[place] != 0xFF:
         return None
     ends = list(filter(None, (_first_end(data, start) for start in (place, place + 1))))
+    has_more_scans = any(segment.startswith(_PROGRESSIVE) for segment in kept)
+    if not ends or (has_more_scans and _JPEG_METADATA_MARKER.search(data, place, min(ends))):
+        return None
     # Phones put further pictures and videos after the end.
-    return b"".join([*kept, memoryview(data)[place : min(ends)]]) if ends else None
+    return b"".join([*kept, memoryview(data)[place : min(ends)]])
 
 
 def _first_end(data: bytes, start: int) -> int | None:

@@ -128,13 +128,18 @@ def with_metadata(kind, **options):
         (with_metadata("JPEG") + with_metadata("JPEG"), "JPEG"),
         (with_metadata("JPEG").replace(b"\xff\xdb", b"\xff\xff\xff\xdb", 1), "JPEG"),
         (with_metadata("JPEG").replace(b"\xff\xdb", b"junk\xff\xdb", 1), "PNG"),
+        (with_metadata("JPEG").replace(b"\xff\xdb", b"\xff\xe0\0\x0eJFXX\0\x10SECRET\xff\xdb", 1), "JPEG"),
+        (b"\xff\xfe\0\x08SECRET\xff\xda".join(with_metadata("JPEG", progressive=True).rsplit(b"\xff\xda", 1)), "PNG"),
         (with_metadata("PNG") + b"SECRET", "PNG"),
         (with_metadata("WEBP"), "WEBP"),
         (with_metadata("WEBP", lossless=True), "WEBP"),
         (with_metadata("GIF"), "PNG"),
         (with_metadata("TIFF", description="SECRET"), "PNG"),
     ],
-    ids=["jpeg", "progressive", "rgb", "two-pictures", "padded", "junk", "png", "webp", "lossless", "gif", "tiff"],
+    ids=[
+        *("jpeg", "progressive", "rgb", "two-pictures", "padded", "junk", "thumbnail", "between-scans"),
+        *("png", "webp", "lossless", "gif", "tiff"),
+    ],
 )
 def test_metadata_is_removed_without_touching_the_pixels(data, kind):
     assert b"SECRET" in data
