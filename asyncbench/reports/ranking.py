@@ -109,6 +109,8 @@ def verdict_lines(ranking: Ranking) -> list[Line]:
         lines = [Line(f"Not decided: {ranking.best} leads, but is not shown to be above all the others.", "verdict")]
     if ranking.best and ranking.judges_best not in (None, ranking.best):
         lines.append(Line(f"The judge alone would put {ranking.judges_best} first, but people do not.", "verdict"))
+    if ranking.decided and ranking.measure == "human_mean" and any(each.rated != each.items for each in ranking.groups):
+        lines.append(Line("This rests on the rated images having been chosen at random, as a survey's are."))
     if (narrowing := ranking.narrowing) is not None and narrowing >= 0.005:
         lines.append(Line(f"The model made the intervals {narrowing:.0%} narrower than people's ratings alone would."))
     elif narrowing is not None:

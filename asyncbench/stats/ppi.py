@@ -9,8 +9,7 @@ mean over all the rows, it can be freed of the prompts' and the subsets' effects
 """
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +17,7 @@ from numpy.typing import NDArray
 from asyncbench.stats.blocks import BlockMeans, Layout
 from asyncbench.stats.groups import GroupEstimates, difference_variances
 from asyncbench.stats.jackknife import ALPHA, Floats, Ints, critical_t
-from asyncbench.stats.sampling import Sample, hand_picked
+from asyncbench.stats.sampling import Picking, Sample, hand_picked
 
 FEWEST_TRUTHS = 5
 """A group with fewer has no corrected value."""
@@ -40,10 +39,7 @@ class GroupMeans:
     wanted: Ints | None = None
     """For each group, about how many more truths would give an even chance of deciding the top place, if the gaps are
     as they seem. None where even rating every row would not be enough."""
-    hand_picked: Sequence[int] = ()
-    """The groups whose rated rows are unlike the rest, so that their values can't be trusted."""
-    suspected: Sequence[int] = ()
-    """Those where that is less sure, but would be enough to undo the winner's lead."""
+    picking: Picking = field(default_factory=Picking)
     opposed: bool = False
     """Whether the predictions fall as the truths rise, beyond doubt."""
 
@@ -75,7 +71,6 @@ def group_means(predictions: Floats, truths: Floats, layout: Layout) -> GroupMea
     covariance = estimates.covariance + np.diag(_unseen_variance(errors, is_sample=people.counts < items))
     estimates = replace(estimates, covariance=covariance + bool(slope) * slope_variance * np.outer(gaps, gaps))
 
-    picked, suspected = hand_picked(estimates, model, people, layout, slope)
     return GroupMeans(
         estimates=estimates,
         items=items,
@@ -83,8 +78,7 @@ def group_means(predictions: Floats, truths: Floats, layout: Layout) -> GroupMea
         model_means=model.means,
         narrowing=_narrowing(estimates, fit.covariance(people.filled[rows])),
         wanted=_more_ratings(estimates, fit.covariance(errors.filled[rows]), people.counts, items),
-        hand_picked=picked,
-        suspected=suspected,
+        picking=hand_picked(estimates, model, people, layout, slope),
         opposed=_is_opposed(predictions, truths, layout.clusters, raw_slope, slope_variance),
     )
 

@@ -1,5 +1,8 @@
 """A column that is known for a sample of each group's rows, and whether that sample looks random."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -32,19 +35,23 @@ class Sample:
         """A value for every row that is right on average, if the sample is random."""
 
 
-def hand_picked(
-    estimates: GroupEstimates, model: Sample, people: Sample, layout: Layout, slope: float
-) -> tuple[list[int], list[int]]:
-    """The groups whose rated rows differ from the rest beyond doubt; and those where that may have made the winner.
+class Picking(NamedTuple):
+    sure: Sequence[int] = ()
+    """The groups whose rated rows differ from the rest beyond doubt, so that their values can't be trusted."""
+    suspected: Sequence[int] = ()
+    """Those where that is less sure, but would be enough to undo the winner's lead."""
+    unbeaten: Sequence[int] = ()
+    """The rivals that the winner would then not be above."""
 
-    `slope` is the one by which the model's ratings corrected the `estimates`.
-    """
+
+def hand_picked(estimates: GroupEstimates, model: Sample, people: Sample, layout: Layout, slope: float) -> Picking:
+    """`slope` is the one by which the model's ratings corrected the `estimates`."""
     guesses = _guessed_ratings(model, people, layout)
     by_model, by_guesses = (_Gaps(signal, people, layout, estimates) for signal in (model.deviations, guesses))
     alpha = _FALSE_ALARM_RATE / layout.group_count
     picked = by_model.are_material(alpha) | by_guesses.are_material(alpha)
     if picked.any() or not estimates.decided:
-        return np.flatnonzero(picked).tolist(), []
+        return Picking(sure=np.flatnonzero(picked).tolist())
 
     top, *rivals = estimates.order
     biases, most_bias = np.zeros(layout.group_count), np.inf
@@ -61,8 +68,8 @@ def hand_picked(
         most_gain = _MOST_GAIN * usual_spread * (1 - people.counts[top] / layout.sizes[top])
         biases[top] = max(biases[top], min(most_bias, most_gain))
     values = estimates.values - biases
-    holds = (values[top] - values[rivals] > estimates.margins[top, rivals]).all()
-    return [], [] if holds else np.flatnonzero(biases).tolist()
+    unbeaten = [rival for rival in rivals if values[top] - values[rival] <= estimates.margins[top, rival]]
+    return Picking(suspected=np.flatnonzero(biases).tolist(), unbeaten=unbeaten) if unbeaten else Picking()
 
 
 def _guessed_ratings(model: Sample, people: Sample, layout: Layout) -> Floats:

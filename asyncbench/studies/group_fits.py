@@ -1,6 +1,6 @@
 """Groups' values from ratings or from votes, with whatever keeps them from being trusted."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
@@ -58,8 +58,8 @@ class Fit:
     warnings: list[Notice]
     doubts: list[Notice] = field(default_factory=list)
     """Warnings under which the order may be the wrong one, so that no group is named as the best."""
-    reservations: list[Notice] = field(default_factory=list)
-    """Warnings under which the first group leads, but nothing is decided."""
+    unbeaten: Sequence[int] = ()
+    """The groups that a warning keeps in the running, though their estimates are below the first."""
 
 
 def fit_groups(rows: Rows, names: list[str], lower_is_better: bool | None) -> Fit:
@@ -109,18 +109,19 @@ def _from_ratings(rows: Rows, names: list[str], lower_is_better: bool | None) ->
         support=found.rated,
         figures=fit.figures | {"rated_mean": sums / np.where(counts, counts, np.nan)} | wanted,
         about=about,
-        warnings=[Notice(code="few_ratings", message=message)] if few else [],
+        warnings=[*_suspicions(found, names), *[Notice(code="few_ratings", message=message)] * bool(few)],
         doubts=list(_rating_doubts(found, names, lower_is_better)),
-        reservations=[_suspicion([names[group] for group in found.suspected])] if found.suspected else [],
+        unbeaten=found.picking.unbeaten,
     )
 
 
-def _suspicion(names: list[str]) -> Notice:
-    return Notice(
-        code="ratings_not_random",
-        message=f"The images that people rated seem unlike the rest in {listed(names)}, by enough to have made the "
-        "winner, so nothing is decided. Have people rate more of its images, chosen at random.",
-    )
+def _suspicions(found: GroupMeans, names: list[str]) -> Iterator[Notice]:
+    if suspected := [names[group] for group in found.picking.suspected]:
+        yield Notice(
+            code="ratings_not_random",
+            message=f"The images that people rated seem unlike the rest in {listed(suspected)}, by enough to have made "
+            "the winner, so nothing is decided. Have people rate more of its images, chosen at random.",
+        )
 
 
 def _gap_doubts(found: GroupMeans, judged: Floats, groups: Ints, names: list[str]) -> Iterator[Notice]:
@@ -144,11 +145,11 @@ def _rating_doubts(found: GroupMeans, names: list[str], lower_is_better: bool | 
             message="The judge's ratings fall as the truths rise, so no group is named as the best. If a lower truth "
             "is the better, give --lower-is-better. If a higher one is, give --lower-is-better=false.",
         )
-    if found.hand_picked:
+    if picked := [names[group] for group in found.picking.sure]:
         yield Notice(
             code="ratings_not_random",
-            message=f"The images that people rated are unlike the rest in {listed(names[g] for g in found.hand_picked)}"
-            ", so its value may be far off, and no group is named as the best. Have people rate a random sample.",
+            message=f"The images that people rated are unlike the rest in {listed(picked)}, so its value may be "
+            "far off, and no group is named as the best. Have people rate a random sample.",
         )
 
 

@@ -157,7 +157,6 @@ def _ranking(
     best = _leader(fit, order)
     warnings = [
         *doubts,
-        *fit.reservations,
         *fit.warnings,
         *_evidence_warnings(fit, order[: order.index(best)] if best is not None else []),
     ]
@@ -177,10 +176,11 @@ def _ranking(
         for group in order
     ]
     pairs = combinations(valued, 2) if every_pair else ((valued[0], rival) for rival in valued[1:])
-    tied = [] if best is None else [fit.names[group] for group in order[1:] if not estimates.above[best, group]]
+    rivals = [] if best is None else order[1:]
+    tied = [fit.names[group] for group in rivals if group in fit.unbeaten or not estimates.above[best, group]]
     return Ranking(
         best=None if best is None else fit.names[best],
-        decided=best is not None and not (tied or fit.reservations),
+        decided=best is not None and not tied,
         tied=tied,
         groups=groups,
         pairs=[_pair(fit, a, b) for a, b in pairs],

@@ -101,6 +101,7 @@ def test_a_weak_judge_does_not_hide_that_the_runner_up_was_rated_on_its_best_ima
     design = verdicts.Design(hand_picked=True, judge_noise=6)
     found = asyncbench.rank(verdicts.table(design, np.random.default_rng(seed)), **PAIRED, subset_column="set")
     assert (found.decided, "ratings_not_random" in codes(found)) == (False, True)
+    assert found.best is None or "x" in (found.best, *found.tied)
 
 
 def test_a_rubrics_attributes_weigh_alike_on_any_scales(photos):
