@@ -36,6 +36,8 @@ def stray_rating(ratings: Iterable[float | None], *, codes_only: bool) -> tuple[
     if gaps.max() < np.ptp(others) / 2 or low <= strays[0] <= strays[-1] <= high:
         return None
     are_codes = all(_CODE.fullmatch(f"{value:g}") for value in strays)
+    if strays[0] == 9 and (others % 1).any():  # It is a questionnaire's code, and beside fractions only an outlier.
+        are_codes = False
     if counts.sum() > ENOUGH_TO_SHOW_A_SCALE and len(others) >= _ENOUGH_LEVELS:
         is_stray = are_codes or not codes_only
     else:  # The scale may be wider than these few show.
