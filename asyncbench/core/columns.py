@@ -16,7 +16,7 @@ BATCH_ROWS = 8192
 # So few objects at a time stay in the processor's cache, and are gone before the garbage collector looks.
 _ROWS_IN_USE = 1024
 # Rows in another order than the stored one are gathered in windows, each of which unpacks every batch.
-_WINDOW_BYTES = 12_000_000
+_WINDOW_BYTES = 24_000_000
 _MOST_WINDOWS = 64
 
 _Row = TypeVar("_Row")
@@ -180,7 +180,8 @@ class Columns(Sequence[_Row]):
         batches, firsts = np.unique(places[order] // self._batch_rows, return_index=True)
         rows = zip(batches, np.split(places[order] % self._batch_rows, firsts[1:]), strict=True)
         parts = pyarrow.Table.from_batches(_unpacked(self._batches[batch], fields).take(own) for batch, own in rows)
-        return parts.combine_chunks().take(order.argsort())
+        parts = parts.combine_chunks()
+        return parts.take(order.argsort())
 
 
 class Values(Columns[_Row]):

@@ -25,6 +25,14 @@ _CORRELATIONS = {
     "rating_score": correlation.rating_score,
     "plcc_logistic": correlation.pearson_after_logistic,
 }
+_VALUES = {
+    "srcc": correlation.spearman_value,
+    "plcc": correlation.pearson_value,
+    "krcc": correlation.kendall_value,
+    "rating_score": correlation.rating_score_value,
+}
+# More clusters than this are left out in groups, which gives the same interval in far less memory.
+_MOST_CLUSTERS = 100_003
 _LOGISTIC_PARAMETERS = 4
 _FEWEST_FOR_INTERVAL = 4
 
@@ -83,7 +91,7 @@ def statistic_of(table: ItemScores, metric: str) -> Statistic | None:
         return order_accuracy(table)
     if table.clusters.ndim == 2:
         return dyadic_mean(table.columns[metric][rows], table.clusters[rows])
-    clusters = Clusters(table.clusters[rows])
+    clusters = Clusters(table.clusters[rows] % _MOST_CLUSTERS)
     if metric not in _CORRELATIONS:
         statistic = mean(table.columns[metric][rows], clusters)
         return statistic if math.isfinite(statistic.value) else None
@@ -111,29 +119,26 @@ def measure(table: ItemScores, metric: str) -> Measurement | None:
 def _with_replies_filled_in(table: ItemScores, metric: str) -> Iterable[float]:
     """What the metric would be, were the unreadable replies as harmful or as helpful as they can be."""
     if metric in table.limits:
-        lowest, highest = table.limits[metric]
-        if (lowest < highest).any():
-            yield from (float(np.nanmean(lowest)), float(np.nanmean(highest)))
-    elif metric in _CORRELATIONS and metric != "plcc_logistic" and "prediction" in table.limits:
-        lowest, highest = table.limits["prediction"]
-        read, unread = counted(table, metric), lowest < highest
-        if not unread.any():
-            return
-        x, y, truths = (
-            table.columns["prediction"][read],
-            table.columns["truth"][read],
-            table.columns["truth"][unread],
-        )
+        places, *ends = table.limits[metric]
+        for end in ends:
+            cells = table.columns[metric].copy()
+            cells[places] = end
+            yield float(cells.mean(where=~np.isnan(cells)))
+    elif metric in _VALUES and "prediction" in table.limits:
+        places, *ends = table.limits["prediction"]
+        x, y, read = table.columns["prediction"], table.columns["truth"], counted(table, metric)
         if table.scale is None:  # The ratings that were given then stand for its ends.
-            lowest, highest = np.clip([lowest, highest], x.min(), x.max())
-        apart = Clusters(np.arange(len(x) + len(truths)))
-        for fill in _extreme_ratings(x, y, truths, lowest[unread], highest[unread]):
-            yield _CORRELATIONS[metric](np.append(x, fill), np.append(y, truths), apart).value
+            ends = [end.clip(x[read].min(), x[read].max()) for end in ends]
+        fills = list(_extreme_ratings(x[read], y[read], y[places], *ends))
+        x, y = np.append(x[read], fills[0]), np.append(y[read], y[places])
+        for fill in fills:
+            x[-len(fill) :] = fill
+            yield _VALUES[metric](x, y)
 
 
 def _extreme_ratings(x: Floats, y: Floats, truths: Floats, low: Floats, high: Floats) -> Iterable[Floats]:
     """Ratings for `truths` that move the correlation of `x` and `y` far. No formula gives the extremes."""
-    slope = np.cov(x, y)[0, 1] / x.var(ddof=1)
+    slope = correlation.pearson_value(x, y) * y.std() / x.std()
     places = np.sort(y).searchsorted(truths) + np.sort(y).searchsorted(truths, side="right")
     share_below = places / (2 * len(y))
     # Too small to matter to PLCC, it ranks the ratings that are filled in at one value.

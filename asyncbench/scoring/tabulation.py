@@ -11,13 +11,13 @@ from asyncbench.core.items import Subset
 from asyncbench.core.run_data import Outcome, RunData
 from asyncbench.stats.jackknife import Ints
 from asyncbench.tasks.base import values_by_variant
-from asyncbench.tasks.item_scores import ItemScores, blank, column, joined
+from asyncbench.tasks.item_scores import GrowingScores, ItemScores, column
 from asyncbench.tasks.prompt_builder import PromptBuilder
 
 
 def tabulate(run_data: RunData, outcomes: Iterable[Outcome]) -> list[ItemScores]:
     """In the benchmark's order of subsets. Only a batch of the outcomes is held at a time."""
-    pieces: dict[str, list[ItemScores]] = {name: [] for name in run_data.benchmark.subsets}
+    tables: dict[str, GrowingScores] = {}
     labels: dict[str, int] = {}
     start = 0
     for batch in batched(outcomes):
@@ -26,9 +26,9 @@ def tabulate(run_data: RunData, outcomes: Iterable[Outcome]) -> list[ItemScores]
             rows_of[outcome.item.subset].append(row)
         for name, rows in rows_of.items():
             piece = _measured(run_data, name, [batch[row] for row in rows], np.array(rows) + start, clusters[rows])
-            pieces.setdefault(name, []).append(piece)
+            tables.setdefault(name, GrowingScores(piece)).add(piece)
         start += len(batch)
-    return [joined(own) for own in pieces.values() if own]
+    return [tables[name].whole() for name in dict.fromkeys([*run_data.benchmark.subsets, *tables]) if name in tables]
 
 
 def clusters_of(run_data: RunData, outcomes: list[Outcome]) -> Ints:
@@ -44,7 +44,6 @@ def _measured(run_data: RunData, name: str, outcomes: list[Outcome], rows: Ints,
         task.measure(table, outcomes, repeats=run_data.repeats)
     if run_data.repeats > 1:
         table.columns["self_agreement"] = column([_agreement(outcome) for outcome in outcomes])
-    table.columns.update({name: blank(len(rows)) for name, cells in table.columns.items() if np.isnan(cells).all()})
     return table
 
 

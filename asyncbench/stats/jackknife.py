@@ -20,16 +20,17 @@ class Clusters:
     """Which rows belong together. A row that stands alone is a cluster of one."""
 
     def __init__(self, labels: Ints) -> None:
-        self.labels, self.of_row, self.sizes = np.unique(labels, return_inverse=True, return_counts=True)
+        self.labels, self.sizes = np.unique(labels, return_counts=True)
+        self.of_row = self.labels.searchsorted(labels)
         self.rows = len(labels)
         self.rows_without = np.maximum(self.rows - self.sizes, 1)
 
-    def sums(self, values: Floats) -> Floats:
+    def sums(self, values: NDArray[np.number]) -> Floats:
         return np.bincount(self.of_row, values).astype(np.float64, copy=False)
 
-    def means_without(self, values: Floats) -> Floats:
+    def means_without(self, values: NDArray[np.number]) -> Floats:
         """For each cluster, the mean of all the other rows."""
-        means: Floats = (values.sum() - self.sums(values)) / self.rows_without
+        means: Floats = (values.sum(dtype=np.float64) - self.sums(values)) / self.rows_without
         return means
 
 

@@ -1,7 +1,7 @@
 """A journal's replies, as columns that can be joined to items."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import islice, repeat
 from typing import ClassVar
 
 import numpy as np
@@ -35,8 +35,7 @@ class Answers(Columns[StoredAnswer]):
     def about(self, keys: Iterable[str]) -> Iterator[list[StoredAnswer]]:
         """For each key, the answers that its item or a repeat of its row has been given, oldest first."""
         counts, places = self.joined_to(keys)
-        answers = iter(self.take(places))
-        return (list(islice(answers, count)) for count in counts.data)
+        return map(list, map(islice, repeat(iter(self.take(places))), counts.data))
 
     def count_about(self, keys: Iterable[str]) -> Places:
         return self.joined_to(keys)[0]

@@ -7,7 +7,7 @@ from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from itertools import product
+from itertools import product, starmap
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -146,7 +146,7 @@ class Run:
 
     def answers_of(self, items: Items) -> Iterator[Sequence[StoredAnswer]]:
         """For each item, its answers in order, or none unless it has them all."""
-        return (self._whole(item, replies) for item, replies in self.with_replies(items))
+        return starmap(self._whole, self.with_replies(items))
 
     def jobs(self, items: Items, *, retry_failed: bool = False) -> Iterator[Job]:
         """What is left to ask about these items. An item's jobs stay together, so that a stop wastes few."""

@@ -11,7 +11,6 @@ from asyncbench.config.options import LoadOptions
 from asyncbench.core.errors import SetupError
 from asyncbench.core.items import Item
 from asyncbench.core.run_data import Answer, Outcome, Verdict
-from asyncbench.stats.jackknife import Floats
 from asyncbench.tables import Table, cell_text, is_blank
 from asyncbench.tasks.base import (
     REMEMBERED_REPLIES,
@@ -54,9 +53,9 @@ class Lettered(Task):
         """The share of an item's variants that were right, and whether all were."""
         correct = column([outcome.correct for outcome in outcomes])
         unread = column([_unread_share(outcome) for outcome in outcomes])
-        limits: Floats = np.array([correct, correct + unread])
-        table.columns[mean], table.limits[mean] = correct, limits
-        table.columns[every], table.limits[every] = np.floor(correct), np.floor(limits.round(9))
+        table.columns[mean], table.columns[every] = correct, np.floor(correct)
+        table.limit(mean, correct, correct + unread)
+        table.limit(every, np.floor(correct), np.floor((correct + unread).round(9)))
 
 
 class Choice(Lettered):
@@ -143,7 +142,8 @@ class Choice(Lettered):
         right = column([None if each.correct is None else each.prediction == each.item.truth for each in outcomes])
         table.columns["accuracy"] = right
         table.columns["accuracy_parsed"] = np.where(scored, right, np.nan)
-        table.limits["accuracy"] = table.limits["accuracy_parsed"] = np.array([right, right + ~scored])
+        for name in ("accuracy", "accuracy_parsed"):
+            table.limit(name, right, right + ~scored)
         if self.asking.rotate_options:
             self.measure_variants(table, outcomes, mean="accuracy_mean_rotation", every="accuracy_all_rotations")
 

@@ -141,7 +141,7 @@ def _add_agreement(table: ItemScores, outcomes: list[Outcome]) -> None:
     def add(name: str, values: Floats, lowest: Floats | float, highest: Floats | float) -> None:
         table.columns[name] = values
         if unread.any():
-            table.limits[name] = np.array([np.where(unread, end, values) for end in (lowest, highest)])
+            table.limit(name, np.where(unread, lowest, np.nan), np.where(unread, highest, np.nan))
 
     low, high = table.scale or (-math.inf, math.inf)
     add("prediction", prediction, low, high)
