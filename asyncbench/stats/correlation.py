@@ -74,7 +74,7 @@ def kendall_value(x: Floats, y: Floats) -> float:
 
 
 def centred_ranks(values: Floats) -> Floats:
-    return _signed_sums(_codes(values))
+    return _ranks(values).astype(np.float64)
 
 
 def standardised(values: Floats) -> Floats:

@@ -5,6 +5,7 @@ from itertools import islice, repeat
 from typing import ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from asyncbench.core.columns import TEXT, Column, Columns, Places, as_json, hashes_of
 from asyncbench.core.items import first_key
@@ -42,9 +43,17 @@ class Answers(Columns[StoredAnswer]):
 
     def joined_to(self, keys: Iterable[str]) -> tuple[Places, Places]:
         """How many answers each key has, and the places of all those."""
-        own, wanted = hashes_of(map(first_key, self.column("item"))), hashes_of(map(first_key, keys))
-        order = own.argsort(kind="stable")
-        own.sort()
-        ends = own.searchsorted(wanted, side="right")
-        counts = ends - own.searchsorted(wanted)
+        order, own = _sorted_hashes(self.column("item"))
+        asking, wanted = _sorted_hashes(keys)  # A search for sorted values is several times quicker.
+        counts, ends = np.empty_like(asking), np.empty_like(asking)
+        ends[asking] = own.searchsorted(wanted, side="right")
+        counts[asking] = ends[asking] - own.searchsorted(wanted)
+        del own, wanted, asking
         return counts, order[np.repeat(ends - counts.cumsum(), counts) + np.arange(counts.sum())]
+
+
+def _sorted_hashes(keys: Iterable[str]) -> tuple[Places, NDArray[np.int64]]:
+    """The order that sorts them, and the sorted hashes."""
+    hashes = hashes_of(map(first_key, keys))
+    order = hashes.argsort(kind="stable")
+    return order, hashes[order]
