@@ -8,7 +8,6 @@ from typing import Any, Unpack
 import numpy as np
 
 from asyncbench.api.arguments import Frame, RunLike, data_of, folder_of, keywords_of, run_data_of, split_function
-from asyncbench.api.baselines import read_baselines
 from asyncbench.api.keywords import ResumeKeywords, RunKeywords, StudyKeywords
 from asyncbench.api.reading import compare_study, result_of
 from asyncbench.config.options import CompareOptions, ReportOptions, ResumeOptions, RunOptions, StudyOptions
@@ -89,7 +88,6 @@ async def resume_in(
 async def _carry_out(context: Context, commands: Iterable[Command]) -> Result:
     async with AsyncExitStack() as stack:
         command, run = await _open_the_first(commands, stack)
-        read_baselines(command.options.baselines)  # A wrong file is better found now than in the morning.
         runner = Runner(command, run, budget_for(run), context, stack)
         await runner.connect()
         runner.begin()
@@ -118,7 +116,6 @@ async def _open_the_first(commands: Iterable[Command], stack: AsyncExitStack) ->
 async def _conduct(context: Context, study: Study) -> Comparison:
     from asyncbench.runner.study import Conductor, open_study
 
-    read_baselines(study.reports.baselines, study.manifest.benchmarks)
     async with AsyncExitStack() as stack:
         for folder in (study.folder, *(command.folder for command in study.commands)):
             stack.enter_context(folder.locked())

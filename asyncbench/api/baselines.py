@@ -1,7 +1,7 @@
 """The figures of --baselines, each joined to the benchmark that it is about."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,22 +13,13 @@ from asyncbench.scoring.published import published_for
 from asyncbench.tables import cell_text, folded
 
 
-def read_baselines(path: Path | None, benchmarks: Collection[str] = ()) -> list[Published]:
-    if path is None:
-        return []
-    from asyncbench.datasets.published import read_published
-
-    figures, names = read_published(path), dict.fromkeys(benchmarks)
-    if len(names) > 1 and any(folded(figure.subset) == "all" for figure in figures):
-        raise SetupError(f"{path}: 'all' could be any of {', '.join(names)}. Write the benchmark's name there.")
-    return figures
-
-
 def with_baselines(groups: Mapping[str, Sequence[RunData]], path: Path | None) -> dict[str, list[RunData]]:
     """`groups` has each benchmark's runs by its name. The first's are warned of figures that are left out."""
     joined = {name: list(runs_data) for name, runs_data in groups.items()}
     if path is None:
         return joined
+    from asyncbench.datasets.published import read_baselines
+
     figures, shown = read_baselines(path, groups), set()
     titles = Counter(first.benchmark.title for first, *_ in groups.values())
     for name, runs_data in groups.items():

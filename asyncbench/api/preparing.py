@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from asyncbench.adapters.local.settings import require_torch
 from asyncbench.api.arguments import Frame, data_of, keywords_of, split_function
-from asyncbench.api.baselines import read_baselines
 from asyncbench.api.keywords import RunKeywords, TuneKeywords
 from asyncbench.config.benchmarks import is_study_file
 from asyncbench.config.options import RunOptions, StudyOptions, TuneOptions
@@ -33,11 +32,9 @@ def plan(benchmark: str | Path | Frame = "starter", **options: Unpack[RunKeyword
     if isinstance(data, Table) or not is_study_file(Path(data)):
         values, function = split_function(options)
         given = command_to_run(data, RunOptions.checked(values), function=function)
-        read_baselines(given.options.baselines)
         command, run = open_run(next(in_possible_folders(given)))
         return plan_run(command, run, room_usd=_room_usd(budget_for(run), [(command, run)]))
     study = read_study(Path(data), StudyOptions.checked(options))
-    read_baselines(study.reports.baselines, study.manifest.benchmarks)
     opened = open_study(study)
     room_usd = _room_usd(Budget.of_study(study.folder, study.manifest.budget, [run for _, run in opened]), opened)
     name, folder = Path(data).stem, str(study.folder.path)

@@ -1,7 +1,7 @@
 """Other people's figures: those beside a benchmark's file, and those that the user brings."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import fields, replace
 from pathlib import Path
 
@@ -33,6 +33,13 @@ def read_published(path: Path) -> list[Published]:
             raise SetupError(f"{table.place(index, value)}: {number:g} is above 1. Write 45.6% as 0.456.")
         figures.append(Published(model=name, subset=part or "all", metric=measure.lower(), value=number, source=origin))
     return list(by_cell(figures, path).values())
+
+
+def read_baselines(path: Path, benchmarks: Collection[str] = ()) -> list[Published]:
+    figures, names = read_published(path), dict.fromkeys(benchmarks)
+    if len(names) > 1 and any(folded(figure.subset) == "all" for figure in figures):
+        raise SetupError(f"{path}: 'all' could be any of {', '.join(names)}. Write the benchmark's name there.")
+    return figures
 
 
 def by_cell(figures: Iterable[Published], path: Path) -> dict[tuple[str, str, str], Published]:

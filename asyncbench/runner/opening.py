@@ -10,6 +10,7 @@ from asyncbench.config.settings import check_fit
 from asyncbench.core.columns import hashes_of, is_among
 from asyncbench.core.errors import SetupError
 from asyncbench.core.item_columns import Dataset, Items
+from asyncbench.datasets.published import read_baselines
 from asyncbench.datasets.rated_runs import with_peoples_ratings
 from asyncbench.datasets.ratings import has_ratings
 from asyncbench.images.store import ImageStore
@@ -160,6 +161,8 @@ def _check_options(command: Command, run: Run) -> None:
     options = command.options
     if command.spec.rotate_options and not any(item.options for item in run.items):
         raise SetupError("--rotate-options is for questions with options, and these items have none. Leave it out.")
+    if options.baselines:
+        read_baselines(options.baselines)
     if options.by:
         breakdown_fields(run.manifest.benchmark, run.items, options.by)
     if options.sd_column or options.raters_column:

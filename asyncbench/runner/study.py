@@ -10,6 +10,7 @@ from asyncbench.config.options import Parser
 from asyncbench.core.columns import Places
 from asyncbench.core.errors import SetupError
 from asyncbench.core.items import Item
+from asyncbench.datasets.published import read_baselines
 from asyncbench.datasets.rated_runs import with_peoples_ratings
 from asyncbench.runner.budget import Budget
 from asyncbench.runner.command import Command
@@ -28,6 +29,8 @@ _PATIENCE_S = 10
 
 
 def open_study(study: Study) -> list[tuple[Command, Run]]:
+    if study.reports.baselines:
+        read_baselines(study.reports.baselines, study.manifest.benchmarks)
     commands = study.commands
     if names := study.manifest.benchmarks:
         commands = [replace(each, label=f"{each.name} on {name}") for each, name in zip(commands, names, strict=True)]
