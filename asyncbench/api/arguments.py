@@ -2,7 +2,7 @@
 
 import inspect
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
@@ -36,7 +36,8 @@ Frame = _HasColumns | Sequence[Mapping[str, Any]]
 RunLike = str | Path | Result | Comparison
 """A run's or a study's folder, or what a call returned for it."""
 Source = RunLike | Frame
-Opened = Path | Table | Result | Comparison
+Opened = Run | StudyFolder | Path | Table | Result | Comparison
+"""A path is a table's. A result is one that still has its items."""
 
 
 def keywords_of(model: type[Options]) -> Callable[[_Function], _Function]:
@@ -85,29 +86,33 @@ def folder_of(run: RunLike) -> Path:
     return Path(run.run if isinstance(run, Result) else run)
 
 
-def opened(sources: Iterable[Source | Sequence[Source]], options: Options) -> list[Opened]:
-    """Each source as a path, a table in memory, or a result that still has its items."""
-    found: list[Opened] = []
-    for source in sources:
-        if isinstance(source, list | tuple) and not is_frame(source):
-            found += opened(source, Options())
-        elif isinstance(source, Result | Comparison):
-            found.append(source if source._runs_data and not getattr(options, "price", None) else folder_of(source))
-        else:
-            data = data_of(source)  # type: ignore[arg-type]
-            found.append(data if isinstance(data, Table) else Path(data))
-    if missing := next((path for path in found if isinstance(path, Path) and not path.exists()), None):
-        raise SetupError(f"There is no run or table at {missing}. `asyncbench status` lists the runs.")
+def opened(sources: Iterable[Source | Sequence[Source]], options: SourceOptions) -> list[Opened]:
+    found = [_opened(source, options) for source in _flattened(sources)]
     given = options.model_fields_set & PredictionOptions.model_fields.keys() - {"lower_is_better"}
-    given -= TRUTH_OPTIONS if getattr(options, "truths", None) else {"truths", "rater_id_column", "consensus"}
+    given -= TRUTH_OPTIONS if options.truths else {"truths", "rater_id_column", "consensus"}
     given -= {"seed"} if getattr(options, "keep", None) else set()  # It breaks ties.
-    if given and not any(map(is_table, found)):
+    if given and not any(isinstance(source, Path | Table) for source in found):
         raise SetupError(f"{flag(min(given))} is for scoring a table. A run keeps the data options that it was given.")
     return found
 
 
-def is_table(source: Opened) -> bool:
-    return isinstance(source, Table) or (isinstance(source, Path) and source.is_file())
+def _flattened(sources: Iterable[Any]) -> Iterator[Source]:
+    for source in sources:
+        yield from _flattened(source) if isinstance(source, list | tuple) and not is_frame(source) else [source]
+
+
+def _opened(source: Source, options: SourceOptions) -> Opened:
+    if isinstance(source, Result | Comparison):
+        if source._runs_data and not options.price:
+            return source
+        source = folder_of(source)
+    if isinstance(data := data_of(source), Table):
+        return data
+    if not (path := Path(data)).exists():
+        raise SetupError(f"There is no run or table at {path}. `asyncbench status` lists the runs.")
+    if path.is_file():
+        return path
+    return study if (study := StudyFolder(path)).exists() else read_run(RunFolder(path), options)
 
 
 def read_run(folder: RunFolder, options: SourceOptions) -> Run:
@@ -141,13 +146,13 @@ def read_runs_data(sources: Iterable[Opened], options: SourceOptions) -> list[Ru
         if isinstance(source, Result | Comparison):
             is_told = options.model_fields_set & TRUTH_OPTIONS
             found += (with_peoples_ratings(each, options) if is_told else each for each in source._runs_data)
-        elif isinstance(source, Table) or source.is_file():
+        elif isinstance(source, Path | Table):
             from asyncbench.datasets.predictions import load_predictions
 
             found += (with_peoples_ratings(each, options) for each in load_predictions(source, options))
         else:
-            folders = study.runs() if (study := StudyFolder(source)).exists() else [RunFolder(source)]
-            found += (run_data_of(read_run(folder, options), flags=options) for folder in folders)
+            runs = [source] if isinstance(source, Run) else (read_run(folder, options) for folder in source.runs())
+            found += (run_data_of(run, flags=options) for run in runs)
     return found
 
 

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from asyncbench.api.arguments import Frame, RunLike, data_of, folder_of, keywords_of, run_data_of, split_function
+from asyncbench.api.arguments import Frame, RunLike, data_of, folder_of, keywords_of, split_function
 from asyncbench.api.keywords import ResumeKeywords, RunKeywords, StudyKeywords
 from asyncbench.api.reading import compare_study, result_of
 from asyncbench.config.options import CompareOptions, ReportOptions, ResumeOptions, RunOptions, StudyOptions
@@ -96,7 +96,7 @@ async def _carry_out(context: Context, commands: Iterable[Command]) -> Result:
         await runner.ask(np.arange(len(run.items)) if is_sweep else runner.order)
     if runner.stopped and runner.stopped.code == SETUP:
         raise SetupError(runner.stopped.message)
-    return result_of(run, command.options, run_data_of(run, run.selected))
+    return result_of(run, command.options)
 
 
 async def _open_the_first(commands: Iterable[Command], stack: AsyncExitStack) -> tuple[Command, Run]:

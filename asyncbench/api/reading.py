@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar, Unpack
 
 from asyncbench.api.arguments import (
+    Opened,
     RunLike,
     Source,
     as_rivals,
@@ -67,20 +68,16 @@ def score(source: Source, **options: Unpack[ScoreKeywords]) -> Result | ScoredCo
     """
     checked = ScoreOptions.checked(options)
     (found,) = opened([source], checked)
-    if isinstance(found, Comparison) or (isinstance(found, Path) and StudyFolder(found).exists()):
-        return compare(found, **options)
-    if isinstance(found, Path) and not found.is_file():
-        run = read_run(RunFolder(found), checked)
-        runs_data = with_direction([add_human_baselines(run_data_of(run, flags=checked), checked)], checked)
-        results = [result_of(run, checked, runs_data[0])]
-    else:
-        runs_data = [add_human_baselines(each, checked) for each in runs_data_of([found], checked, streamed=True)]
-        runs_data = with_baselines({"": runs_data}, checked.baselines)[""]
-        results = [holding(summarise(each, by=checked.by, parser=checked.parser), [each]) for each in runs_data]
+    if isinstance(found, Comparison | StudyFolder):
+        return compare(source, **options)
+    runs_data = [add_human_baselines(each, checked) for each in runs_data_of([found], checked, streamed=True)]
+    results = _results_of(runs_data, checked)
+    if isinstance(found, Run):
+        results = [_with_state(results[0], found)]
     if isinstance(found, Result):
         state = {name: getattr(found, name) for name in ("stopped", "resume_command", "budget_usd")}
         results = [results[0].model_copy(update=state)]
-    notices = _write_reports(runs_data, results, None, checked)
+    notices = _write_reports([result._runs_data[0] for result in results], results, None, checked)
     results = [_warning(result, notices) for result in results]
     return results[0] if len(results) == 1 else ScoredColumns(columns={result.name: result for result in results})
 
@@ -95,9 +92,9 @@ def compare(*sources: Source | Sequence[Source], **options: Unpack[CompareKeywor
     found = opened(sources, checked)
     if not found:
         raise SetupError("Name the runs, the study or the tables to compare.")
-    only = Path(found[0].study) if isinstance(found[0], Comparison) and found[0].study else found[0]
-    if len(found) == 1 and isinstance(only, Path) and (study := StudyFolder(only)).exists():
-        return compare_study(study, [read_run(run, checked) for run in study.runs()], checked)
+    only = StudyFolder(Path(found[0].study)) if isinstance(found[0], Comparison) and found[0].study else found[0]
+    if len(found) == 1 and isinstance(only, StudyFolder) and only.exists():
+        return compare_study(only, [read_run(run, checked) for run in only.runs()], checked)
     from asyncbench.studies.comparability import with_tables_aligned
     from asyncbench.studies.main_table import by_benchmark
 
@@ -119,7 +116,8 @@ def rank(source: Source | Sequence[Source], *more: Source, **options: Unpack[Ran
     checked = RankOptions.checked(options)
     # A run's clusters can be named afterwards, unlike its other data options.
     for_tables = RankOptions.checked({name: value for name, value in options.items() if name != "cluster_column"})
-    if not (runs := runs_data_of(opened([source, *more], for_tables), checked)):
+    found = opened([source, *more], for_tables)
+    if not (runs := runs_data_of(found, checked)):
         raise SetupError("Name the runs or the table to rank.")
     columns = checked.group_column or ["run" if runs[1:] else "folder"]
     if not (checked.group_column or runs[1:] or "folder" in runs[0].benchmark.columns):
@@ -134,7 +132,7 @@ def rank(source: Source | Sequence[Source], *more: Source, **options: Unpack[Ran
     judge = narrowed(add_human_baselines(judge, checked), checked.subset)
     ranked = ranking.rank(judge, columns, by=checked.by, parser=checked.parser)
     ranked = ranked.model_copy(update={"cluster_column": checked.cluster_column or judge.options.get("cluster_column")})
-    ranked = _warning(ranked, _overwritten(runs) if checked.fail_if_worse else [])
+    ranked = _warning(ranked, _overwritten(runs, found) if checked.fail_if_worse else [])
     return _reported(holding(ranked, [judge]), checked)
 
 
@@ -194,15 +192,16 @@ def export(run: Source | Sequence[Source], to: str | Path, **options: Unpack[Exp
     return write(*runs_data, **checked.model_dump(exclude_unset=True))
 
 
-def _overwritten(runs: Sequence[RunData]) -> list[Notice]:
+def _overwritten(runs: Sequence[RunData], sources: Sequence[Opened]) -> list[Notice]:
     """Checkpoints may take turns in one folder, so it is enough that one of its runs saw the present images."""
     from asyncbench.images.store import ImageStore
     from asyncbench.runner.image_changes import is_outdated
 
+    in_hand = {source.folder.path: source for source in sources if isinstance(source, Run)}
     outdated, current = {}, set()
     for run in runs:
         if run.image_root and (folder := RunFolder(Path(run.source))).exists():
-            if is_outdated(Run.read(folder), ImageStore(run.image_root)):
+            if is_outdated(in_hand.get(folder.path) or Run.read(folder), ImageStore(run.image_root)):
                 outdated[run.source] = run.origin
             else:
                 current.add(run.origin)
@@ -221,11 +220,18 @@ def _one_run(run: RunLike) -> RunData:
     return run_data_of(read_run(RunFolder(study.path), SourceOptions()))
 
 
-def result_of(run: Run, options: ScoringOptions, run_data: RunData | None = None) -> Result:
-    (run_data,) = with_baselines({"": [run_data or run_data_of(run)]}, options.baselines)[""]
-    result = summarise(run_data, by=options.by, parser=options.parser)
-    state = _state(run, complete=result.complete)
-    return holding(result.model_copy(update=state | {"budget_usd": run.budget_usd}), [run_data])
+def result_of(run: Run, options: ScoringOptions) -> Result:
+    (result,) = _results_of([run_data_of(run, run.selected)], options)
+    return _with_state(result, run)
+
+
+def _results_of(runs_data: list[RunData], options: ScoringOptions) -> list[Result]:
+    joined = with_baselines({"": runs_data}, options.baselines)[""]
+    return [holding(summarise(each, by=options.by, parser=options.parser), [each]) for each in joined]
+
+
+def _with_state(result: Result, run: Run) -> Result:
+    return result.model_copy(update=_state(run, complete=result.complete) | {"budget_usd": run.budget_usd})
 
 
 def compare_study(study: StudyFolder, runs: list[Run], options: CompareOptions) -> Comparison:
