@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 
 def as_list(value: Any) -> Any:
-    return [value] if isinstance(value, str | Path) else value
+    return [value] if isinstance(value, str | Path | int) else value
 
 
 def as_assignments(value: Any) -> Any:
@@ -20,7 +20,8 @@ def as_assignments(value: Any) -> Any:
 
 
 def _as_text(value: Any) -> Any:
-    return str(value) if isinstance(value, Path) else value
+    """A column may be named by its position."""
+    return str(value) if isinstance(value, Path) or type(value) is int else value
 
 
 def _ascending(scale: tuple[float, float]) -> tuple[float, float]:
@@ -43,14 +44,6 @@ def distinct_codes(codes: tuple[str, str]) -> tuple[str, str]:
     if len({code.strip().casefold() for code in codes} - {""}) < 2:
         raise ValueError("give two different codes, that of the first image and then that of the second")
     return codes
-
-
-def _as_column(value: Any) -> Any:
-    return str(value) if type(value) is int else value
-
-
-def _as_columns(value: Any) -> Any:
-    return [_as_column(name) for name in (value if isinstance(value, list | tuple) else [value])]
 
 
 def as_words(value: Any) -> Any:
@@ -86,8 +79,8 @@ def distinct_attributes(attributes: list[str]) -> list[str]:
     return attributes
 
 
-Column = Annotated[str, BeforeValidator(_as_column)]
-Columns = Annotated[list[str], BeforeValidator(_as_columns)]
+Column = Annotated[str, BeforeValidator(_as_text)]
+Columns = Annotated[list[Column], BeforeValidator(as_list)]
 Names = Annotated[list[str], BeforeValidator(as_list)]
 Location = Annotated[str, BeforeValidator(_as_text)]
 Range = Annotated[tuple[float, float], AfterValidator(_ascending)]
