@@ -13,7 +13,6 @@ from pathlib import Path
 from PIL import Image
 
 from asyncbench.api.asking import run_in
-from asyncbench.config.options import RunOptions
 from asyncbench.core.clock import Clock
 from asyncbench.runner.context import Context
 from tests.server import PRICE
@@ -111,4 +110,4 @@ def run_fast(table, server, *, provider="openai", clock=None, display=None, **op
     """A run whose waits pass on a fast clock."""
     given = {"provider": provider, "base_url": server.url(provider), "prompt": PROMPT, "scale": (0, 100), "out": "run"}
     context = Context(display=display or Transcript(), clock=clock or FastClock(), rng=random.Random(0))
-    return asyncio.run(run_in(context, table, RunOptions.checked(given | options)))
+    return asyncio.run(run_in(context, table, given | options))

@@ -23,6 +23,7 @@ from asyncbench.tables import Table, is_frame, table_of_frame
 from asyncbench.tasks.truths import with_direction
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_Options = TypeVar("_Options", bound=Options)
 _Result = TypeVar("_Result", bound=Tabular)
 
 
@@ -71,11 +72,11 @@ def data_of(benchmark: str | Path | Frame) -> str | Path | Table:
     )
 
 
-def split_function(options: Mapping[str, Any]) -> tuple[dict[str, Any], Callable[..., Any] | None]:
-    """The keywords less a `model` that is a function, and that function."""
-    if callable(model := options.get("model")):
-        return {name: value for name, value in options.items() if name != "model"}, model
-    return dict(options), None
+def with_function(kind: type[_Options], options: Mapping[str, Any]) -> tuple[_Options, Callable[..., Any] | None]:
+    """The checked options, and beside them a `model` that is a function."""
+    values = dict(options)
+    function = values.pop("model") if callable(values.get("model")) else None
+    return kind.checked(values), function
 
 
 def folder_of(run: RunLike) -> Path:

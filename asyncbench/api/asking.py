@@ -1,13 +1,13 @@
 """The commands that send requests: run, resume and study."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import AsyncExitStack, ExitStack
 from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
 
-from asyncbench.api.arguments import Frame, RunLike, data_of, folder_of, keywords_of, split_function
+from asyncbench.api.arguments import Frame, RunLike, data_of, folder_of, keywords_of, with_function
 from asyncbench.api.keywords import ResumeKeywords, RunKeywords, StudyKeywords
 from asyncbench.api.reading import compare_study, result_of
 from asyncbench.config.options import CompareOptions, ReportOptions, ResumeOptions, RunOptions, StudyOptions
@@ -25,7 +25,6 @@ from asyncbench.runner.runner import Runner
 from asyncbench.runner.study_file import Study, read_study
 from asyncbench.store.folder import RunFolder, StudyFolder
 from asyncbench.store.run import Run
-from asyncbench.tables import Table
 
 
 @keywords_of(RunOptions)
@@ -36,49 +35,46 @@ async def run(
 
     `model` may be a function that takes a `Request`. A run that stops early is returned, with `complete` false.
     """
-    values, function = split_function(options)
     with ProgressDisplay(quiet=not progress) as display:
-        return await run_in(Context(display=display), data_of(benchmark), RunOptions.checked(values), function)
+        return await run_in(Context(display=display), benchmark, options)
 
 
 @keywords_of(ResumeOptions)
 async def resume(run: RunLike, *, progress: bool = True, **options: Unpack[ResumeKeywords]) -> Result | Comparison:
     """Carry on a run or a study from its folder alone."""
-    values, function = split_function(options)
     with ProgressDisplay(quiet=not progress) as display:
-        return await resume_in(Context(display=display), folder_of(run), ResumeOptions.checked(values), function)
+        return await resume_in(Context(display=display), run, options)
 
 
 @keywords_of(StudyOptions)
 async def study(file: str | Path, *, progress: bool = True, **options: Unpack[StudyKeywords]) -> Comparison:
     """Run the models of a TOML file on the same items under one budget, and compare them."""
     with ProgressDisplay(quiet=not progress) as display:
-        return await study_in(Context(display=display), Path(file), StudyOptions.checked(options))
+        return await study_in(Context(display=display), file, options)
 
 
-async def run_in(
-    context: Context, benchmark: str | Path | Table, options: RunOptions, function: Callable[..., Any] | None = None
-) -> Result:
-    return await _carry_out(context, in_possible_folders(command_to_run(benchmark, options, function=function)))
+async def run_in(context: Context, benchmark: str | Path | Frame, options: Mapping[str, Any]) -> Result:
+    checked, function = with_function(RunOptions, options)
+    command = command_to_run(data_of(benchmark), checked, function=function)
+    return await _carry_out(context, in_possible_folders(command))
 
 
-async def study_in(context: Context, file: Path, options: StudyOptions) -> Comparison:
-    return await _conduct(context, read_study(file, options))
+async def study_in(context: Context, file: str | Path, options: Mapping[str, Any]) -> Comparison:
+    return await _conduct(context, read_study(Path(file), StudyOptions.checked(options)))
 
 
-async def resume_in(
-    context: Context, path: Path, changes: ResumeOptions, function: Callable[..., Any] | None = None
-) -> Result | Comparison:
-    folder = StudyFolder(path)
+async def resume_in(context: Context, run: RunLike, options: Mapping[str, Any]) -> Result | Comparison:
+    changes, function = with_function(ResumeOptions, options)
+    folder = StudyFolder(folder_of(run))
     if not folder.exists():
-        return await _carry_out(context, [command_to_resume(RunFolder(path), changes, function)])
+        return await _carry_out(context, [command_to_resume(RunFolder(folder.path), changes, function)])
     manifest = folder.read_manifest()
     if changes.budget is not None:
         manifest = manifest.model_copy(update={"budget": changes.budget})
     if personal := changes.model_fields_set & {"model", "base_url", "scheduler", "price", "gpu_price"}:
         raise SetupError(f"'{min(personal)}' belongs to one model. Change it in the study's file, and run that again.")
     for_each = ResumeOptions(**changes.model_dump(exclude_unset=True, exclude={"budget"}))
-    commands = [command_to_resume(run, for_each) for run in folder.runs()]
+    commands = [command_to_resume(each, for_each) for each in folder.runs()]
     return await _conduct(
         context,
         Study(folder=folder, manifest=manifest, commands=commands, reports=StudyOptions(baselines=changes.baselines)),

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 from asyncbench.adapters.local.settings import require_torch
-from asyncbench.api.arguments import Frame, data_of, keywords_of, split_function
+from asyncbench.api.arguments import Frame, data_of, keywords_of, with_function
 from asyncbench.api.keywords import RunKeywords, TuneKeywords
 from asyncbench.config.benchmarks import is_study_file
 from asyncbench.config.options import RunOptions, StudyOptions, TuneOptions
@@ -30,8 +30,8 @@ def plan(benchmark: str | Path | Frame = "starter", **options: Unpack[RunKeyword
     """Check the data and the images, and price what is left to ask. Takes `run`'s arguments, or a study file."""
     data = data_of(benchmark)
     if isinstance(data, Table) or not is_study_file(Path(data)):
-        values, function = split_function(options)
-        given = command_to_run(data, RunOptions.checked(values), function=function)
+        checked, function = with_function(RunOptions, options)
+        given = command_to_run(data, checked, function=function)
         command, run = open_run(next(in_possible_folders(given)))
         return plan_run(command, run, room_usd=_room_usd(budget_for(run), [(command, run)]))
     study = read_study(Path(data), StudyOptions.checked(options))

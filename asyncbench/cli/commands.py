@@ -1,5 +1,6 @@
 """The commands. Their flags are the fields of the option classes, and their work is imported only when it runs."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -52,19 +53,13 @@ def run(benchmark: Benchmark = "starter", /, *, json: Json = False, **flags: Any
     """Ask one model about every image, and score it. The same command again resumes."""
     from asyncbench.api.asking import run_in
     from asyncbench.cli.signals import drive
-    from asyncbench.runner.context import Context
 
-    results: list[Result] = []
+    def report(result: Result) -> None:
+        show(result, as_json=json)
+        if not json and 0 < len({item.part_of or item.key for item in result._runs_data[0].items[:1000]}) <= _FEW_ITEMS:
+            show(asyncbench.show(result, parser=flags.get("parser", "robust")), as_json=False)
 
-    async def carry_out(context: Context) -> Result:
-        results.append(await run_in(context, benchmark, RunOptions.checked(flags)))
-        return results[0]
-
-    code = drive(carry_out, as_json=json)
-    items = results[0]._runs_data[0].items[:1000] if results and not json else ()
-    if 0 < len({item.part_of or item.key for item in items}) <= _FEW_ITEMS:
-        show(asyncbench.show(results[0], parser=flags.get("parser", "robust")), as_json=False)
-    return code
+    return drive(lambda context: run_in(context, benchmark, flags), report)
 
 
 @app.command(sort_key=1)
@@ -81,7 +76,7 @@ def resume(run: Path, /, *, json: Json = False, **flags: Any) -> int:
     from asyncbench.api.asking import resume_in
     from asyncbench.cli.signals import drive
 
-    return drive(lambda context: resume_in(context, run, ResumeOptions.checked(flags)), as_json=json)
+    return drive(lambda context: resume_in(context, run, flags), partial(show, as_json=json))
 
 
 @app.command(sort_key=3)
@@ -112,7 +107,7 @@ def study(file: Path, /, *, json: Json = False, **flags: Any) -> int:
     from asyncbench.api.asking import study_in
     from asyncbench.cli.signals import drive
 
-    return drive(lambda context: study_in(context, file, StudyOptions.checked(flags)), as_json=json)
+    return drive(lambda context: study_in(context, file, flags), partial(show, as_json=json))
 
 
 @app.command(sort_key=6)

@@ -6,23 +6,25 @@ import signal
 import sys
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import TypeVar
 
-from asyncbench.cli.output import exit_code, show
+from asyncbench.cli.output import exit_code
 from asyncbench.core.results import Result
 from asyncbench.core.standings import Comparison
 from asyncbench.reports.progress import ProgressDisplay
 from asyncbench.runner.context import HUNG_UP, INTERRUPTED, TERMINATED, Context
 
+_Result = TypeVar("_Result", bound=Result | Comparison)
 _REASONS = {signal.SIGINT: INTERRUPTED, signal.SIGTERM: TERMINATED}
 if sys.platform != "win32":
     _REASONS[signal.SIGHUP] = HUNG_UP
 _SHOW_CURSOR = b"\x1b[?25h\n"
 
 
-def drive(command: Callable[[Context], Awaitable[Result | Comparison]], *, as_json: bool) -> int:
+def drive(command: Callable[[Context], Awaitable[_Result]], show: Callable[[_Result], None]) -> int:
     received: list[int] = []
 
-    async def carry_out() -> Result | Comparison:
+    async def carry_out() -> _Result:
         with ProgressDisplay() as display:
             context = Context(display=display)
             with _stopping_on_signals(context, received):
@@ -31,10 +33,10 @@ def drive(command: Callable[[Context], Awaitable[Result | Comparison]], *, as_js
     _allow_many_connections()
     result = asyncio.run(carry_out())
     if not received:
-        show(result, as_json=as_json)
+        show(result)
         return exit_code(result)
     with suppress(OSError):  # The terminal may be gone.
-        show(result, as_json=as_json)
+        show(result)
     return 128 + received[0]
 
 
