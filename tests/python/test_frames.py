@@ -129,3 +129,10 @@ def test_a_type_checker_finds_a_wrong_keyword(tmp_path):
     command = [sys.executable, "-m", "mypy", "--config-file", tmp_path / "mypy.ini", "--cache-dir", tmp_path, script]
     said = subprocess.run(command, cwd=keywords.FILE.parents[2], capture_output=True, encoding="utf-8").stdout
     assert [line.split(":")[1] for line in said.splitlines() if ": error:" in line] == ["3", "4"], said
+
+
+def test_a_price_applies_to_results_inside_a_list(run, rows):
+    result = run(rows)
+    asyncbench.export([result], "free.csv", price=(0, 0))
+    assert result.cost_usd > 0
+    assert {float(row["cost_usd"]) for row in read_table(Path("free.csv"))} == {0}
