@@ -11,9 +11,12 @@ import pyarrow.parquet
 import pytest
 
 import asyncbench
+from asyncbench.core.messages import Failure
+from asyncbench.core.ordering import spread_order
 from asyncbench.images.encoding import as_png
+from asyncbench.reports import page as html
 from tests.harness import PROMPT, write_photos, write_table
-from tests.reports.samples import NAME, SCRIPT, asked, draw_images, rated, replying, report
+from tests.reports.samples import NAME, SCRIPT, asked, draw_images, rated, replying, report, write_votes
 from tests.server import Server
 
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
@@ -183,3 +186,62 @@ def ranking(folder):
     ]
     asyncbench.rank(write_table(folder / "made.csv", rows), group_column="maker", html=folder / "ranking.html")
     return folder / "ranking.html"
+
+
+@pytest.fixture(scope="session")
+def raced(folder):
+    """A study of fifteen models on two subsets. It drops 13 at 64 items, and is decided at 96 of the 160."""
+    dear = rated("dear", noise=0.3, count=160)
+    order = [item.key for item in spread_order(dear.items, dear.seed)]
+
+    def asked_about(size, run_data):
+        return replace(run_data, answers={key: run_data.answers[key] for key in order[:size]}, sequential=True)
+
+    cheap = rated("cheap", noise=0.6, count=160, cost_usd=1e-4)
+    poor = (asked_about(64, rated(f"poor-{n}", noise=6, count=160)) for n in range(13))
+    return report("html", folder / "raced.html", asked_about(96, dear), asked_about(96, cheap), *poor)
+
+
+@pytest.fixture(scope="session")
+def votes(folder):
+    asyncbench.rank(write_votes(folder / "votes.csv"), group_column=["a", "b"], html=folder / "votes.html")
+    return folder / "votes.html"
+
+
+@pytest.fixture(scope="session")
+def unrated(folder):
+    """Fifteen models on three subsets, with no truths, and a report that is sent away from its large images."""
+    (root := folder / "large").mkdir()
+    models = [rated(f"model-{n}", count=6, subsets=("a", "b", "c"), root=root) for n in range(15)]
+    items = [replace(item, truth=None) for item in models[0].items]
+    for item in items:
+        PIL.Image.new("RGB", (3000, 1000)).save(root / item.image)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("asyncbench.reports.charts.MOST_SUBSETS", 0)  # Each chart takes a while to draw.
+        report("html", folder / "unrated.html", *(replace(each, items=items) for each in models))
+    shutil.rmtree(root)
+    return folder / "unrated.html"
+
+
+@pytest.fixture(scope="session")
+def cut(folder, three_models):
+    rows = [{"image": f"{n}.png", "prediction": n, "score": n % 7} for n in range(60)]
+    table = write_table(folder / "images #1/all.csv", rows)
+    asyncbench.export(table, folder / "cut.html", keep="5%")
+    return folder / "cut.html"
+
+
+@pytest.fixture(scope="session")
+def crowded(folder):
+    """There is room for only a few pictures. One item has failed, and one is far from its truth."""
+    (root := folder / "crowded/my images #1").mkdir(parents=True)
+    run_data = replying(rated("m", noise=0.1, subsets=("all",), root=root), ["9.9"])
+    run_data.items[0] = replace(run_data.items[0], truth=0.5)
+    del run_data.answers["7.png"]
+    run_data.failures["7.png"] = Failure(kind="lasting", cause="bad_request", message="Not this one.")
+    draw_images(run_data)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(html, "BUDGET_BYTES", 0)
+        patch.setattr(html, "_LEAST_FOR_PICTURES_BYTES", 1000)
+        report("html", folder / "crowded/report.html", run_data)
+    return shutil.move(folder / "crowded", folder / "moved") / "report.html"

@@ -1,18 +1,13 @@
 """The HTML report, in a real browser, at a desktop's width and a phone's."""
 
 import re
-import shutil
-from dataclasses import replace
 
-import PIL.Image
 import pytest
 from playwright.sync_api import expect
 
 import asyncbench
-from asyncbench.core.messages import Failure
-from asyncbench.reports import page as html
 from tests.harness import write_table
-from tests.reports.samples import SCRIPT, draw_images, rated, replying, report, write_votes
+from tests.reports.samples import SCRIPT, rated
 
 SHADE = """async (image) => {
   image.loading = "eager";
@@ -247,6 +242,23 @@ def test_a_stopped_study_says_so_at_the_top_with_the_command_that_finishes_it(vi
     assert tiles(page)["Measured against"][0] == "the column score"
 
 
+def test_a_study_of_many_models_marks_those_that_it_dropped_and_says_why_a_cheaper_one_is_passed_over(visit, raced):
+    page = visit(raced, "#sort=data")
+    shown = tiles(page)
+    assert (shown["Best"][0], shown["Tied with it"][0]) == ("dear", "cheap")
+    name, reason = shown["Cheapest within 0.01 of the best"]
+    assert name == "dear" and "cheap costs $0.1000 for 1,000, but" in reason
+    rows = [row.locator("th, td").all_text_contents() for row in page.locator(".columns tbody tr").all()]
+    assert [(row[0].endswith("(stopped early)"), row[3]) for row in rows] == [(False, "96")] * 2 + [(True, "64")] * 13
+    assert page.locator("svg text", has_text="(stopped early)").count() == 13
+    assert page.get_by_role("alert").count() == 0
+    assert [fold.locator("figure").count() for fold in page.locator("#charts .fold").all()] == [15, 15]
+    choose(page, "Show", "Not asked")
+    assert count(page) == "96 of 160 items."
+    answers = opened(page).locator(".answer .value").all_inner_texts()
+    assert answers[2:] == ["not asked"] * 13
+
+
 def test_a_rotated_reply_stands_beside_the_options_as_it_saw_them(visit, rotated):
     item = opened(visit(rotated, "#sort=data"))
     assert item.locator(".images img").evaluate(SHADE) == pytest.approx(200, abs=6)
@@ -298,31 +310,10 @@ def test_a_ranking_leads_from_a_group_to_its_items(visit, ranking):
     assert page.get_by_role("combobox", name="Group").input_value() == "poor"
 
 
-@pytest.fixture(scope="session")
-def votes(folder):
-    asyncbench.rank(write_votes(folder / "votes.csv"), group_column=["a", "b"], html=folder / "votes.html")
-    return folder / "votes.html"
-
-
 def test_votes_are_shown_and_found_by_their_methods_names(visit, votes):
     page = visit(votes, "#search=method1+vs+method4")
     assert count(page) == "10 of 210 items."
     assert set(page.locator("a.row .cell").all_text_contents()) == {"winnermethod1", "winnermethod4"}
-
-
-@pytest.fixture(scope="session")
-def unrated(folder):
-    """Fifteen models on three subsets, with no truths, and a report that is sent away from its large images."""
-    (root := folder / "large").mkdir()
-    models = [rated(f"model-{n}", count=6, subsets=("a", "b", "c"), root=root) for n in range(15)]
-    items = [replace(item, truth=None) for item in models[0].items]
-    for item in items:
-        PIL.Image.new("RGB", (3000, 1000)).save(root / item.image)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("asyncbench.reports.charts.MOST_SUBSETS", 0)  # Each chart takes a while to draw.
-        report("html", folder / "unrated.html", *(replace(each, items=items) for each in models))
-    shutil.rmtree(root)
-    return folder / "unrated.html"
 
 
 def test_with_no_truths_whole_images_are_shown_highest_first_and_no_link_is_dead(visit, unrated):
@@ -336,14 +327,6 @@ def test_with_no_truths_whole_images_are_shown_highest_first_and_no_link_is_dead
     assert item.locator(".images img").evaluate("image => image.decode().then(() => image.naturalWidth)") == 1280
     assert (item.locator(".answer").count(), item.get_by_role("link").count()) == (15, 0)
     assert "Truth" not in item.inner_text()
-
-
-@pytest.fixture(scope="session")
-def cut(folder, three_models):
-    rows = [{"image": f"{n}.png", "prediction": n, "score": n % 7} for n in range(60)]
-    table = write_table(folder / "images #1/all.csv", rows)
-    asyncbench.export(table, folder / "cut.html", keep="5%")
-    return folder / "cut.html"
 
 
 def test_the_kept_images_are_shown_with_those_just_under_the_cut(visit, cut):
@@ -364,22 +347,6 @@ def test_a_wrong_folder_of_images_gives_a_warning(visit, folder, misplaced):
     (message,) = [notice.message for notice in misplaced.warnings if notice.code == "missing_images"]
     assert "5 of its 5 images" in message and str(folder / "wrong") in message
     assert message in visit(folder / "lost.html").locator("#summary .warning").last.inner_text()
-
-
-@pytest.fixture(scope="session")
-def crowded(folder):
-    """There is room for only a few pictures. One item has failed, and one is far from its truth."""
-    (root := folder / "crowded/my images #1").mkdir(parents=True)
-    run_data = replying(rated("m", noise=0.1, subsets=("all",), root=root), ["9.9"])
-    run_data.items[0] = replace(run_data.items[0], truth=0.5)
-    del run_data.answers["7.png"]
-    run_data.failures["7.png"] = Failure(kind="lasting", cause="bad_request", message="Not this one.")
-    draw_images(run_data)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(html, "BUDGET_BYTES", 0)
-        patch.setattr(html, "_LEAST_FOR_PICTURES_BYTES", 1000)
-        report("html", folder / "crowded/report.html", run_data)
-    return shutil.move(folder / "crowded", folder / "moved") / "report.html"
 
 
 def test_past_the_budget_the_pictures_that_matter_are_copied_and_the_rest_are_linked(visit, crowded):
