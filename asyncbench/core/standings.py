@@ -24,8 +24,13 @@ class Standing(Printable):
     group: str = ""
     """Models that share a letter can't be told apart."""
     stopped_early: bool = False
-    doubtful: bool = False
-    """Its score may flatter it, so it can't be declared better than a rival."""
+    """A study did not need to ask it about every item."""
+    dropped: bool = False
+    """The study ruled it out, and went on without it."""
+    doubt: str | None = None
+    """Why its score may flatter it, so that it can't be declared better than a rival."""
+    shortfall: float | None = None
+    """The most that it may be worse than any other model that may be the best."""
 
 
 class Pair(Printable):
@@ -122,6 +127,8 @@ class Comparison(Tabular):
 
     title: str = ""
     """The benchmark's full name, or the name of the user's table."""
+    attributes: list[str] = []
+    """What every model was asked to judge, where --attribute said so."""
     truth_columns: list[str] = []
     items: int = 0
     """How many there are to ask about."""
@@ -209,6 +216,8 @@ class Ranking(Tabular):
     title: str = ""
     cost_usd: float | None = None
     cluster_column: str | None = None
+    clusters: int = 0
+    """How many values that column has."""
     columns: list[str]
     """The fields that name an item's group, or the groups of a pair's two sides."""
     measure: Literal["human_mean", "model_mean", "strength"]

@@ -16,10 +16,10 @@ from asyncbench.tasks.wording import Wording
 
 # What a strength means, and the strengths from barely visible to severe.
 _STRENGTHS: dict[str, tuple[str, tuple[float, ...]]] = {
-    "blur": ("SD {:g} pixels", (0.5, 1, 2, 5)),
+    "blur": ("SD {:g} px", (0.5, 1, 2, 5)),
     "noise": ("SD {:g} of 255", (3, 8, 20, 50)),
     "jpeg": ("quality {:g}", (50, 25, 12, 4)),
-    "resolution": ("1 pixel for {:g}", (1.5, 2.5, 4, 8)),
+    "resolution": ("shrunk {:g} times", (1.5, 2.5, 4, 8)),
 }
 _VERSIONS = 5
 

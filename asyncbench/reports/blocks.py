@@ -10,7 +10,7 @@ from asyncbench.core.items import Notice
 @dataclass(frozen=True, slots=True)
 class Line:
     text: str
-    kind: Literal["heading", "plain", "verdict", "fact", "note", "warning", "command", "verbatim"] = "plain"
+    kind: Literal["heading", "plain", "verdict", "alarm", "fact", "note", "warning", "command", "verbatim"] = "plain"
     tile: tuple[str, str, str] | None = None
 
 
@@ -59,7 +59,7 @@ _UNSAID = {"scale_from_prompt"}
 _ONLY_NOTES = {
     *("assumed_options", "derived_templates", "missing_truths", "no_categories", "no_truth", "partial_mean"),
     *("relocated_images", "repeated_files", "rows_set_aside", "skipped_rows", "synthetic_truths", "token_protocol"),
-    *("tokens_guessed", "truth_scale_unknown", "truths_on_1_to_10", "until_decided"),
+    *("different_items", "tokens_guessed", "truth_scale_unknown", "truths_on_1_to_10", "until_decided"),
 }
 
 

@@ -21,11 +21,13 @@ from asyncbench.reports.subsets import differences_table, people_tables, subset_
 from asyncbench.reports.watching import describe_drift, gate_lines
 from asyncbench.reports.wordings import describe_wordings
 
-_STOPPED_EARLY = "Stopped early: the study stopped asking this model, so its score rests on fewer items."
+_DROPPED = "Dropped: the study ruled this model out and stopped asking it, so its score rests on fewer items."
+_IN_DOUBT = "In doubt: its score may flatter it, so it rules no rival out."
 
 
 def describe_comparison(comparison: Comparison, *, most_pairs: int = 15) -> list[Block]:
-    models = counted(len(comparison.models), "model")
+    is_drift = bool(comparison.agreement) and all(each.verdict for each in comparison.agreement)
+    title = f"{counted(len(comparison.models), 'run' if is_drift else 'model')} on {titled(comparison)}"
     watched = [*gate_lines(comparison.gate), *describe_drift(comparison)]
     ending = [
         *warning_lines(comparison.warnings),
@@ -34,10 +36,11 @@ def describe_comparison(comparison: Comparison, *, most_pairs: int = 15) -> list
         Line("; ".join(filter(None, [comparison.study, credit(comparison.versions)])), "note"),
     ]
     if comparison.agreement and all(model.value is None for model in comparison.models):
-        heading, prices = Line(f"{models} on {comparison.title}", "heading"), price_table(comparison)
-        return [heading, *watched, *verdict_lines(comparison), *_basis(comparison), *filter(None, [prices]), *ending]
+        unranked = Line("No model has a score to rank by.", "note" if is_drift else "verdict")
+        prices = filter(None, [price_table(comparison)])
+        return [Line(title, "heading"), *watched, unranked, *_basis(comparison), *prices, *ending]
     return [
-        Line(f"{models} on {comparison.title}, by {metric_name(comparison.metric)}", "heading"),
+        Line(f"{title}, by {metric_name(comparison.metric)}", "heading"),
         *watched,
         *verdict_lines(comparison),
         *_basis(comparison),
@@ -50,17 +53,21 @@ def describe_comparison(comparison: Comparison, *, most_pairs: int = 15) -> list
     ]
 
 
+def titled(comparison: Comparison) -> str:
+    return comparison.title + f" ({', '.join(comparison.attributes)})" * bool(comparison.attributes)
+
+
 def verdict_lines(comparison: Comparison) -> list[Line]:
     best, tolerance = next((m for m in comparison.models if m.name == comparison.best), None), comparison.tolerance
     if best is None:
         scored = any(model.value is not None for model in comparison.models)
         return [Line("No model can be named as the best." if scored else "No model has a score to rank by.", "verdict")]
     if comparison.decided:
-        verdict = f"Decided: {best.name} is the best, or within {tolerance:g} of it."
-        first, others = "Best", "Tied with it"
+        early = " before the items ran out" * best.stopped_early
+        verdict = f"Decided{early}: {best.name} is the best, or within {tolerance:g} of it."
     else:
-        verdict = f"Not decided: {best.name} leads, but another model may be better by more than {tolerance:g}."
-        first, others = "Leading", "Not ruled out"
+        verdict = f"Not decided: {best.name} leads, but {_why_undecided(comparison, best)}."
+    first, others = ("Best", "Tied with it") if comparison.decided else ("Leading", "Not ruled out")
     return [
         Line(verdict, "verdict"),
         fact(first, best.name, f"{metric_name(comparison.metric)} {estimated(best)}"),
@@ -69,35 +76,53 @@ def verdict_lines(comparison: Comparison) -> list[Line]:
     ]
 
 
+def _why_undecided(comparison: Comparison, best: Standing) -> str:
+    if best.doubt:
+        return f"its score is in doubt, because {best.doubt}"
+    if best.shortfall is None or best.shortfall < comparison.tolerance:
+        return "there are too few answers to set it against every rival"
+    why = f"another may be better by up to {number(best.shortfall)}, and the tolerance is {comparison.tolerance:g}"
+    return why + ". It would take more items with truths to decide" * comparison.complete
+
+
 def _cheapest(comparison: Comparison) -> list[Line]:
     """With the cheapest of those that were passed over, and why it was."""
-    prices = {
-        model.name: model.cost_per_1000_usd
-        for model in comparison.models
-        if model.name in (comparison.best, *comparison.contenders) and model.cost_per_1000_usd is not None
-    }
+    models = {model.name: model for model in comparison.models}
+    names = (name for name in models if name in (comparison.best, *comparison.contenders, comparison.cheapest))
+    prices = {name: price for name in names if (price := models[name].cost_per_1000_usd) is not None}
     if not prices:
         return []
-    name, least = comparison.cheapest, min(prices, key=prices.__getitem__)
-    price = next((model.cost_per_1000_usd for model in comparison.models if model.name == name), None)
-    details = [] if price is None else [f"{dollars(price)} for 1,000 items"]
-    if price is None or prices[least] < price:
-        details.append(f"{least} costs {dollars(prices[least])} for 1,000, but is not shown to be that close")
-    return [fact(f"Cheapest within {comparison.tolerance:g} of the best", name or "none yet", *details)]
+    label, name = f"Cheapest within {comparison.tolerance:g} of the best", comparison.cheapest
+    if name is None and not comparison.decided:
+        return [fact(label, "not known", "until the comparison is decided")]
+    details = [f"{dollars(prices[name])} for 1,000 items"] if name in prices else []
+    if (least := models[min(prices, key=prices.__getitem__)]).cost_per_1000_usd != prices.get(name or ""):
+        why = f"may be up to {number(least.shortfall)} worse" if least.shortfall else "is not shown to be that close"
+        why = "its score is in doubt" if least.doubt else why
+        details.append(f"{least.name} costs {dollars(prices[least.name])} for 1,000, but {why}")
+    return [fact(label, name or "not known", *details)]
 
 
 def _basis(comparison: Comparison) -> list[Line]:
     """What the verdict rests on, and what it cost."""
-    counts, requests = [m.items for m in comparison.models], sum(m.requests for m in comparison.models)
-    scored = f"{min(counts):,} to " * (min(counts) < max(counts)) + f"{max(counts):,}"
-    facts = []
-    if comparison.truth_columns or any(counts):
-        facts.append(truth_fact(comparison, f"on {scored} of {counted(comparison.items, 'item')}"))
+    requests, facts = sum(model.requests for model in comparison.models), []
+    if comparison.truth_columns or any(model.items for model in comparison.models):
+        facts.append(truth_fact(comparison, f"on {scored_items(comparison)}"))
     return facts + [fact("Cost", dollars(comparison.cost_usd), counted(requests, "request"))] * bool(requests)
 
 
+def scored_items(comparison: Comparison) -> str:
+    counts = [model.items for model in comparison.models]
+    scored = f"{min(counts):,} to " * (min(counts) < max(counts)) + f"{max(counts):,}"
+    return f"{scored} of {counted(comparison.items, 'item')}"
+
+
 def standing_label(model: Standing) -> str:
-    return f"{model.name} (stopped early)" if model.stopped_early else model.name
+    return model.name + (" (dropped)" if model.dropped else " (in doubt)" if is_in_doubt(model) else "")
+
+
+def is_in_doubt(model: Standing) -> bool:
+    return bool(model.doubt) and model.value is not None
 
 
 def ranking_table(comparison: Comparison) -> Table:
@@ -109,11 +134,11 @@ def ranking_table(comparison: Comparison) -> Table:
         )
         for model in comparison.models
     ]
-    notes = [LEGEND, "Models that share a group's letter can't be told apart."]
+    notes = [LEGEND, "Models that share a letter can't be told apart."]
     notes += filter(None, [EXPLAINED.get(comparison.metric)])
-    if any(model.stopped_early for model in comparison.models):
-        notes.append(_STOPPED_EARLY)
-    header = ["Model", metric_name(comparison.metric), "Group", "Items", "Unread"]
+    notes += [_DROPPED] * any(model.dropped for model in comparison.models)
+    notes += [_IN_DOUBT] * any(is_in_doubt(model) and not model.dropped for model in comparison.models)
+    header = ["Model", metric_name(comparison.metric), "Letters", "Items", "Unread"]
     return Table(header=header, rows=rows, notes=notes)
 
 

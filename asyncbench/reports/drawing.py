@@ -19,7 +19,7 @@ from matplotlib.font_manager import fontManager
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from asyncbench.core.items import Scale
-from asyncbench.core.results import Estimate, Human
+from asyncbench.core.results import Estimate
 from asyncbench.core.standings import Group, Standing
 from asyncbench.reports.formatting import interval, number, one_line
 
@@ -50,6 +50,7 @@ _COLUMN_INCHES = 3.3
 _DASHED: dict[str, Any] = {"color": _MUTED, "linewidth": 0.7, "linestyle": (0, (4, 3))}
 _MOST_VECTOR_DOTS = 300
 _LONGEST_LABEL = 32
+ONE_PERSON = "One person, at least"
 
 
 class Mark(NamedTuple):
@@ -68,13 +69,18 @@ class Bar:
     colour: str
     name: str = ""
     """That of the subset or the group whose items it stands for."""
-    human: Human | None = None
+    yardsticks: dict[str, float] = field(default_factory=dict)
+    """By their names in the legend."""
 
 
 @dataclass(frozen=True, slots=True)
 class Drawing:
     figure: Figure
     marks: Sequence[Mark] = field(default_factory=list)
+
+    @property
+    def is_panel(self) -> bool:
+        return self.figure.get_figwidth() < _COLUMN_INCHES
 
     def svg(self, salt: str) -> Markup:
         """`salt` keeps its ids apart from those of the page's other charts."""
@@ -112,8 +118,8 @@ def colour(place: int) -> str:
 
 def intervals(bars: Sequence[Bar], label: str) -> Drawing:
     """Each name stands above its bar, so that a long one takes no width from the scale."""
-    with_human = any(bar.human for bar in bars)
-    axes = _axes(_COLUMN_INCHES, 0.5 + 0.18 * with_human + 0.33 * len(bars), left=0.1, bottom=0.38 + 0.18 * with_human)
+    legend_inches = 0.18 * any(bar.yardsticks for bar in bars)
+    axes = _axes(_COLUMN_INCHES, 0.5 + legend_inches + 0.33 * len(bars), left=0.1, bottom=0.38 + legend_inches)
     edge, references = axes.get_yaxis_transform(), {}
     for place, bar in enumerate(bars):
         score, figures = bar.score, f"{number(bar.score.value)} {interval(bar.score)}"
@@ -125,11 +131,9 @@ def intervals(bars: Sequence[Bar], label: str) -> Drawing:
             axes.plot(ends, [place] * 2, color=bar.colour, alpha=0.4, linewidth=4.5, solid_capstyle="round")
         if score.value is not None:
             axes.plot(score.value, place, "o", color=bar.colour, markersize=5, zorder=3)
-        human = bar.human or Human(one_rater=None, ceiling=None)
-        for name, value, marker in (("One person, at least", human.one_rater, "D"), ("Ceiling", human.ceiling, "|")):
-            if value is not None:
-                size = 3.5 if marker == "D" else 7
-                (references[name],) = axes.plot(value, place, marker, color=_INK, fillstyle="none", markersize=size)
+        for name, value in bar.yardsticks.items():
+            marker, size = ("D", 3.5) if name == ONE_PERSON else ("|", 7)
+            (references[name],) = axes.plot(value, place, marker, color=_INK, fillstyle="none", markersize=size)
     if references:
         axes.figure.legend(references.values(), references, loc="lower center", ncols=2, frameon=False, borderaxespad=0)
     axes.set(ylim=(len(bars) - 0.6, -0.75), yticks=[], xlabel=label)
@@ -175,12 +179,14 @@ def frontier(points: Sequence[tuple[float, float]], *, lowest_wins: bool) -> lis
     return kept
 
 
-def scatter(points: dict[str, tuple[float, float]], colour: str, *, agreement: tuple[Scale, Scale] | None) -> Drawing:
-    """`points` has each item's truth and rating. Many become a bitmap, so that the size doesn't grow with the run."""
-    axes, count = _panel("Truth", "Model"), len(points)
+def scatter(
+    points: dict[str, tuple[float, float]], colour: str, across: str, up: str, *, agreement: tuple[Scale, Scale] | None
+) -> Drawing:
+    """`points` are by item. Many become a bitmap, so that the size doesn't grow with the run."""
+    axes, count = _panel(_short(across), _short(up)), len(points)
     axes.scatter(
-        [truth for truth, _ in points.values()],
-        [rating for _, rating in points.values()],
+        [x for x, _ in points.values()],
+        [y for _, y in points.values()],
         s=np.clip(160 / count**0.5, 2, 20),
         alpha=float(np.clip(12 / count**0.5, 0.15, 0.6)),
         color=colour,
@@ -202,7 +208,7 @@ def confusion(pairs: dict[str, tuple[str, str]], colour: str) -> Drawing:
         Mark(x, y, cells[t, a], f"truth {t}, answer {a}") for x, t in enumerate(truths) for y, a in enumerate(answers)
     ]
     counts = np.array([[len(cells[truth, answer]) for truth in truths] for answer in answers])
-    axes = _panel("Truth", "Model")
+    axes = _panel("Truth", "Model", left=0.8)
     shades = LinearSegmentedColormap.from_list("", [to_rgba(colour, 0.05), to_rgba(colour, 0.8)])
     axes.imshow(counts, origin="lower", aspect="auto", interpolation="none", vmin=0, cmap=shades)
     for (row, column), count in np.ndenumerate(counts if len(truths) <= 8 else []):
@@ -244,8 +250,8 @@ def _axes(width: float, height: float, *, left: float, bottom: float) -> Axes:
     return Figure(figsize=(width, height)).add_axes(box)
 
 
-def _panel(across: str, up: str) -> Axes:
-    axes = _axes(2.4, 2.1, left=0.62, bottom=0.36)
+def _panel(across: str, up: str, *, left: float = 0.62) -> Axes:
+    axes = _axes(2.4, 2.1, left=left, bottom=0.36)
     axes.set(xlabel=across, ylabel=up)
     axes.locator_params(nbins=5)
     return axes

@@ -8,7 +8,7 @@ from asyncbench.config.options import Parser
 from asyncbench.core.items import Item
 from asyncbench.core.results import Result
 from asyncbench.core.run_data import Outcome, RunData
-from asyncbench.core.standings import Comparison, Ranking, Standing
+from asyncbench.core.standings import Agreement, Comparison, Ranking, Standing
 from asyncbench.scoring.inspection import answer_of
 from asyncbench.scoring.outcomes import score_items
 from asyncbench.tables import cell_text
@@ -61,6 +61,16 @@ class Report:
     def truths(self) -> int:
         """How many items have one."""
         return sum(item.truth is not None for item in self.entries[0].run_data.items)
+
+    @property
+    def truth_name(self) -> str:
+        return "Level of distortion" if self.entries[0].result.distortions else "Truth"
+
+    @property
+    def drift(self) -> Agreement | None:
+        """Where it sets one run against another of the same model, or two that have no scores."""
+        pairs = self.comparison.agreement if self.comparison else []
+        return pairs[0] if len(pairs) == 1 and pairs[0].verdict else None
 
     def groups_of(self, item: Item) -> list[str]:
         """In a ranking: what made the item's image, or each of its images."""

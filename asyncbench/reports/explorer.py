@@ -49,6 +49,8 @@ class Explorer:
             "questions": list(self._questions),
             "preambles": list(self._preambles),
             "standardScores": STANDARD_SCORES,
+            "truthName": self._report.truth_name,
+            "inSections": bool(self._report.labels),
             "pictures": self.pictures.listed(page_folder),
         }
 
@@ -68,6 +70,9 @@ class Explorer:
     def _add(self, place: int, entry: Entry) -> None:
         run_data, builder = entry.run_data, entry.builder
         misses = misses_of(run_data, entry.outcomes)
+        # A study that has dropped a model, or is decided, will never ask it the rest.
+        comparison = self._report.comparison
+        is_over = entry.standing and comparison and (entry.standing.dropped or comparison.complete)
         for outcome in entry.outcomes:
             item = outcome.item
             if item.key not in self._items:
@@ -75,7 +80,7 @@ class Explorer:
             failure, miss = run_data.failures.get(item.key), misses.get(item.key)
             columns = builder.task(item).export_columns() if outcome.answers else {}
             self._items[item.key]["answers"][place] = _present(
-                status=outcome.status,
+                status="absent" if outcome.status == "pending" and is_over else outcome.status,
                 value=entry.answer(outcome),
                 right=None if outcome.correct is None else outcome.prediction == item.truth or outcome.correct == 1,
                 rotations=outcome.correct if item.options and run_data.asking.rotate_options else None,
@@ -130,7 +135,10 @@ class Explorer:
         )
 
     def _add_summaries(self) -> None:
-        """`miss` and `value` are the models' means, and `split` how far they differ. Ratings count by their ranks."""
+        """`miss` and `value` are the models' means, and `split` how far they differ. Ratings count by their ranks.
+
+        Where one model's ratings may have drifted, ranks would hide that, so `split` is of the ratings themselves.
+        """
         subsets = defaultdict(list)
         for item in self._items.values():
             if misses := [answer["miss"] for answer in item["answers"] if "miss" in answer]:
@@ -143,7 +151,8 @@ class Explorer:
         for items in subsets.values():
             ratings = np.array([[answer.get("value") for answer in item["answers"]] for item in items], dtype=float)
             ranks = np.array([_ranks(column) for column in ratings.T])
-            means, splits = (of(ranks, axis=0).round(5).tolist() for of in (np.nanmean, np.nanstd))
+            means = np.nanmean(ranks, axis=0).round(5).tolist()
+            splits = np.nanstd(ratings.T if self._report.drift else ranks, axis=0).round(5).tolist()
             for item, mean, split in zip(items, means, splits, strict=True):
                 item |= _present(value=mean, split=split if len(ranks) > 1 else None)
 

@@ -2,18 +2,15 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
 from asyncbench.core.results import Scores, Versions
-from asyncbench.core.run_data import RunData
-from asyncbench.core.standings import Comparison
 from asyncbench.reports.blocks import Table
 from asyncbench.reports.entries import Entry, Report
 from asyncbench.reports.formatting import credit, metric_name, number, one_line, percent
-from asyncbench.reports.published import published_table
+from asyncbench.reports.published import is_sample, published_table
 from asyncbench.reports.ranking import groups_table, ranking_title
 from asyncbench.reports.scores import overall_scores, parts, scale_notes
 from asyncbench.scoring.metrics import LOWER_IS_BETTER, POOLED
@@ -206,13 +203,7 @@ def _may_win(entry: Entry, report: Report) -> bool:
     if comparison is None or standing is None or entry.name == comparison.winner:
         return True
     is_whole = entry.result.complete and len(entry.run_data.items) == comparison.items
-    return comparison.decided and is_whole and not standing.doubtful
-
-
-def is_sample(run_data: RunData, comparison: Comparison | None) -> bool:
-    """It has fewer items than a rival, or --limit has cut a subset short."""
-    sizes = Counter(item.subset for item in run_data.items)
-    return run_data.options.get("limit") in sizes.values() or sizes.total() < (comparison.items if comparison else 0)
+    return comparison.decided and is_whole and not standing.doubt
 
 
 def _model(entry: Entry, report: Report) -> str:

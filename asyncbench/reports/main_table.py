@@ -5,8 +5,9 @@ from typing import Any
 
 from asyncbench.core.standings import Comparison, MainTable, Overall, Standing
 from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, fact, warning_lines
+from asyncbench.reports.comparison import is_in_doubt, scored_items
 from asyncbench.reports.formatting import UNDEFINED, counted, credit, dollars, interval, metric_name, number, percent
-from asyncbench.reports.published import QUOTED, WHOLE, cited, domains_of, quoted_figures
+from asyncbench.reports.published import QUOTED, WHOLE, cited, domains_of, is_sample, quoted_figures
 from asyncbench.reports.scores import state_lines
 from asyncbench.reports.watching import gate_lines
 
@@ -20,8 +21,8 @@ def describe_main_table(table: MainTable) -> list[Block]:
     def cell(comparison: Comparison, model: Standing | None) -> Cell:
         if model is None:
             return Cell(UNDEFINED)
-        mark = "* " if model.name == comparison.winner else "= " if is_in_the_running(comparison, model) else ""
-        return Cell(mark + number(model.value), interval(model))
+        mark = "*" if model.name == comparison.winner else "†" * is_in_the_running(comparison, model)
+        return Cell(f"{mark}{'?' * is_in_doubt(model)} {number(model.value)}".strip(), interval(model))
 
     scores, unread = [], []
     for model in table.overall:
@@ -33,21 +34,17 @@ def describe_main_table(table: MainTable) -> list[Block]:
     quoted, sources = quoted_rows(table)
     scores += (Row(label, [*("" if v is None else number(v) for v in own), "", ""]) for label, own in quoted.items())
     header = ["Model", *(f"{name} ({metric_name(each.metric)})" for name, each in table.benchmarks.items())]
-    notes = [
-        "Brackets hold 95% intervals. * Decided to be the best of ours. = Not shown to be worse.",
-        rank_note(table, {name: name for name in table.benchmarks}),
-        *sources,
-    ]
+    marks = f"* Decided to be the best{' of ours' * bool(quoted)}. † Not ruled out as the best."
+    if any(is_in_doubt(model) for each in columns for model in each.models):
+        marks += " ? In doubt: the score may flatter the model."
+    notes = [f"Brackets hold 95% intervals. {marks}", rank_note(table, {n: n for n in table.benchmarks}), *sources]
     title = "Unread: the share of answered items that have no readable answer"
     winner = f"{table.best} is" if table.best else "No one model is"
     return [
         Line(f"{counted(len(table.overall), 'model')} on {counted(len(columns), 'benchmark')}", "heading"),
         *gate_lines(table.gate),
         Line(f"{winner} shown to be the best on every benchmark, or within {table.tolerance:g} of it.", "verdict"),
-        *(
-            fact(f"{'Best' if each.winner else 'Leading'} on {name}", each.best or "none")
-            for name, each in table.benchmarks.items()
-        ),
+        *(_leader(name, each) for name, each in table.benchmarks.items()),
         fact("Cost", dollars(table.cost_usd)),
         Table(header=[*header, "Mean rank", "Cost"], rows=scores, notes=notes),
         Table(title=title, header=["Model", *table.benchmarks], rows=unread),
@@ -55,6 +52,12 @@ def describe_main_table(table: MainTable) -> list[Block]:
         *state_lines(table),
         Line("; ".join(filter(None, [table.study, credit(table.versions)])), "note"),
     ]
+
+
+def _leader(name: str, comparison: Comparison) -> Line:
+    sample = ", which are a sample" * any(is_sample(each, comparison) for each in comparison._runs_data)
+    label = f"{'Best' if comparison.winner else 'Leading'} on {name}"
+    return fact(label, comparison.best or "none", ", ".join(comparison.attributes), scored_items(comparison) + sample)
 
 
 def main_table_records(table: MainTable) -> tuple[list[str], Iterator[list[Any]]]:

@@ -2,9 +2,9 @@
 
 from asyncbench.core.standings import Comparison, MainTable, Standing
 from asyncbench.reports.formatting import credit, dollars, percent
-from asyncbench.reports.latex import escaped, figure, framed, is_sample, legend, marks, row
+from asyncbench.reports.latex import escaped, figure, framed, legend, marks, row
 from asyncbench.reports.main_table import is_in_the_running, quoted_rows, rank_note, rank_text, standings_of
-from asyncbench.reports.published import domains_of
+from asyncbench.reports.published import domains_of, is_sample
 
 
 def main_table_latex(table: MainTable) -> str:

@@ -9,7 +9,7 @@ from asyncbench.reports.formatting import one_line
 # What could start markup, HTML or mathematics. An underscore inside a word starts nothing.
 _ACTIVE = re.compile(r"[\\`*\[\]<>|&~$#]|(?<![^\W_])_|_(?![^\W_])")
 _LIST_MARK = re.compile(r"^(\d+(?=[.)] )|(?=[-+](?!\d)))")
-_FRAMES = {"heading": "## {}", "verdict": "**{}**", "warning": "> {}"}
+_FRAMES = {"heading": "## {}", "verdict": "**{}**", "alarm": "**{}**", "warning": "> {}"}
 
 
 def to_markdown(blocks: Iterable[Block]) -> str:

@@ -1,11 +1,12 @@
 """Other people's figures, set beside ours and marked as quoted."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import fmean
 
 from asyncbench.core.items import Published
 from asyncbench.core.results import Result
+from asyncbench.core.run_data import RunData
 from asyncbench.core.standings import Comparison
 from asyncbench.reports.blocks import Row, Table
 from asyncbench.reports.formatting import metric_name, number
@@ -35,6 +36,12 @@ def domains_of(comparison: Comparison) -> dict[str, str | None]:
     asked = {item.subset for run_data in comparison._runs_data[:1] for item in run_data.items}
     subsets = (subset for run_data in comparison._runs_data[:1] for subset in run_data.benchmark.subsets.items())
     return {name: about.domain for name, about in subsets if name in asked}
+
+
+def is_sample(run_data: RunData, comparison: Comparison | None) -> bool:
+    """It has fewer items than a rival, or --limit has cut a subset short."""
+    sizes = Counter(item.subset for item in run_data.items)
+    return run_data.options.get("limit") in sizes.values() or sizes.total() < (comparison.items if comparison else 0)
 
 
 def cited(published: Sequence[Published]) -> tuple[dict[str, str], list[str]]:

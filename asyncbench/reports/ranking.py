@@ -13,7 +13,7 @@ from asyncbench.scoring.caveats import listed
 MEASURES = {"human_mean": "People's mean", "model_mean": "Model's mean", "strength": "Strength"}
 _LEGENDS = {
     "human_mean": "People's mean is estimated from the model's ratings of all the items and people's ratings of a "
-    "random sample. Their mean is the plain mean of that sample.",
+    "random sample.",
     "model_mean": "The means are on the model's own scale.",
     "strength": "Strengths are natural logarithms with mean 0: a lead of 1 wins 73% of votes. A tie is half a win.",
 }
@@ -45,6 +45,8 @@ def groups_table(ranking: Ranking) -> Table:
     corrected = ranking.measure == "human_mean"
     with_model = ranking.measure == "strength" or any(group.model_mean is not None for group in ranking.groups)
     sampled = corrected and any(group.rated != group.items for group in ranking.groups)
+    plain_means = [(group.value, group.rated_mean if corrected else group.model_mean) for group in ranking.groups]
+    adjusted = any(None not in means and len(set(map(number, means))) > 1 for means in plain_means)
     rows = [
         Row(
             group.name,
@@ -53,8 +55,8 @@ def groups_table(ranking: Ranking) -> Table:
                 group.letters,
                 f"{group.items:,}",
                 f"{group.rated:,}" if corrected else "",
-                number(group.rated_mean) if sampled else "",
-                number(group.model_mean) if corrected and with_model else "",
+                number(group.rated_mean) if corrected and (sampled or adjusted) else "",
+                number(group.model_mean) if with_model and (corrected or adjusted) else "",
                 _votes(group.wins),
             ],
             strong=group.name == ranking.best,
@@ -62,9 +64,12 @@ def groups_table(ranking: Ranking) -> Table:
         for group in ranking.groups
     ]
     size = "Votes" if ranking.measure == "strength" else "Items"
-    header = ["Group", MEASURES[ranking.measure], "Letters", size, "Rated", "Their mean", "Model's mean", "Wins"]
+    measure = MEASURES[ranking.measure] + (", estimated" if sampled else ", adjusted" if adjusted else "")
+    header = ["Group", measure, "Letters", size, "Rated", "Mean of the rated", "Model's plain mean", "Wins"]
     notes = ["Brackets hold 95% intervals. Groups that share a letter can't be told apart."]
     notes += [_LEGENDS[ranking.measure]] * (with_model and (sampled or not corrected))
+    if adjusted and not sampled:
+        notes.append("Adjusted: as if every group had the same mix of clusters, such as prompts, and of subsets.")
     if ranking.cluster_column:
         notes.append(f"The intervals allow for {size.lower()} that have the same {ranking.cluster_column} being alike.")
     if any(group.value is None for group in ranking.groups):
@@ -91,12 +96,13 @@ def _facts(ranking: Ranking) -> list[Line]:
     if best := next((group for group in ranking.groups if group.name == ranking.best), None):
         score = f"{MEASURES[ranking.measure]} {estimated(best)}"
         facts.append(fact("Best" if ranking.decided else "Leading", best.name, score))
-        facts.append(fact("Not ruled out", ", ".join(ranking.tied) or "none"))
+        facts.append(fact("Tied with it" if ranking.decided else "Not ruled out", ", ".join(ranking.tied) or "none"))
+    clusters = f"{ranking.clusters:,} values of {ranking.cluster_column}" if ranking.cluster_column else ""
     if ranking.measure == "strength":
-        facts.append(fact("Rests on", counted(total // 2, "vote")))
+        facts.append(fact("Rests on", counted(total // 2, "vote"), clusters))
     else:
         rated = sum(group.rated or 0 for group in ranking.groups)
-        facts.append(fact("Rests on", counted(total, "item"), f"people rated {rated:,}"))
+        facts.append(fact("Rests on", counted(total, "item"), f"people rated {rated:,}", clusters))
     return facts + ([] if ranking.cost_usd is None else [fact("Cost", dollars(ranking.cost_usd))])
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from asyncbench.core.items import Notice
-from asyncbench.core.results import Estimate, Result, ScoredColumns, Scores
+from asyncbench.core.results import Estimate, Panel, Result, ScoredColumns, Scores
 from asyncbench.core.standings import Comparison
 from asyncbench.core.text import said_once
 from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, fact, warning_lines
@@ -35,8 +35,10 @@ EXPLAINED = {
     "order_accuracy": "Order accuracy: the share of pairs of one photograph's versions that are rated in the right "
     "order. Chance is 0.5. The truth is the level of distortion, where 0 is the original.",
     "consistency": "Accuracy counts each order of a pair. Consistency: the same image won in both orders.",
-    "accuracy_all_rotations": "Accuracy counts only the first rotation, which has the options in the data's order.",
+    "accuracy_all_rotations": "Accuracy, and the chance beside it, count only the options in the data's order. "
+    "A guesser is very seldom right in all rotations.",
 }
+UNROTATED = " with the options in the data's order"
 LEGEND = "Brackets hold 95% intervals. Unread: the parse-failure rate, or share of items with no readable answer."
 
 
@@ -69,8 +71,7 @@ def _headline(result: Result) -> str:
     if score is None or score.value is None:
         return ""
     figure = f": {metric_name(result.metric)} {estimated(score)}"
-    if result.metric == "accuracy" and "accuracy_all_rotations" in result.overall:
-        figure += " in the first rotation"
+    figure += UNROTATED * (result.metric == "accuracy" and "accuracy_all_rotations" in result.overall)
     return figure + " (partial)" * result.partial + " so far" * (not result.complete)
 
 
@@ -111,21 +112,34 @@ def named_warnings(results: Mapping[str, Result]) -> list[Notice]:
 
 def result_facts(result: Result) -> list[Line]:
     counts, way = result.counts, result.settings.get("asked_by")
+    noun = "pair" if result.metric == "accuracy_both_orders" else "item"
     others = (f"{count:,} {status}" for status, count in counts if count and status not in ("items", "scored"))
-    facts = [fact(counted(counts.items, "item"), f"{counts.scored:,} scored", ", ".join(others)), _unread(result)]
+    facts = [fact(counted(counts.items, noun), f"{counts.scored:,} scored", ", ".join(others)), _unread(result)]
     if (score := result.overall.get(result.metric)) and score.n:
-        lacking = sum(scores.without_truth for scores in result.subsets.values())
-        tied = result.metric == "accuracy_both_orders" and score.n < counts.scored - lacking
-        facts.append(truth_fact(result, f"on {counted(score.n, 'item')}", "people's ties are left out" * tied))
+        lacking = counts.failed + counts.pending + sum(scores.without_truth for scores in result.subsets.values())
+        photographs = [each.rated_lower.n for found in result.distortions.values() for each in found.levels]
+        details = [
+            f"on {counted(score.n, noun)}"
+            + (f" from {counted(max(photographs), 'photograph')}" if photographs else ""),
+            "unread answers count as wrong"
+            * (result.metric.startswith("accuracy") and bool(result.parse_failure_rate)),
+            "people's ties are left out" * (noun == "pair" and score.n < counts.items - lacking),
+        ]
+        facts.append(truth_fact(result, *details))
     if result.requests or result.settings:
         facts.append(_spending(result))
     return facts + ([fact("Asked by", way)] if way else [])
 
 
 def truth_fact(result: Result | Comparison, *details: str) -> Line:
-    columns = result.truth_columns
-    where = f"the {'columns' if columns[1:] else 'column'} {', '.join(columns)}"
-    return fact("Measured against", where if columns else "the benchmark's truths", *details)
+    columns, humans = result.truth_columns, [part.human for part in result.subsets.values()]
+    if raters := {rater.name for human in humans if isinstance(human, Panel) for rater in human.raters}:
+        truths = f"the consensus of {counted(len(raters), 'rater')}"
+    elif columns:
+        truths = f"the {'columns' if columns[1:] else 'column'} {', '.join(columns)}"
+    else:
+        truths = "the level of distortion" if result.metric == "order_accuracy" else "the benchmark's truths"
+    return fact("Measured against", truths, *details)
 
 
 def _level_notes(result: Result) -> list[Line]:

@@ -50,7 +50,11 @@ def people_tables(subsets: Mapping[str, Scores | SubsetComparison], *, model: st
             for name, panel in panels.items()
         ),
     ]
-    headline = [fact(f"{model} is ahead of", str(row.cells[2])) for row in among if len(among) == 1 and row.cells[2]]
+    headline = [
+        fact(f"{model} is ahead of", str(beaten), f"mean SRCC {ours} against their {theirs}", "any lead counts")
+        for theirs, ours, beaten, _ in (row.cells for row in among)
+        if len(among) == 1 and beaten
+    ]
     return [*(table for table in tables if table.rows), *headline]
 
 

@@ -135,15 +135,28 @@ def describe_export(exported: Exported) -> list[Block]:
 def _kept(kept: Kept | None) -> list[Block]:
     if kept is None:
         return []
-    unscored = f" Left out with no score: {kept.unscored:,}." if kept.unscored else ""
+    unscored = f" No score came for {counted(kept.unscored, 'other row')}." if kept.unscored else ""
     tied = f" Of {kept.tied:,} that tied at the cut, the seed chose {kept.tied_kept:,}." if kept.tied else ""
     blocks: list[Block] = [
         Line(f"They are the best of {counted(kept.scored, 'scored row')}, by {kept.by}.{unscored}{tied}")
     ]
     rows = [Row(name, [f"{gain.n:,}", estimated(gain)]) for name, gain in kept.gain.items()]
+    header = ["", "Rows that people rated", "Mean of the kept less the rest"]
     title = "How much better people rate the kept rows than the rest"
     note = "It is on the truths' scale, and holds for all the rows if those with truths are a random sample."
-    return [*blocks, Table(title=title, header=["", "Truths", "Gain"], rows=rows, notes=[note])] if rows else blocks
+    return (
+        [
+            *blocks,
+            Table(
+                title=title,
+                header=header,
+                rows=rows,
+                notes=[note],
+            ),
+        ]
+        if rows
+        else blocks
+    )
 
 
 def _agreement_cells(of: Calibration | BestModel) -> list[str]:

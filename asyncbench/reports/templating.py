@@ -28,4 +28,4 @@ def environment() -> Environment:
 
 def _with_code(message: str) -> Markup:
     """Messages put a command between backticks."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(printable(message))))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(printable(message)))))

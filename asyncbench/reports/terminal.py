@@ -33,7 +33,14 @@ _DESCRIBERS: dict[type[Printable], Callable[[Any], list[Block]]] = {
     Survey: summaries.describe_survey,
     Tuned: summaries.describe_tuning,
 }
-_STYLES = {"heading": "bold", "verdict": "bold", "note": "dim", "warning": "yellow", "command": "cyan"}
+_STYLES = {
+    "heading": "bold",
+    "verdict": "bold",
+    "alarm": "bold red",
+    "note": "dim",
+    "warning": "yellow",
+    "command": "cyan",
+}
 _GAP = 2
 _NARROWEST_LABEL = 16
 

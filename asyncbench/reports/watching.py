@@ -2,14 +2,14 @@
 
 from asyncbench.core.results import Result
 from asyncbench.core.standings import Agreement, Comparison, Gate
-from asyncbench.reports.blocks import Block, Cell, Line, Row, Table
-from asyncbench.reports.formatting import estimated, interval, number, percent
+from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, fact
+from asyncbench.reports.formatting import counted, estimated, interval, number, percent
 
 _MOST_ROWS = 15
 
 
 def gate_lines(gate: Gate | None) -> list[Line]:
-    return [Line(gate.verdict, "verdict")] if gate else []
+    return [Line(gate.verdict, "verdict" if gate.status == "passed" else "alarm")] if gate else []
 
 
 def describe_drift(comparison: Comparison) -> list[Block]:
@@ -18,20 +18,27 @@ def describe_drift(comparison: Comparison) -> list[Block]:
     every = [each for each in comparison.agreement if each.verdict or not is_scored]
     if not (shown := every[:_MOST_ROWS]):
         return []
-    notes = ["Shift: the first run's mean rating less the second's, with its 95% interval."]
+    notes = ["First less second: the difference of the two runs' mean ratings, with its 95% interval."]
     if any(each.noise for each in shown):
         notes.append("Two replies about one item differ by so much on average, between the runs and within one.")
     if len(every) > len(shown):
         notes.append(f"The JSON holds all {len(comparison.agreement):,} pairs.")
-    header = ["Runs", "Items", "Changed", "SRCC", "Shift", "Between", "Within"]
+    header = ["Runs", "Items", "Changed", "SRCC", "First less second", "Between", "Within"]
     served = {name: ", ".join(models) for each in shown for name, models in each.served.items() if models}
     return [
         *(Line(each.verdict, "verdict") for each in shown if each.verdict),
         Table(
             title="How the runs agree with each other", header=header, rows=list(map(_drift_row, shown)), notes=notes
         ),
+        *(_drift_facts(shown[0]) if len(shown) == 1 and not is_scored else ()),
         *(Line(f"{name} was answered by {models}.", "note") for name, models in served.items()),
     ]
+
+
+def _drift_facts(pair: Agreement) -> list[Line]:
+    changed = fact("Answers that differ", percent(pair.changed), f"of {counted(pair.items, 'item')}")
+    alike = fact("SRCC between the two", number(pair.srcc), "1 is the same order")
+    return [changed] if pair.srcc is None else [changed, alike]
 
 
 def _drift_row(pair: Agreement) -> Row:

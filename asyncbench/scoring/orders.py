@@ -37,11 +37,14 @@ def sensitivity(table: ItemScores) -> Sensitivity:
         levels.append(Level(level=level, strength=strength, mean=rating, rated_lower=lower))
     # Each level is tested only if all the stronger ones are noticed, so the tests together err no more than one.
     first = 1 + max(each.level for each in levels if (each.rated_lower.low or 0) <= 0.5)
-    if first == len(levels):
-        verdict = f"{table.name}: the judge is not shown to mark down even the strongest level."
-        return Sensitivity(levels=levels, first_noticed=None, verdict=verdict)
-    verdict = f"{table.name}: the judge first notices level {first} of {len(levels) - 1} ({levels[first].strength})."
-    return Sensitivity(levels=levels, first_noticed=first, verdict=verdict)
+    if first < len(levels):
+        verdict = f"first notices level {first} of {len(levels) - 1} ({levels[first].strength})"
+    elif (high := levels[-1].rated_lower.high) is not None and high < 0.5:
+        verdict = "rates the strongest level above the original"
+    else:
+        verdict = "is not shown to mark down even the strongest level"
+    noticed = first if first < len(levels) else None
+    return Sensitivity(levels=levels, first_noticed=noticed, verdict=f"{table.name}: the judge {verdict}.")
 
 
 def _by_level(table: ItemScores) -> tuple[Ints, Floats]:

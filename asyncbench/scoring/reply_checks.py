@@ -81,7 +81,7 @@ def reply_warnings(run_data: RunData, outcomes: list[Outcome], verdicts: Counter
         ),
         "position_bias": (
             _position_bias(builder, answered, varied=varied),
-            f"Go by the accuracy in {'all rotations' if asking.rotate_options else 'both orders'}."
+            f"Go by the share that is right in {'all rotations' if asking.rotate_options else 'both orders'}."
             if varied
             else "Use --rotate-options to see how much of the accuracy is left.",
         ),
@@ -251,9 +251,10 @@ def _below_chance(builder: PromptBuilder, outcomes: list[Outcome], is_whole: boo
     ratings, truths = [rating for rating, _ in rated], [truth for _, truth in rated]
     if len(rated) < 10 or min(ratings) == max(ratings) or min(truths) == max(truths):
         return None
-    plcc = correlation(ratings, truths) * builder.task(outcomes[0].item).benchmark.subsets[outcomes[0].item.subset].sign
-    if plcc < math.tanh(NormalDist().inv_cdf(_FALSE_ALARM_RATE) / math.sqrt(len(rated) - 3)):
-        return f"ratings run against the truths (PLCC {plcc:.2f})"
+    plcc = correlation(ratings, truths)
+    sign = builder.task(outcomes[0].item).benchmark.subsets[outcomes[0].item.subset].sign
+    if sign * plcc < math.tanh(NormalDist().inv_cdf(_FALSE_ALARM_RATE) / math.sqrt(len(rated) - 3)):
+        return f"ratings run against the truths (PLCC {plcc:.2f}{', where a lower truth is the better' * (sign < 0)})"
     return None
 
 

@@ -76,8 +76,10 @@ def compare(
     best = paired.leader.name if paired.leader and not paired.obstacles else None
     contenders = [name for name in names[1:] if best and name in still_in]
     costs_usd = [standing.cost_usd for standing in standings]
+    attributes = [run_data.settings.get("attributes") or [] for run_data in runs_data if run_data.settings] or [[]]
     return Comparison(
         title=runs_data[0].benchmark.title,
+        attributes=[name for name in attributes[0] if all(name in own for own in attributes)],
         truth_columns=truth_columns(runs_data[0], {item.subset for item in runs_data[0].items}),
         items=max(len(run_data.items) for run_data in runs_data),
         metric=paired.metric,
@@ -115,6 +117,7 @@ def _standing(paired: PairedComparison, candidate: Candidate, group: str) -> Sta
     bounds = interval_of(statistic, paired.metric, alpha) if statistic else None
     answers = (answer for outcome in candidate.outcomes for answer in outcome.answers)
     latencies = [answer.latency_s for answer in answers if answer.latency_s is not None]
+    is_behind = run_data.sequential and candidate.depth < max(rival.depth for rival in paired.still_in)
     return Standing(
         name=candidate.name,
         run=run_data.source,
@@ -129,7 +132,9 @@ def _standing(paired: PairedComparison, candidate: Candidate, group: str) -> Sta
         parse_failure_rate=parse_failure_rate(count(candidate.outcomes)),
         group=group,
         stopped_early=run_data.sequential and len(candidate.outcomes) < len(run_data.items),
-        doubtful=candidate.name in paired.doubts,
+        dropped=is_behind and all(rival is not candidate for rival in paired.still_in),
+        doubt=paired.doubts.get(candidate.name),
+        shortfall=paired.shortfall(candidate),
     )
 
 
@@ -202,5 +207,5 @@ def _lead_warnings(paired: PairedComparison, standings: list[Standing]) -> Itera
         yield Notice(
             code="different_items",
             message="The models' own values rest on different items. "
-            "Judge by the pairs, which use only the items that both have scored.",
+            "The verdict goes by each two models' difference on the items that both have scored.",
         )

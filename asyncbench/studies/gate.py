@@ -67,7 +67,7 @@ def _named(subject: Comparison | Ranking, name: str) -> str:
 def _gate(subject: Comparison | Ranking, name: str, tolerance: float, parser: Parser, benchmarks: int) -> Gate:
     def verdict(status: Literal["passed", "failed", "undecided"], why: str, detectable: float | None = None) -> Gate:
         text = f"The gate {'cannot decide' if status == 'undecided' else status}: {why}."
-        if detectable is not None:
+        if status == "passed":
             text += (
                 f" These items would show a drop of {detectable:.3g} at least four times in five, but may miss less."
             )
@@ -81,7 +81,9 @@ def _gate(subject: Comparison | Ranking, name: str, tolerance: float, parser: Pa
     if beyond := [drop for drop in drops if drop.size - drop.margin > tolerance + rounding]:
         worst = max(beyond, key=lambda drop: drop.size)
         bounds = f"[{worst.size - worst.margin:.3g}, {worst.size + worst.margin:.3g}]"
-        return verdict("failed", f"{name} is below {worst.rival} by {worst.size:.3g} {bounds}", worst.detectable)
+        metric = f" in {subject.metric}" if isinstance(subject, Comparison) else ""
+        why = f"{name} is below {worst.rival}{metric} by {worst.size:.3g} {bounds}"
+        return verdict("failed", why, worst.detectable)
     if blind_spot := next(_blind_spots(subject, name, outcomes, drops), None):
         return verdict("undecided", blind_spot)
     why = f"{name} is not shown to be below another by more than {tolerance:g}"
@@ -121,7 +123,7 @@ def _blind_spots(
     if len(drops) < len(_values(subject)) - 1:
         yield f"{name} and some rival have no difference with an interval, as the warnings say"
     yield from _unanswered(name, outcomes[name], MOST_UNREADABLE)
-    if isinstance(subject, Comparison) and any(model.doubtful for model in subject.models if model.name == name):
+    if isinstance(subject, Comparison) and any(model.doubt for model in subject.models if model.name == name):
         yield f"the score of {name} rests on too few answers, or lacks a subset"
     if any(notice.code == "constant_answer" for notice in subject.warnings):
         yield "see the warning constant_answer"

@@ -89,6 +89,12 @@ class PairedComparison:
             if rival is not candidate
         )
 
+    def shortfall(self, candidate: Candidate) -> float | None:
+        """The most that it may be worse than another model that may be the best."""
+        leads = [self.leads[candidate.name, rival.name] for rival in self.still_in if rival is not candidate]
+        bounds = [lead.margin - lead.size for lead in leads if lead.margin is not None and lead.size is not None]
+        return max(0, *bounds) if bounds and len(bounds) == len(leads) else None
+
     def _wins(self, candidate: Candidate, field: list[Candidate]) -> int:
         """Paired wins, which unlike the models' own values are fair where they saw different items."""
         rivals = [rival for rival in field if rival is not candidate]

@@ -92,7 +92,7 @@ def _why_unranked(comparison: Comparison, everyone: Iterable[str]) -> str | None
         return f"it was not run with {listed(absent)}"
     if comparison.best is None:
         return "no model could be named the best"
-    if doubtful := [name for name in (comparison.best, *comparison.contenders) if models[name].doubtful]:
+    if doubtful := [name for name in (comparison.best, *comparison.contenders) if models[name].doubt]:
         return f"the score of {listed(doubtful)} is in doubt"
     return None
 
@@ -102,7 +102,7 @@ def _ranks(comparison: Comparison) -> dict[str, float]:
     models, sign = comparison.models, -1 if comparison.metric in LOWER_IS_BETTER else 1
     wins = [(p.a, p.b) if sign * (p.difference or 0) > 0 else (p.b, p.a) for p in comparison.pairs if p.apart]
     wins += ((a.name, b.name) for a, b in permutations(models, 2) if a.value is not None and b.value is None)
-    doubtful = {model.name for model in models if model.doubtful}
+    doubtful = {model.name for model in models if model.doubt}
     ranks = {model.name: (len(models) + 1) / 2 for model in models}
     for winner, loser in wins:
         if winner not in doubtful:

@@ -95,7 +95,8 @@ def rank(run_data: RunData, columns: Sequence[str], *, by: Sequence[str] = (), p
     said = {notice.code for notice in warnings}
     for name, part in rankings.items():
         warnings += (replace(n, message=f"In {name}: {n.message}") for n in part.warnings if n.code not in said)
-    source = {"title": run_data.benchmark.title, "cost_usd": run_data.cost_usd}
+    clusters = len({item.cluster for item in run_data.items} - {None})
+    source = {"title": run_data.benchmark.title, "cost_usd": run_data.cost_usd, "clusters": clusters}
     return whole.model_copy(update=source | {"subsets": rankings, "by": breakdowns, "warnings": warnings})
 
 

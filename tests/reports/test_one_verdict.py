@@ -26,7 +26,7 @@ def files(tmp_path):
 def facts(result, files):
     """The page's tiles, each of which the other forms must have word for word."""
     page = files["html"].read_text(encoding="utf-8").split("<h2>")[0]
-    tiles = re.findall(r"<dt>(.*?)</dt><dd><b[^>]*>(.*?)</b><small>(.*?)</small>", html.unescape(page))
+    tiles = re.findall(r"<dt>(.*?)</dt><dd><b>(.*?)</b><small>(.*?)</small>", html.unescape(page))
     markdown = files["markdown"].read_text(encoding="utf-8").replace("\\", "")
     for label, value, detail in tiles:
         line = f"{label}: {value}" + f" ({detail})" * bool(detail)
@@ -51,7 +51,9 @@ def test_a_cheaper_model_that_is_tied_is_passed_over_with_the_reason(files):
     found, shown = compared(files, dear, replace(cheap, answers=answers), model("poor", noise=6), tolerance=0.1)
     assert (found["best"], found["tied"], found["cheapest"]) == ("dear", ["cheap"], "dear")
     assert (shown["Best"][0], shown["Tied with it"][0]) == ("dear", "cheap")
-    reason = "$0.1600 for 1,000 items; cheap costs $0.0480 for 1,000, but is not shown to be that close"
+    worse = found["models"][1]["shortfall"]
+    assert worse == pytest.approx(found["pairs"][0]["high"]) and worse > 0.1
+    reason = f"$0.1600 for 1,000 items; cheap costs $0.0480 for 1,000, but may be up to {worse:.3f} worse"
     assert shown["Cheapest within 0.1 of the best"] == ("dear", reason)
 
 
@@ -60,10 +62,33 @@ def test_an_undecided_comparison_names_no_tie_and_no_cheapest_and_counts_what_wa
     found, shown = compared(files, whole, replace(short, answers=dict(list(short.answers.items())[:46])))
     assert (found["decided"], found["tied"], found["cheapest"]) == (False, [], None)
     assert (shown["Leading"][0], [shown["Not ruled out"][0]]) == (found["best"], found["contenders"])
-    assert shown["Cheapest within 0.01 of the best"][0] == "none yet"
+    assert shown["Cheapest within 0.01 of the best"] == ("not known", "until the comparison is decided")
     assert (sorted(each["items"] for each in found["models"]), found["items"]) == ([46, 60], 60)
     assert shown["Measured against"][1] == "on 46 to 60 of 60 items"
     assert shown["Cost"] == (f"${found['cost_usd']:.4f}", "120 requests")
+
+
+def test_a_leader_that_is_far_ahead_but_in_doubt_has_that_as_the_reason():
+    found = compare([replying(model("wordy", noise=0.5), ["Hm."] * 9), model("poor", noise=6)])
+    assert found.pairs[0].apart and [m.doubt for m in found.models] == ["15.0% of its replies are unreadable", None]
+    text = as_text(found)
+    assert "Not decided: wordy leads, but its score is in doubt, because 15.0% of" in text
+    assert "wordy (in doubt)" in text and "poor costs" not in text
+
+
+def test_an_undecided_comparison_says_how_much_better_a_rival_may_be():
+    found = compare([model("a", noise=2), model("b", noise=2)])
+    assert f"another may be better by up to {-found.pairs[0].low:.3f}, and the tolerance is 0.01." in as_text(found)
+
+
+def test_a_mean_that_is_adjusted_for_prompts_stands_beside_the_plain_one(tmp_path):
+    rows = [
+        {"maker": maker, "scene": n, "score": n + lead + n % 3 * lead, "prediction": n}
+        for maker, lead, scenes in (("all", 1, 20), ("easy", 0, 14))
+        for n in range(20 - scenes, 20)
+    ]
+    text = str(asyncbench.rank(write_table(tmp_path / "made.csv", rows), group_column="maker", cluster_column="scene"))
+    assert "People's mean, adjusted" in text and re.search(r"^easy +9\.\d+ .* 14 +14 +12\.50", text, re.MULTILINE)
 
 
 def test_a_comparison_with_an_unfinished_run_gives_the_command_that_finishes_it(cli, server, photos, files):
@@ -85,6 +110,7 @@ def test_a_table_over_several_benchmarks_names_each_ones_leader(files):
     shown, close = facts(table, files), table.benchmarks["close"]
     assert (table.best, close.decided) == (None, False)
     assert (shown["Best on clear"][0], shown["Leading on close"][0]) == ("a", close.best)
+    assert shown["Best on clear"][1] == "60 of 60 items"
     assert shown["Cost"][0] == f"${table.cost_usd:.4f}"
 
 
@@ -119,8 +145,8 @@ def test_votes_give_every_pair_and_a_matrix_of_wins(tmp_path, files):
     ranking = asyncbench.rank(write_votes(tmp_path / "votes.csv"), **options, **files)
     shown, page = facts(ranking, files), files["html"].read_text(encoding="utf-8")
     assert shown["Best" if ranking.decided else "Leading"][0] == ranking.best == "method0"
-    assert shown["Not ruled out"][0] == (", ".join(ranking.tied) or "none")
-    assert shown["Rests on"][0] == "210 votes"
+    assert shown["Tied with it" if ranking.decided else "Not ruled out"][0] == (", ".join(ranking.tied) or "none")
+    assert shown["Rests on"] == ("210 votes", "10 values of scene")
     assert (ranking.wins["method0"]["method6"], ranking.wins["method6"]["method0"]) == (8, 2)
     assert len(re.findall(r"  vs method\d", page)) == 21
     assert re.search(r"^7\. method6( +2){6}", str(ranking), re.MULTILINE) and "the same scene" in page

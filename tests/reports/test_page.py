@@ -1,13 +1,14 @@
 """The HTML report, in a real browser, at a desktop's width and a phone's."""
 
 import re
+from dataclasses import replace
 
 import pytest
 from playwright.sync_api import expect
 
 import asyncbench
 from tests.harness import write_table
-from tests.reports.samples import SCRIPT, rated
+from tests.reports.samples import SCRIPT, rated, replying, report
 
 SHADE = """async (image) => {
   image.loading = "eager";
@@ -223,6 +224,29 @@ def test_captions_come_from_what_is_drawn(visit, questions, repeated):
             assert ("dashed" in figure.locator("figcaption").inner_text()) == dashed == (path == repeated)
 
 
+def test_a_command_in_a_warning_is_set_as_code(visit, repeated):
+    warning = visit(repeated).locator(".warning", has_text="high_parse_failure")
+    assert warning.locator("code").inner_text() == "asyncbench show runs/m --status unparsed"
+
+
+@pytest.fixture(scope="session")
+def drifted(folder):
+    """One model on two days. Its ratings rise by 2, but that of 7.png falls by 0.9."""
+    before = rated("m", count=30, subsets=("all",))
+    before = replace(before, items=[replace(item, truth=None) for item in before.items])
+    ratings = [n / 5 + 1 for n in range(30)]
+    later = [rating + (-0.9 if n == 7 else 2 + (n == 29) / 2) for n, rating in enumerate(ratings)]
+    days = [replace(replying(before, map(str, own)), name=day) for day, own in (("mon", ratings), ("fri", later))]
+    return report("html", folder / "drifted.html", *days)
+
+
+def test_a_drift_is_drawn_on_one_scale_and_its_list_opens_on_what_moved_most(visit, drifted):
+    page = visit(drifted)
+    assert (page.title(), tiles(page)["Answers that differ"][0]) == ("2 runs on Photos", "100.0%")
+    assert page.locator("figcaption").inner_text().endswith("fri rates it higher than mon.")
+    assert names(page)[0] == "29.png" and "7.png" not in names(page)
+
+
 def test_a_cell_leads_to_its_items(visit, questions):
     page = visit(questions)
     click_on(page, page.get_by_role("group", name="m, IQA").locator("text", has_text=re.compile("^9$")))
@@ -245,12 +269,13 @@ def test_a_stopped_study_says_so_at_the_top_with_the_command_that_finishes_it(vi
 def test_a_study_of_many_models_marks_those_that_it_dropped_and_says_why_a_cheaper_one_is_passed_over(visit, raced):
     page = visit(raced, "#sort=data")
     shown = tiles(page)
+    assert page.locator(".verdict").inner_text().startswith("Decided before the items ran out: dear is")
     assert (shown["Best"][0], shown["Tied with it"][0]) == ("dear", "cheap")
     name, reason = shown["Cheapest within 0.01 of the best"]
-    assert name == "dear" and "cheap costs $0.1000 for 1,000, but" in reason
+    assert name == "dear" and reason.endswith("cheap costs $0.1000 for 1,000, but may be up to 0.065 worse")
     rows = [row.locator("th, td").all_text_contents() for row in page.locator(".columns tbody tr").all()]
-    assert [(row[0].endswith("(stopped early)"), row[3]) for row in rows] == [(False, "96")] * 2 + [(True, "64")] * 13
-    assert page.locator("svg text", has_text="(stopped early)").count() == 13
+    assert [(row[0].endswith("(dropped)"), row[3]) for row in rows] == [(False, "96")] * 2 + [(True, "64")] * 13
+    assert page.locator("svg text", has_text="(dropped)").count() == 13
     assert page.get_by_role("alert").count() == 0
     assert [fold.locator("figure").count() for fold in page.locator("#charts .fold").all()] == [15, 15]
     choose(page, "Show", "Not asked")
@@ -272,8 +297,8 @@ def test_a_rotated_reply_stands_beside_the_options_as_it_saw_them(visit, rotated
 
 def test_with_rotations_each_figure_says_what_it_counts(visit, rotated):
     page = visit(rotated)
-    assert re.search(r"Accuracy 1.000 .* in the first rotation", page.title())
-    assert "3 of 3 items, in the first rotation" in page.locator("figcaption").inner_text()
+    assert re.search(r"Accuracy 1.000 .* with the options in the data's order", page.title())
+    assert "3 of 3 items with the options in the data's order" in page.locator("figcaption").inner_text()
     assert page.locator("[name=show] option").all_text_contents() == ["All items", "Wrong in any rotation"]
     choose(page, "Show", "Wrong in any rotation")
     assert page.locator("a.row .cell").last.text_content().endswith("C. Blue ✓right in 1 of 3 rotations")
@@ -334,6 +359,7 @@ def test_the_kept_images_are_shown_with_those_just_under_the_cut(visit, cut):
     assert page.title() == "3 rows kept from all, by prediction"
     assert names(page) == [f"{n}.png" for n in range(59, 53, -1)]
     assert page.locator("a.row .tag").all_inner_texts() == ["kept"] * 3 + ["just under the cut"] * 3
+    assert page.locator("#rows :is(h3, a)").evaluate_all("all => all.map(e => e.tagName).join('')") == "H3AAAH3AAA"
     assert page.locator(".gallery img").first.evaluate(SHADE) == pytest.approx(59 * 4, abs=6)
 
 

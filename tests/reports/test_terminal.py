@@ -83,7 +83,8 @@ def comparison(*names, **changes):
             requests=500,
             cost_usd=None if place else 1.5,
             cost_per_1000_usd=None if place else 3.0,
-            stopped_early=place > 0,
+            stopped_early=True,
+            dropped=place > 0,
         )
         for place, name in enumerate(names)
     ]
@@ -166,12 +167,12 @@ def test_a_labelling_run_shows_the_spread_and_no_metric():
     assert "SRCC" not in text
 
 
-def test_a_comparison_gives_the_verdict_and_marks_models_stopped_early():
+def test_a_comparison_gives_the_verdict_and_marks_only_the_models_that_were_dropped():
     text = printed(comparison("large", "small", cheapest="large"), width=120)
-    assert re.search(r"small \(stopped early\) +0.800 ", text)
+    assert re.search(r"large +0.900 .*\nsmall \(dropped\) +0.800 ", text)
     assert re.search(r"small +unknown +unknown +500", text)
     assert re.search(r"large *\n  vs small +0.100 \[0.021, 0.179\] +480 +yes", text)
-    assert "Decided: large" in text
+    assert "Decided before the items ran out: large" in text
     assert "Not decided" in printed(comparison("large", "small", decided=False))
 
 
@@ -245,7 +246,7 @@ def test_the_score_comes_first_and_the_way_of_asking_is_named():
     assert lines[0] == "small on cogip: SRCC 0.411 [0.332, 0.493]"
     assert "Asked by: prefilled tokens" in lines
     assert printed(result(complete=False, partial=True)).splitlines()[0].endswith("(partial) so far")
-    assert printed(comparison("large", "small")).splitlines()[1].startswith("Decided: large")
+    assert printed(comparison("large", "small")).splitlines()[1].startswith("Decided before the items ran out: large")
 
 
 def test_only_what_calls_for_action_is_a_warning():

@@ -9,7 +9,8 @@ async function unpack(base64) {
   return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("deflate"))).json();
 }
 
-const { items, models, questions, preambles, pictures, charts, groups, standardScores } = await unpack(byId("data").textContent);
+const data = await unpack(byId("data").textContent);
+const { items, models, questions, preambles, pictures, charts, groups, standardScores, truthName, inSections } = data;
 items.forEach((item, number) => (item.number = number));
 const withTruths = items.some((item) => item.truth !== undefined);
 

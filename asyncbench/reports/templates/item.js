@@ -87,7 +87,7 @@ function subjectView(item) {
     item.images.length > 0 && el("div.images", item.images.map((number, place) => imageFigure(number, label(place)))),
     el(
       "aside",
-      item.truth !== undefined && el("div.truth", el("h4", "Truth"), el("p.value", valueText(item.truth, item))),
+      item.truth !== undefined && el("div.truth", el("h4", truthName), el("p.value", valueText(item.truth, item))),
       prompt && [el("h4", asked.size > 1 ? "The first model's prompt" : "Prompt"), el("pre", prompt)],
       item.fields.length > 0 && [el("h4", "Its row"), el("dl.fields", item.fields.map(([name, text]) => [el("dt", name), el("dd", text)]))],
     ),

@@ -15,6 +15,7 @@ const KINDS = {
   unreadable: ["Unreadable answers", (answer) => answer.replies.some((reply) => reply.reason) || answer.status === "unparsed"],
   failed: ["Failed", (answer) => answer.status === "failed"],
   pending: ["No reply yet", (answer) => answer.status === "pending"],
+  absent: ["Not asked", (answer) => answer.status === "absent"],
 };
 
 const numeric = (value) => (typeof value === "number" ? value : undefined);
@@ -28,7 +29,7 @@ const ORDERS = {
   split: ["Models disagree most", (item) => item.split],
   high: ["Highest ratings", ratingOf],
   low: ["Lowest ratings", (item, model) => -ratingOf(item, model)],
-  data: ["Order in the data", (item) => -item.number],
+  data: [inSections ? "Best first" : "Order in the data", (item) => -item.number],
   name: ["Name", (item) => -nameRanks()[item.number]],
   truthHigh: ["Highest truths", (item) => numeric(item.truth)],
   truthLow: ["Lowest truths", (item) => -numeric(item.truth)],
@@ -85,7 +86,8 @@ function fill(name, choices) {
 function prepareFilters() {
   const kinds = Object.entries(KINDS).filter(([, [, test]]) => items.some((item) => item.answers.some(test)));
   const orders = Object.entries(ORDERS).filter(([name, [, key]]) => name === "name" || items.some((item) => Number.isFinite(key(item, -1))));
-  if (groups.length) orders.sort(([a], [b]) => (b === "high") - (a === "high"));
+  const first = inSections ? "data" : groups.length && "high";
+  orders.sort(([a], [b]) => (b === first) - (a === first));
   fill("show", [["", "All items"], ...kinds.map(([name, [label]]) => [name, label])]);
   fill("model", [["", "All models"], ...models.map(([name]) => [name, name])]);
   fill("subset", [["", "All subsets"], ...subsets.map((name) => [name, name])]);
@@ -119,7 +121,7 @@ function rowView(item) {
     { id: `row-${item.number}`, href: addressWith({ item: item.key }), onclick: open },
     el("span.thumbs", item.images.slice(0, thumbs).map(picture)),
     el("span.name", el("b", item.name), tags(item)),
-    withTruths && cell("Truth", clipped(valueText(item.truth, item) ?? "", 40)),
+    withTruths && cell(truthName, clipped(valueText(item.truth, item) ?? "", 40)),
     item.answers.map((answer, model) => cell(models[model][0], verdict(answer, item, 40), answer.miss)),
   );
 }
@@ -146,8 +148,9 @@ function drawList(state) {
 
   const pages = Math.max(1, Math.ceil(listed.length / PAGE_SIZE));
   const page = Math.min(pages, Math.max(1, parseInt(state.page) || 1));
-  const heads = [withTruths && "Truth", ...models.map((_, number) => modelName(number))].map((head) => head && el("span.cell", head));
-  const rows = listed.slice((page - 1) * PAGE_SIZE, page * PAGE_SIZE).map(rowView);
+  const heads = [withTruths && truthName, ...models.map((_, number) => modelName(number))].map((head) => head && el("span.cell", head));
+  const section = (item, before) => inSections && state.sort === "data" && item.groups[0] !== before?.groups[0] && el("h3.section", item.groups[0]);
+  const rows = listed.slice((page - 1) * PAGE_SIZE, page * PAGE_SIZE).map((item, place, shown) => [section(item, shown[place - 1]), rowView(item)]);
   byId("rows").replaceChildren(...nodes(rows.length && el("div.row.head", { ariaHidden: "true" }, el("span.thumbs"), el("span", "Item"), heads), rows));
   const turn = (label, to) => el("button", { disabled: to < 1 || to > pages, onclick: () => (choose({ page: to }), goTo("items")) }, label);
   byId("pages").replaceChildren(...nodes(pages > 1 && [turn("Previous page", page - 1), `Page ${thousands(page)} of ${thousands(pages)}`, turn("Next page", page + 1)]));
