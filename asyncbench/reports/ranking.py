@@ -8,7 +8,6 @@ from asyncbench.reports.formatting import counted, credit, dollars, estimated, n
 from asyncbench.reports.scores import MOST_GROUPS
 from asyncbench.reports.subsets import differences_table, survey_lines
 from asyncbench.reports.watching import gate_lines
-from asyncbench.scoring.caveats import listed
 
 MEASURES = {"human_mean": "People's mean", "model_mean": "Model's mean", "strength": "Strength"}
 _LEGENDS = {
@@ -122,7 +121,7 @@ def verdict_lines(ranking: Ranking) -> list[Line]:
     elif narrowing is not None:
         lines.append(Line("The model did not narrow the intervals that people's ratings give alone."))
     if ranking.more_ratings:
-        whose = listed(f"{group.more_ratings:,} of {group.name}" for group in ranking.groups if group.more_ratings)
+        whose = ", ".join(f"{each.more_ratings:,} of {each.name}" for each in ranking.groups if each.more_ratings)
         more = f"{counted(ranking.more_ratings, 'more human rating')} ({whose})"
         if any(group.value is None for group in ranking.groups):
             lines.append(Line(f"Deciding the top place would take at least {more}."))

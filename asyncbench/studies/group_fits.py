@@ -73,7 +73,8 @@ def _from_ratings(rows: Rows, names: list[str], lower_is_better: bool | None) ->
     # People's ratings can't stand in for a model's: they would seem to foretell themselves, and narrow the intervals.
     judged = np.full(len(rows.judged), np.nan) if rows.are_peoples else rows.judged
     sign = -1 if lower_is_better else 1
-    found = group_means(judged, sign * rows.truths, Layout(len(names), rows.groups[:, 0], rows.clusters, rows.subsets))
+    layout = Layout(len(names), rows.groups[:, 0], rows.clusters, rows.subsets)
+    found = group_means(judged, sign * rows.truths, layout)
     unchecked = Notice(
         code="judge_unchecked",
         message="No human rating has checked this ranking. A model may favour some groups, and more images only make "
@@ -93,12 +94,15 @@ def _from_ratings(rows: Rows, names: list[str], lower_is_better: bool | None) ->
     few = [f"{name} ({count})" for name, count in zip(names, found.rated, strict=True) if count < FEWEST_TRUTHS]
     message = f"A corrected value needs {FEWEST_TRUTHS} human ratings or more. Rate more images of: {listed(few)}."
     way = "people's means" if rows.are_peoples else "prediction-powered inference (one slope)"
+    alone = (
+        group_means(judged, np.full(len(judged), np.nan), layout).estimates.order if np.isfinite(judged).any() else []
+    )
     about = {
         "measure": "human_mean",
         "method": f"{way} {_MIXES}, {_INTERVALS}",
         "narrowing": found.narrowing if (found.rated < found.items).any() and np.isfinite(judged).any() else None,
         "more_ratings": found.more_ratings,
-        "judges_best": names[np.nanargmax(found.model_means)] if np.isfinite(found.model_means).any() else None,
+        "judges_best": names[alone[0]] if alone else None,
     }
     rated = rows.take(np.isfinite(rows.truths))
     sums, counts = (np.bincount(rated.groups[:, 0], weights, len(names)) for weights in (rated.truths, None))

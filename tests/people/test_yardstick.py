@@ -46,7 +46,7 @@ def test_the_model_stands_beside_each_rater_in_the_terminal_and_on_the_page(cli,
     assert_equals_scipy(human, pandas.read_csv(table).filter(like="user"), pandas.Series(predictions))
     printed = cli("score", table, *USERS, "--html", "report.html").out
     for text in (printed, Path("report.html").read_text(encoding="utf-8")):
-        assert "2 of 4 raters" in text
+        assert "2 of 4 raters" in text and "the consensus of 4 raters" in text
         assert f"{human['raters'][2]['inconsistency']:.3f}" in text
     falling = cli("score", study(-scores, predictions), *USERS, "--lower-is-better", "--json").json
     assert falling["subsets"]["all"]["human"]["raters"][0]["model_srcc"] == human["raters"][0]["model_srcc"]

@@ -83,12 +83,13 @@ def test_an_undecided_comparison_says_how_much_better_a_rival_may_be():
 
 def test_a_mean_that_is_adjusted_for_prompts_stands_beside_the_plain_one(tmp_path):
     rows = [
-        {"maker": maker, "scene": n, "score": n + lead + n % 3 * lead, "prediction": n}
+        {"maker": maker, "scene": n, "score": n + lead + n % 3 * lead, "prediction": n + lead}
         for maker, lead, scenes in (("all", 1, 20), ("easy", 0, 14))
         for n in range(20 - scenes, 20)
     ]
     text = str(asyncbench.rank(write_table(tmp_path / "made.csv", rows), group_column="maker", cluster_column="scene"))
-    assert "People's mean, adjusted" in text and re.search(r"^easy +9\.\d+ .* 14 +14 +12\.50", text, re.MULTILINE)
+    assert "People's mean, adjusted" in text and re.search(r"^easy +10\.75 .* 14 +14 +12\.50", text, re.MULTILINE)
+    assert "Decided: all is first" in text and "The judge alone" not in text
 
 
 def test_a_comparison_with_an_unfinished_run_gives_the_command_that_finishes_it(cli, server, photos, files):
@@ -159,3 +160,8 @@ def test_a_breakdown_with_no_truths_gives_each_values_mean_rating(tmp_path, file
         result = asyncbench.score(table, prediction_column=columns, by="kind", **files)
         for text in (str(result), files["markdown"].read_text(encoding="utf-8")):
             assert re.search(r"^\W*y .* 6\.000", text, re.MULTILINE)
+
+
+def test_a_command_in_a_warning_is_set_as_code():
+    page = as_html(summarise(replying(model("<m>"), ["Hm."] * 30)))
+    assert "<code>asyncbench show &#39;runs/&lt;m&gt;&#39; --status unparsed</code>" in page

@@ -224,11 +224,6 @@ def test_captions_come_from_what_is_drawn(visit, questions, repeated):
             assert ("dashed" in figure.locator("figcaption").inner_text()) == dashed == (path == repeated)
 
 
-def test_a_command_in_a_warning_is_set_as_code(visit, repeated):
-    warning = visit(repeated).locator(".warning", has_text="high_parse_failure")
-    assert warning.locator("code").inner_text() == "asyncbench show runs/m --status unparsed"
-
-
 @pytest.fixture(scope="session")
 def drifted(folder):
     """One model on two days. Its ratings rise by 2, but that of 7.png falls by 0.9."""

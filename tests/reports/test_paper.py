@@ -61,7 +61,7 @@ def test_one_rater_and_the_ceiling_are_drawn_beside_the_score():
     first = charts(rated("m", subsets=("all",)), human=Human(one_rater=0.57, ceiling=0.99))[0]
     (axes,) = first.drawing.figure.axes
     assert {line.get_marker(): line.get_xdata()[0] for line in axes.lines}.items() >= {"D": 0.57, "|": 0.99}.items()
-    assert "lower bound on the PLCC of one person" in first.caption
+    assert "lower bound on one person's PLCC" in first.caption
 
 
 def test_items_with_no_truth_give_a_histogram_whose_bars_hold_them_all():

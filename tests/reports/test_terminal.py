@@ -149,7 +149,7 @@ def test_a_pairs_headline_has_its_own_chance_and_says_what_it_leaves_out():
     both = {"accuracy_both_orders": Estimate(value=0.4, n=1099), "accuracy": Estimate(value=0.6, n=1099)}
     shown = result(metric="accuracy_both_orders", overall=both, subsets={"all": scores(metrics=both, chance=0.5)})
     assert re.search(r"0.400 +0.250 +0.600 +0.500", printed(shown, width=120))
-    assert "on 1,099 items; people's ties are left out" in printed(shown)
+    assert "on 1,099 pairs; unread answers count as wrong; people's ties are left out" in printed(shown)
 
 
 @pytest.mark.parametrize(("mass", "said"), [(0.001, True), (0.9, False)])

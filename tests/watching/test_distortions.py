@@ -48,6 +48,7 @@ def test_versions_are_compared_within_each_photograph(run, cli, server):
     assert result["subsets"]["blur"]["metrics"]["order_accuracy"]["value"] == 1
     assert result["subsets"]["noise"]["metrics"]["order_accuracy"]["value"] < 0.1
     assert [result["distortions"][name]["first_noticed"] for name in ("blur", "noise")] == [1, None]
+    assert result["distortions"]["noise"]["verdict"] == "noise: the judge rates the strongest level above the original."
     overall = result["overall"]["order_accuracy"]
     assert overall["high"] - overall["low"] > 0.4  # As wide as that of a subset on which all eight agree.
     assert [each["code"] for each in result["warnings"] if "prefers the distorted" in each["message"]] == [
