@@ -15,8 +15,8 @@ BATCH_ROWS = 8192
 """Fewer rows than this stay a plain list, so a small run never waits for Arrow to be imported."""
 # So few objects at a time stay in the processor's cache, and are gone before the garbage collector looks.
 _ROWS_IN_USE = 1024
-# Rows in another order than the stored one are gathered in windows, each of which unpacks every batch.
-_WINDOW_BYTES = 24_000_000
+# Rows in another order than the stored one are unpacked a window at a time.
+_WINDOW_BYTES = 6_000_000
 _MOST_WINDOWS = 64
 
 _Row = TypeVar("_Row")
@@ -144,11 +144,7 @@ class Columns(Sequence[_Row]):
     def _packed(self, rows: list[_Row]) -> bytes:
         import pyarrow
 
-        schema, sink = pyarrow.schema(self.types()), pyarrow.BufferOutputStream()
-        options = pyarrow.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
-        with pyarrow.ipc.new_stream(sink, schema, options=options) as writer:
-            writer.write(pyarrow.RecordBatch.from_pydict(self._to_columns(rows), schema))
-        return bytes(sink.getvalue())
+        return _compressed(pyarrow.RecordBatch.from_pydict(self._to_columns(rows), pyarrow.schema(self.types())))
 
     def _to_columns(self, rows: list[_Row]) -> dict[str, list[Any]]:
         return {name: _mapped(own.write, list(map(attrgetter(name), rows))) for name, own in self.COLUMNS.items()}
@@ -168,10 +164,26 @@ class Columns(Sequence[_Row]):
         if self._places is None:
             windows = (_unpacked(batch, fields) for batch in self._batches.copy())
         else:
-            row_bytes = _unpacked(self._batches[0], fields).nbytes / self._batch_rows
-            size = max(int(_WINDOW_BYTES / (1 + row_bytes)), len(self) // _MOST_WINDOWS, 1)
-            windows = (self._gathered(self._places[at : at + size], fields) for at in range(0, len(self), size))
+            windows = self._windows(self._places, fields)
         return (window.slice(at, _ROWS_IN_USE) for window in windows for at in range(0, len(window), _ROWS_IN_USE))
+
+    def _windows(self, places: Places, fields: list[int]) -> Iterator[Any]:
+        """One pass over the batches deals the rows out to their windows, which are then put in order one by one."""
+        import pyarrow
+
+        row_bytes = _unpacked(self._batches[0], fields).nbytes / self._batch_rows
+        size = max(int(_WINDOW_BYTES / (1 + row_bytes)), len(places) // _MOST_WINDOWS, 1)
+        dealt: list[list[tuple[Places, bytes]]] = [[] for _ in range(0, len(places), size)]
+        for turns in np.split(places.argsort().astype(np.int32), range(size, len(places), size)) if dealt else ():
+            turns.sort()
+            rows = self._gathered(places[turns], fields)
+            for window, first, count in zip(
+                *np.unique(turns // size, return_index=True, return_counts=True), strict=True
+            ):
+                dealt[window].append((turns[first : first + count], _compressed(rows.slice(first, count))))
+        while dealt:
+            turns_of, packed = zip(*dealt.pop(0), strict=True)
+            yield pyarrow.Table.from_batches(map(_unpacked, packed)).take(np.concatenate(turns_of).argsort())
 
     def _gathered(self, places: Places, fields: list[int]) -> Any:
         import pyarrow
@@ -180,8 +192,7 @@ class Columns(Sequence[_Row]):
         batches, firsts = np.unique(places[order] // self._batch_rows, return_index=True)
         rows = zip(batches, np.split(places[order] % self._batch_rows, firsts[1:]), strict=True)
         parts = pyarrow.Table.from_batches(_unpacked(self._batches[batch], fields).take(own) for batch, own in rows)
-        parts = parts.combine_chunks()
-        return parts.take(order.argsort())
+        return parts.take(order.argsort()).combine_chunks()
 
 
 class Values(Columns[_Row]):
@@ -233,6 +244,15 @@ def codes_of(values: Iterable[_Row]) -> tuple[Places, list[_Row]]:
 
 def _mapped(function: Callable[[Any], Any] | None, values: list[Any]) -> list[Any]:
     return values if function is None else [None if value is None else function(value) for value in values]
+
+
+def _compressed(rows: Any) -> bytes:
+    import pyarrow
+
+    sink, options = pyarrow.BufferOutputStream(), pyarrow.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
+    with pyarrow.ipc.new_stream(sink, rows.schema, options=options) as writer:
+        writer.write(rows)
+    return bytes(sink.getvalue())
 
 
 def _unpacked(batch: bytes, fields: list[int] | None = None) -> Any:

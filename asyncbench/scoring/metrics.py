@@ -31,8 +31,6 @@ _VALUES = {
     "krcc": correlation.kendall_value,
     "rating_score": correlation.rating_score_value,
 }
-# More clusters than this are left out in groups, which gives the same interval in far less memory.
-_MOST_CLUSTERS = 100_003
 _LOGISTIC_PARAMETERS = 4
 _FEWEST_FOR_INTERVAL = 4
 
@@ -91,7 +89,7 @@ def statistic_of(table: ItemScores, metric: str) -> Statistic | None:
         return order_accuracy(table)
     if table.clusters.ndim == 2:
         return dyadic_mean(table.columns[metric][rows], table.clusters[rows])
-    clusters = Clusters(table.clusters[rows] % _MOST_CLUSTERS)
+    clusters = Clusters(table.clusters[rows])
     if metric not in _CORRELATIONS:
         statistic = mean(table.columns[metric][rows], clusters)
         return statistic if math.isfinite(statistic.value) else None

@@ -36,7 +36,7 @@ from asyncbench.scoring.outcomes import outcomes_of
 from asyncbench.scoring.published import published_for
 from asyncbench.scoring.raters import panel
 from asyncbench.scoring.reply_checks import reply_warnings
-from asyncbench.scoring.tabulation import tabulate
+from asyncbench.scoring.tabulation import merge_clusters, tabulate
 from asyncbench.scoring.tally import Kind, Tally, counts_of
 from asyncbench.tasks.item_scores import ItemScores, column, joined
 
@@ -49,6 +49,7 @@ def summarise(run_data: RunData, *, by: Sequence[str] = (), parser: Parser = "ro
     tally = Tally(run_data)
     outcomes = tracked(outcomes_of(run_data, parser=parser), "Reading the replies", len(run_data.items))
     tables = tabulate(run_data, tally.counting(outcomes))
+    merge_clusters(tables)
     scorer = _Scorer(tally)
 
     subsets = {

@@ -14,6 +14,8 @@ from asyncbench.tasks.base import values_by_variant
 from asyncbench.tasks.item_scores import GrowingScores, ItemScores, column
 from asyncbench.tasks.prompt_builder import PromptBuilder
 
+_MOST_CLUSTERS = 100_000
+
 
 def tabulate(run_data: RunData, outcomes: Iterable[Outcome]) -> list[ItemScores]:
     """In the benchmark's order of subsets. Only a batch of the outcomes is held at a time."""
@@ -29,6 +31,15 @@ def tabulate(run_data: RunData, outcomes: Iterable[Outcome]) -> list[ItemScores]
             tables.setdefault(name, GrowingScores(piece)).add(piece)
         start += len(batch)
     return [tables[name].whole() for name in dict.fromkeys([*run_data.benchmark.subsets, *tables]) if name in tables]
+
+
+def merge_clusters(tables: list[ItemScores]) -> None:
+    """Merges a large run's clusters at random. The jackknife then gives the same intervals in far less memory."""
+    if (rows := sum(len(table.rows) for table in tables)) > _MOST_CLUSTERS:
+        groups = np.random.default_rng(0).integers(_MOST_CLUSTERS, size=rows, dtype=np.int32)
+        for table in tables:
+            if table.clusters.ndim == 1 and "level" not in table.columns:  # Else a metric reads the labels themselves.
+                table.clusters[:] = groups[table.clusters]
 
 
 def clusters_of(run_data: RunData, outcomes: list[Outcome]) -> Ints:
