@@ -162,7 +162,7 @@ class Columns(Sequence[_Row]):
         """The packed rows in order, as small Arrow tables of these columns."""
         fields = [list(self.COLUMNS).index(name) for name in names]
         if self._places is None:
-            windows = (_unpacked(batch, fields) for batch in self._batches.copy())
+            windows: Iterator[Any] = (_unpacked(batch, fields) for batch in self._batches.copy())
         else:
             windows = self._windows(self._places, fields)
         return (window.slice(at, _ROWS_IN_USE) for window in windows for at in range(0, len(window), _ROWS_IN_USE))

@@ -275,3 +275,15 @@ def test_a_usual_run_is_scored_without_importing_most_of_scipy():
         "summarise(ratings(*noisy(0, 100, 5))); print('scipy.linalg' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
+
+
+def test_merging_a_large_runs_clusters_keeps_its_intervals_though_the_table_is_sorted(monkeypatch):
+    truths, predictions = noisy(0, 6000, 12)
+    order = np.abs(truths - predictions).argsort()
+    run_data = ratings(truths[order], predictions[order], about=SAME_SCALE)
+    apart = summarise(run_data).overall
+    monkeypatch.setattr("asyncbench.scoring.tabulation._MOST_CLUSTERS", 1000)
+    for name, merged in summarise(run_data).overall.items():
+        assert (merged.value, merged.n) == (pytest.approx(apart[name].value), 6000)
+        assert merged.high - merged.low == pytest.approx(apart[name].high - apart[name].low, rel=0.08)
+        assert merged.low != apart[name].low
