@@ -11,6 +11,8 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
+from asyncbench.core.spool import Kept, Spool
+
 BATCH_ROWS = 8192
 """Fewer rows than this stay a plain list, so a small run never waits for Arrow to be imported."""
 # So few objects at a time stay in the processor's cache, and are gone before the garbage collector looks.
@@ -42,7 +44,8 @@ class Columns(Sequence[_Row]):
     """The dataclass's fields, and any property of it that is worth storing."""
 
     def __init__(self, rows: Iterable[_Row] = ()) -> None:
-        self._batches: list[bytes] = []
+        self._spool = Spool()
+        self._batches: list[Kept] = []
         self._batch_rows = BATCH_ROWS
         self._packed_rows = 0
         self._tail: list[_Row] = []
@@ -65,17 +68,17 @@ class Columns(Sequence[_Row]):
         return held
 
     @classmethod
-    def from_batches(cls, batches: list[bytes]) -> Self:
+    def from_batches(cls, batches: list[Kept]) -> Self:
         held = cls()
         held._batches, held._tail = batches[:-1], held._rows_of(_unpacked(batches[-1]))
         held._batch_rows = len(_unpacked(batches[0])) if held._batches else BATCH_ROWS
         held._packed_rows = len(held._batches) * held._batch_rows
         return held
 
-    def to_batches(self) -> list[bytes]:
+    def to_batches(self) -> list[Kept]:
         """As Arrow IPC streams."""
         whole = self if self._places is None else type(self)(self)
-        return [*whole._batches, whole._packed(whole._tail)]
+        return [*whole._batches, Spool().keep(whole._packed(whole._tail))]
 
     @property
     def is_packed(self) -> bool:
@@ -84,7 +87,7 @@ class Columns(Sequence[_Row]):
     def append(self, row: _Row) -> None:
         self._tail.append(row)
         if len(self._tail) == self._batch_rows:
-            self._batches.append(self._packed(self._tail))
+            self._batches.append(self._spool.keep(self._packed(self._tail)))
             self._packed_rows, self._tail = self._packed_rows + self._batch_rows, []
 
     def take(self, places: Places | Sequence[int]) -> Self:
@@ -173,14 +176,15 @@ class Columns(Sequence[_Row]):
 
         row_bytes = _unpacked(self._batches[0], fields).nbytes / self._batch_rows
         size = max(int(_WINDOW_BYTES / (1 + row_bytes)), len(places) // _MOST_WINDOWS, 1)
-        dealt: list[list[tuple[Places, bytes]]] = [[] for _ in range(0, len(places), size)]
+        dealt: list[list[tuple[Places, Kept]]] = [[] for _ in range(0, len(places), size)]
+        spool = Spool()
         for turns in np.split(places.argsort().astype(np.int32), range(size, len(places), size)) if dealt else ():
             turns.sort()
             rows = self._gathered(places[turns], fields)
             for window, first, count in zip(
                 *np.unique(turns // size, return_index=True, return_counts=True), strict=True
             ):
-                dealt[window].append((turns[first : first + count], _compressed(rows.slice(first, count))))
+                dealt[window].append((turns[first : first + count], spool.keep(_compressed(rows.slice(first, count)))))
         while dealt:
             turns_of, packed = zip(*dealt.pop(0), strict=True)
             yield pyarrow.Table.from_batches(map(_unpacked, packed)).take(np.concatenate(turns_of).argsort())
@@ -255,8 +259,8 @@ def _compressed(rows: Any) -> bytes:
     return bytes(sink.getvalue())
 
 
-def _unpacked(batch: bytes, fields: list[int] | None = None) -> Any:
+def _unpacked(batch: Kept, fields: list[int] | None = None) -> Any:
     import pyarrow
 
     options = pyarrow.ipc.IpcReadOptions(use_threads=False, included_fields=fields)
-    return pyarrow.ipc.open_stream(batch, options=options).read_next_batch()
+    return pyarrow.ipc.open_stream(batch(), options=options).read_next_batch()

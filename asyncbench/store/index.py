@@ -9,6 +9,7 @@ import orjson
 import xxhash
 
 from asyncbench.core.files import replaced
+from asyncbench.core.spool import Kept, Spool
 
 # Raise it whenever the same lines would give other columns or sums.
 _VERSION = 2
@@ -18,7 +19,7 @@ _READ_BYTES = 1 << 20
 class Index(NamedTuple):
     size_bytes: int
     """How much of the file it covers."""
-    batches: list[bytes]
+    batches: list[Kept]
     state: Any = None
     """Whatever else was made of those lines, as JSON values."""
 
@@ -30,7 +31,8 @@ def read_index(file: Path, made_with: object) -> Index | None:
             about = orjson.loads(archive.read("about.json"))
             if about["hash"] != _hash(file, about["size_bytes"], made_with):
                 return None
-            batches = [archive.read(f"{number}.arrows") for number in range(about["batches"])]
+            spool = Spool()
+            batches = [spool.keep(archive.read(f"{number}.arrows")) for number in range(about["batches"])]
             return Index(about["size_bytes"], batches, about["state"])
     except Exception:  # Damage can make zipfile raise nearly anything, and the file itself can always be read.
         return None
@@ -42,7 +44,7 @@ def write_index(file: Path, made_with: object, index: Index) -> None:
         about = index._asdict() | {"batches": len(index.batches), "hash": _hash(file, index.size_bytes, made_with)}
         archive.writestr("about.json", orjson.dumps(about))
         for number, batch in enumerate(index.batches):
-            archive.writestr(f"{number}.arrows", batch)
+            archive.writestr(f"{number}.arrows", batch())
 
 
 def _hash(file: Path, size_bytes: int, made_with: object) -> str:

@@ -1,5 +1,6 @@
 """A large run is held in columns, and has an index. With tiny batches, a small run shows the same."""
 
+import pickle
 import random
 import shutil
 import sys
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from asyncbench.cli import execute
-from asyncbench.core import columns
+from asyncbench.core import columns, spool
 from tests.asking.common import at
 from tests.harness import PRICED, arguments, read_table, write_table
 from tests.server import Said, error, rate_brightness
@@ -41,6 +42,7 @@ def in_columns(monkeypatch):
     monkeypatch.setattr(columns, "BATCH_ROWS", BATCH_ROWS)
     monkeypatch.setattr(columns, "_WINDOW_BYTES", 2000)
     monkeypatch.setattr(columns, "_ROWS_IN_USE", 5)
+    monkeypatch.setattr(spool, "_MEMORY_BYTES", 4000)
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -116,3 +118,12 @@ def test_killed_at_any_write_a_run_loses_no_reply_and_miscounts_no_money(cli, se
         result = cli(*command, "--limit", 17, "--json").json
         assert (result["counts"]["scored"], len(server.bought), on_their_way <= 1) == (17, 17 + on_their_way, True)
         assert result["cost_usd"] - 1e-9 <= server.bill_usd <= result["cost_usd"] + result["unconfirmed_usd"] + 1e-9
+
+
+@pytest.mark.parametrize("has_room", [True, False])
+def test_rows_beyond_the_memory_are_kept_with_or_without_a_temporary_file(in_columns, monkeypatch, tmp_path, has_room):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path if has_room else tmp_path / "missing"))
+    rows = columns.Values(range(500))
+    places = random.Random(0).choices(range(500), k=700)
+    assert list(pickle.loads(pickle.dumps(rows.take(places)))) == places
+    assert ("file" in vars(rows._spool)) == has_room
