@@ -6,8 +6,9 @@ import tempfile
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 _MEMORY_BYTES = 8_000_000
 
@@ -39,7 +40,8 @@ class Spool:
         return Spool, ()
 
 
-class _InFile(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class _InFile:
     spool: Spool
     start: int
     end: int
