@@ -8,7 +8,7 @@ from pydantic import Field
 from asyncbench.core.items import Notice, Published, Scale
 from asyncbench.core.printable import Printable, Tabular
 
-PARSER_VERSION = 3
+PARSER_VERSION = 4
 """Raised with any change that makes some reply read differently."""
 
 

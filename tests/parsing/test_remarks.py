@@ -70,3 +70,49 @@ def test_a_remark_never_changes_a_replys_value(kind):
         assert found in (value, None), reply
         read += found is not None
     assert read > 500
+
+
+@pytest.mark.parametrize(
+    ("reply", "value"),
+    [
+        ("B比A更好", "B"),
+        ("图片A比图片B更美。", "A"),
+        ("第二张图片比第一张更好。", "B"),
+        ("图片B的色彩比图片A更好。", None),
+        ("B不比A更好", None),
+        ("Image A has more artifacts than Image B.", None),
+        ("Image B has fewer artifacts than Image A. Answer: B", "B"),
+    ],
+)
+def test_the_image_that_is_surpassed_or_has_more_flaws_does_not_win(reply, value):
+    assert parse_pair(reply, prompt="Which image has more beauty?").value == value
+
+
+@pytest.mark.parametrize(
+    ("reply", "options", "value"),
+    [
+        ("A: No, the image is not sharp.", ["Yes", "No"], None),
+        ("B. No, it is blurry", ["Yes", "No"], "B"),
+        ("B. The noise is high", ["Low", "Medium", "High"], None),
+        ("C. The noise is high", ["Low", "Medium", "High"], "C"),
+        ("Answer: C, because the light is low", ["Low", "Medium", "High"], "C"),
+        ("(A) The image is overexposed.", ["Underexposed", "Overexposed"], None),
+    ],
+)
+def test_a_letter_is_not_read_against_the_sentence_that_follows_it(reply, options, value):
+    assert parse_choice(reply, dict(zip("ABC", options, strict=False))).value == value
+
+
+@pytest.mark.parametrize(
+    ("reply", "value"),
+    [
+        ("Rating: 4 (80/100)", None),
+        ("Score: 8 (80%)", None),
+        ("Score: 80 (80%)", 80),
+        ("Score: 80/100 (4/5)", 80),
+        ("Beauty: 60\nOverall image quality: 85", None),
+        ("Lighting: 60\nOverall image quality: 85", 85),
+    ],
+)
+def test_a_rating_is_not_read_against_another_of_what_was_asked(reply, value):
+    assert parse_rating(reply, (0, 100), prompt="Rate the beauty of this image.").value == value

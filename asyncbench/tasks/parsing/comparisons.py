@@ -22,8 +22,10 @@ _WHAT = (
 _IS = r"(?:is|was|has|shows|feels|would be|stands out as|(?:looks|seems|appears)(?: to (?:be|have))?|rates|scores)"
 _FITS = "matches|fits|suits|follows|captures|reflects|aligns|adheres"
 _FORMS = [
-    rf"(?P<sign>[①②])(?P<own>'s [a-z ]{{1,30}}?)?(?: (?:{_IS}|(?:{_FITS})(?P<fitted>[a-z ]{{1,25}}?)) {_ADVERBS}"
-    rf"|(?<=i (?:find|like) .) | ?(?=wins|beats|outperforms|better (?:{_FITS})|更)){_DEGREE}{_WHAT}",
+    # After 比 stands what is surpassed.
+    rf"(?<![比较])(?<!比起)(?P<sign>[①②])(?P<own>'s [a-z ]{{1,30}}?)?"
+    rf"(?: (?:{_IS}|(?:{_FITS})(?P<fitted>[a-z ]{{1,25}}?)) {_ADVERBS}"
+    rf"|(?<=i (?:find|like) .) | ?(?=wins|beats|outperforms|better (?:{_FITS})|更)|比[①②]){_DEGREE}{_WHAT}",
     rf"\b(?:the (?:\w{{3,7}} (?:with|that is|that looks) )?|an? |i(?:'d| would)? ){_DEGREE}"
     r"(?:(?P<what>[a-z -]{0,40}?) is:?|(?<=prefer|favour)|(?<=favor))"
     r" (?P<sign>[①②])(?!'s| (?:is|has|for|in|on|if)\b)",
@@ -78,7 +80,8 @@ def _wins(match: re.Match[str], words: list[str], subject: About, prompt: str) -
     if subject is About.ASKED and degree not in _GOOD + _BAD:
         stems = "|".join(re.escape(stem(word)) for word in words)
         return (degree in _LESS) == bool(re.search(rf" (?:{'|'.join(_LESS + _BAD)})(?: \w+){{0,2}}(?:{stems})", asked))
-    if degree in _MORE + _LESS and subject is About.WHOLE and not re.search("scor|rat", match[0]):
+    is_of_nothing = subject is About.WHOLE and not re.search("scor|rat", match[0])
+    if degree in _MORE + _LESS and (is_of_nothing or _FLAW.search(" ".join(words))):
         return None
     if asks_merit(prompt):
         return degree not in _BAD + _LESS

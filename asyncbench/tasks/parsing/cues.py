@@ -69,7 +69,8 @@ def _labelled(text: str, nouns: str, value_at: ValueReader, prompt: str, unknown
         if subject <= About.UNKNOWN:
             rule = unknown if subject is About.UNKNOWN else Rule.STRAY
         elif _FINAL.search(phrase):
-            rule = Rule.FINAL
+            # "Overall quality" may be what was asked in other words, but doesn't replace a score that names it.
+            rule = Rule.STATED if subject is About.SIMILAR and prompt else Rule.FINAL
         elif above is About.OTHER or (above is About.UNKNOWN and heading and heading[2] and heading[1].count(" ") < 2):
             rule = Rule.STRAY
         elif (subject is About.SIMILAR and cue["colon"] and prompt) or (above is About.UNKNOWN and not unknown):

@@ -5,7 +5,7 @@ import re
 from asyncbench.core.items import Options
 from asyncbench.tasks.parsing.claims import FIRM, Claim, Rule
 from asyncbench.tasks.parsing.cleaning import pattern
-from asyncbench.tasks.parsing.option_text import named_options, starts_with_option
+from asyncbench.tasks.parsing.option_text import asserted_option, named_options, starts_with_option
 from asyncbench.tasks.parsing.refusals import declines
 
 MARKED_LETTER = pattern(r"(?:(?<![\w)/])\(|\b[Oo]ption |选项|(?<![^\n: ])(?=.(?:\)|[.:] |选项)))([A-Z])\b[.):]?")
@@ -35,6 +35,7 @@ _RUN_OF_LETTERS = pattern(r"[(\[]?([A-Z]{2,6})\b")
 _YES_OR_NO = pattern(r"(?i)(?:yes|no|true|false)(?=[,.!;]| [-–—]|$)")
 # "Yes, I can help" and "Yes, I see the image" answer another question, as "No, I can't tell" does.
 _ABOUT_ITSELF = pattern(r"\w+\W+(?:.{0,9}help\b|i\b(?!.{0,9}(?:see|think|believe|say)\b(?! \w+ (?:image|photo)[.,])))")
+_REASONS = pattern(r",? (?:because|since|as|which)\b")
 _LOOK_AHEAD = 400
 
 
@@ -53,7 +54,7 @@ def answer_at(text: str, position: int, rule: Rule, options: Options) -> Claim |
         if declines(text[start:end].lower()) or _ABOUT_ITSELF.match(text[start : end + 1].lower()):
             return None
         named, end = named_options(word[0], options), word.end()
-    if not named and (reasons := re.search(r",? (?:because|since|as|which)\b", text[start:end])):
+    if not named and (reasons := _REASONS.search(text[start:end])):
         end = start + reasons.start()
         named = named_options(text[start:end], options)
     if len(named) == 1:
@@ -78,11 +79,19 @@ def _letter_at(text: str, start: int, rule: Rule, options: Options) -> Claim | N
     elif letter not in options:
         return _claim(text, start, end, rule, None, "not_an_option") if rule in FIRM else None
     else:
-        named = named_options(phrase, options)
+        named = _named_after_a_letter(phrase, options)
         is_torn = bool(named and letter not in named) or _is_joined_to_another(text, end, letter, options)
     if rule is Rule.OPENING and DENIAL.match(phrase) and not DENIAL.search(options[letter][:100]):
         return None
     return _claim(text, start, end, rule, None if is_torn else letter)
+
+
+def _named_after_a_letter(phrase: str, options: Options) -> list[str]:
+    """As in "A: High", "A: No, it is blurred" and "A. The noise is high". A reason may be about something else."""
+    said = _REASONS.split(phrase.lstrip(".): "))[0]
+    word = _YES_OR_NO.match(said)
+    named = named_options(phrase, options) or named_options(word[0] if word else said, options)
+    return named or list(filter(None, [asserted_option(said, options)]))
 
 
 def _claim(text: str, start: int, end: int, rule: Rule, letter: str | None, reason: str = "conflict") -> Claim:

@@ -106,6 +106,8 @@ def _in_prose(text: str, announced: list[Claim], scale: Scale, prompt: str) -> I
             continue
         is_aside = not is_meant(text, match.start()) or about_context(text, match.start(), prompt) <= About.UNKNOWN
         rule = Rule.STRAY if is_aside or _is_for_another(match, prompt) else _rule(before, match, prompt)
+        if before == " (" and (match["top"] or match["percent"]) and not _claim(match, rule, scale).reason:
+            rule = Rule.DOUBT  # In "4 (80/100)", the brackets give the rating again, on the scale that was asked.
         if (claim := _claim(match, rule, scale)).reason != "off_scale" or rule is not Rule.STRAY:
             yield claim
 
