@@ -39,6 +39,11 @@ def load_predictions(source: Path | Table, options: PredictionOptions) -> list[R
     table = source if isinstance(source, Table) else columns.open_table(source, options, *names)
     table, path = replace(table, rows=list(table.rows)), table.path
     remedy = "Name the model's with --prediction-column, or with --reply-column for raw replies."
+    if not (options.reply_column or options.prediction_column) and len(rivals := _renamings(table, "prediction")) > 1:
+        raise SetupError(
+            f"{path.name} holds several models' predictions, of which {rivals[-1]} was exported last. "
+            f"Name one, as in: --prediction-column {rivals[-1]}"
+        )
     has_no_model = isinstance(options, RankOptions) and names == ["prediction"] and not table.find("prediction")
     if has_no_model and (people := _truth_column(table, options) or (PEOPLE if options.truths else None)):
         answer_columns = [people]  # People's own ratings or votes can be ranked too.
@@ -246,12 +251,14 @@ def _answers(table: Table, column: str, items: list[Item], options: PredictionOp
 
 def _exported_columns(table: Table) -> dict[str, str]:
     """The results in a file that `export` wrote. It renames one whose name the user's table had."""
-    names = {
-        name: f"asyncbench_{name}" if f"asyncbench_{name}" in table.columns else name
-        for name in ("prediction", "status", "reply", "cost_usd")
-    }
+    names = {name: _renamings(table, name)[-1] for name in ("prediction", "status", "reply", "cost_usd")}
     is_ours = set(names.values()) <= set(table.columns)
     return names if is_ours and set(table.texts(names["status"])) <= set(get_args(Status)) else {}
+
+
+def _renamings(table: Table, name: str) -> list[str]:
+    """The name, and those that each later export gave to its own column of that name."""
+    return [name, *_renamings(table, renamed)] if (renamed := f"asyncbench_{name}") in table.columns else [name]
 
 
 def _as_exported(run_data: RunData, parts: list[Table], names: dict[str, str]) -> RunData:

@@ -20,12 +20,19 @@ from asyncbench.images.store import ImageStore
 from asyncbench.reports.saving import replacing, write_csv
 from asyncbench.scoring.fields import decimal_mark
 from asyncbench.scoring.outcomes import outcomes_of, score_items
-from asyncbench.studies.keeping import keep_best
+from asyncbench.studies.keeping import keep_best, require_direction
 from asyncbench.tasks.prompt_builder import PromptBuilder
 
 _Row = Sequence[Outcome]
 """One of the user's rows: its outcome, or one for each of its parts."""
-_ABOUT_RATINGS = ("unmatched_truths", "repeated_files", "truths_replaced", "random_rater")
+_ABOUT_THE_ROWS = (
+    "damaged_shard",
+    "skipped_rows",
+    "unmatched_truths",
+    "repeated_files",
+    "truths_replaced",
+    "random_rater",
+)
 _Read = Callable[[Outcome], Any]
 _Columns = dict[str, Callable[[_Row], Any]]
 
@@ -62,6 +69,8 @@ def export(*runs_data: RunData, **given: Any) -> Exported:
         raise SetupError(f"Cannot export to {to}: end it with .csv, .xlsx, .jsonl or .parquet, or .html for --keep.")
     rows, kept = table_of(*runs_data, calibrate=options.calibrate, parser=options.parser), None
     if options.keep:
+        for run_data in runs_data:
+            require_direction(run_data, options)
         every_row, (past_cut, kept) = rows.rows, keep_best(first, rows.rows(), rows.calibrated, options)
         rows = replace(rows, rows=lambda: compress(every_row(), past_cut < 0), count=int((past_cut < 0).sum()))
         if first.settings:
@@ -134,7 +143,7 @@ def table_of(*runs_data: RunData, calibrate: bool = False, parser: Parser = "rob
         main |= _each_part(runs_data[0], {"calibrated": lambda each: values.get(each.item.key)})
         calibrated = values
     main |= _each_part(first, _peoples_columns(first))
-    doubts += (notice for notice in first.benchmark.notices if notice.code in _ABOUT_RATINGS)
+    doubts += (notice for notice in first.benchmark.notices if notice.code in _ABOUT_THE_ROWS)
     users = _first_part(_own_columns(runs_data[0]))
     columns, warnings = _joined(users, main | details)
     items = (row[0].item for row in rows.values()) if rows else _whole_items(first)

@@ -1,6 +1,7 @@
 """Choosing the best rows, and estimating how much better people find them."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from pathlib import Path
@@ -14,11 +15,42 @@ from asyncbench.core.exported import Kept
 from asyncbench.core.ordering import seeded_draw
 from asyncbench.core.results import Estimate
 from asyncbench.core.run_data import Outcome, RunData
+from asyncbench.scoring.outcomes import outcomes_of
 from asyncbench.stats import jackknife
+from asyncbench.stats.correlation import spearman
 from asyncbench.stats.jackknife import ALPHA, Clusters, Floats, Ints
 from asyncbench.tables import Table, cell_text
 
+_DIRECTION_ALPHA = 0.01
 _Mask = NDArray[np.bool_]
+
+
+def require_direction(run_data: RunData, options: ExportOptions) -> None:
+    """Where a model's ratings surely run against the truths, its highest may be the worst."""
+    if not any(subset.truth_column for subset in run_data.benchmark.subsets.values()):
+        return
+    rated = defaultdict(list)
+    for each in outcomes_of(run_data, parser=options.parser):
+        if isinstance(each.prediction, float) and isinstance(each.item.truth, float):
+            rated[each.item.subset].append((each.prediction, each.item.truth, hash(each.item.cluster or each.item.key)))
+    for name, rows in rated.items():
+        subset, (predictions, truths, clusters) = (
+            run_data.benchmark.subsets[name],
+            map(np.array, zip(*rows, strict=True)),
+        )
+        if len(rows) < 3 or not (np.ptp(predictions) and np.ptp(truths)):
+            continue
+        agreement = spearman(predictions, subset.sign * truths, Clusters(clusters))
+        bounds = jackknife.interval(agreement, "correlation", alpha=_DIRECTION_ALPHA)
+        if not bounds or bounds[1] >= 0:
+            continue
+        is_known = run_data.benchmark.is_shipped or subset.lower_is_better is not None
+        if not (is_known and options.calibrate):
+            raise SetupError(
+                f"The ratings of {run_data.name} run against the truths, so its highest may be the worst. If a lower "
+                "truth is the better, give --lower-is-better. If the model's lowest are the best, give "
+                "--lower-is-better=false with --calibrate, which turns them round."
+            )
 
 
 def keep_best(

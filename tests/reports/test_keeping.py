@@ -53,6 +53,30 @@ def test_the_best_and_their_gain_follow_the_truths_direction(home, calibrate):
     assert (exported.kept.gain["all"].value, exported.kept.gain["all"].n) == (pytest.approx(40), 20)
 
 
+@pytest.mark.parametrize("noise", [0, 10])
+@pytest.mark.parametrize("options", [{}, {"calibrate": True}, {"lower_is_better": False}])
+def test_nothing_is_kept_by_ratings_that_run_against_the_truths(home, options, noise):
+    rows = numbered(range(40), score=[100 - n + noise * (n % 3) for n in range(40)])
+    with pytest.raises(asyncbench.SetupError, match="--lower-is-better"):
+        kept(rows, keep=4, **options)
+    assert not Path("kept.csv").exists()
+    assert max(kept(rows, keep=4, lower_is_better=False, calibrate=True)[0]) < 12
+
+
+def test_a_second_judges_export_is_not_scored_as_the_first(home):
+    def darkness(request):
+        return -brightness(request)
+
+    first = asyncio.run(asyncbench.run(write_photos(home, 20), model=brightness, attribute="brightness=score"))
+    asyncbench.export(first, "best.parquet", keep=12)
+    second = asyncio.run(asyncbench.run("best.parquet", model=darkness, attribute="brightness=score"))
+    asyncbench.export(second, "both.csv")
+    with pytest.raises(asyncbench.SetupError, match="--prediction-column asyncbench_prediction"):
+        asyncbench.score("both.csv")
+    named = asyncbench.score("both.csv", prediction_column="asyncbench_prediction")
+    assert named.overall["srcc"].value == second.overall["srcc"].value < 0
+
+
 def test_the_gains_interval_holds_the_gain_of_all_the_rows(home):
     draw, held = np.random.default_rng(0), 0
     for _ in range(30):
