@@ -53,6 +53,12 @@ class Table:
 
 
 Block = Line | Table
+MOST_ROWS = 50
+
+
+def omitted(count: int, shown: int = MOST_ROWS, *, where: str = "the JSON") -> list[str]:
+    """The note under a table that has no room for all its rows."""
+    return [f"{count - shown:,} more are in {where}."] * (count > shown)
 
 
 _UNSAID = {"scale_from_prompt"}

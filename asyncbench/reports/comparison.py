@@ -4,19 +4,10 @@ from collections.abc import Container, Mapping
 
 from asyncbench.core.results import Result, Scores
 from asyncbench.core.standings import Comparison, Standing
-from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, fact, warning_lines
-from asyncbench.reports.formatting import (
-    counted,
-    credit,
-    dollars,
-    duration,
-    estimated,
-    metric_name,
-    number,
-    percent,
-)
+from asyncbench.reports.blocks import MOST_ROWS, Block, Cell, Line, Row, Table, fact, omitted, warning_lines
+from asyncbench.reports.formatting import counted, credit, dollars, duration, estimated, metric_name, number, percent
 from asyncbench.reports.published import comparison_table
-from asyncbench.reports.scores import EXPLAINED, LEGEND, MOST_GROUPS, marked, omitted, parts, state_lines, truth_fact
+from asyncbench.reports.scores import EXPLAINED, LEGEND, marked, parts, state_lines, truth_fact
 from asyncbench.reports.subsets import differences_table, people_tables, subset_differences_table, survey_lines
 from asyncbench.reports.watching import describe_drift, gate_lines
 from asyncbench.reports.wordings import describe_wordings
@@ -185,6 +176,7 @@ def _matrix(
         return Cell(marked(number(estimate.value), scores), estimated(estimate).aside)
 
     labels = list(dict.fromkeys(n for own in groups.values() for n, s in own.items() if unrated or metric in s.metrics))
-    rows = [Row(n, [cell(own.get(n)) for own in groups.values()], n in strong) for n in labels[:MOST_GROUPS]]
+    rows = [Row(n, [cell(own.get(n)) for own in groups.values()], n in strong) for n in labels[:MOST_ROWS]]
     title = f"{'Mean rating' if unrated else metric_name(metric)} by {field}"
-    return Table(title=title, header=["", *groups], rows=rows, notes=omitted(len(labels)))
+    notes = omitted(len(labels), where="the output of score --json")
+    return Table(title=title, header=["", *groups], rows=rows, notes=notes)

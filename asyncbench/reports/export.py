@@ -18,7 +18,7 @@ from asyncbench.core.progress import tracked
 from asyncbench.core.run_data import Outcome, RunData
 from asyncbench.images.store import ImageStore
 from asyncbench.reports.saving import replacing, write_csv
-from asyncbench.scoring.fields import decimal_mark
+from asyncbench.scoring.fields import decimal_mark, field_names
 from asyncbench.scoring.outcomes import outcomes_of, score_items
 from asyncbench.studies.keeping import keep_best, require_direction
 from asyncbench.tasks.prompt_builder import PromptBuilder
@@ -241,9 +241,7 @@ def _own_columns(run_data: RunData) -> dict[str, _Read]:
     def field(name: str) -> _Read:
         return lambda outcome: outcome.item.fields.get(name)
 
-    names = dict.fromkeys(run_data.benchmark.columns)
-    names |= {name: None for item in run_data.items for name in item.fields}
-    return {name: field(name) for name in names} or {"image": lambda outcome: outcome.item.image}
+    return {name: field(name) for name in field_names(run_data)} or {"image": lambda outcome: outcome.item.image}
 
 
 def _cost_usd(row: _Row) -> float | None:

@@ -2,22 +2,20 @@
 
 import re
 import warnings
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Sequence
 from pathlib import Path
 
 from asyncbench.core.items import Notice
 from asyncbench.reports.charts import Chart
 from asyncbench.reports.formatting import one_line
+from asyncbench.reports.saving import Drafting
 
 _PRINT_DPI = 400
 # With no date in it, the same chart is the same file.
 _METADATA = {"pdf": {"CreationDate": None}, "png": {}}
 
 
-def write_figures(
-    charts: Sequence[Chart], folder: Path, drafting: Callable[[Path], AbstractContextManager[Path]]
-) -> list[Notice]:
+def write_figures(charts: Sequence[Chart], folder: Path, drafting: Drafting) -> list[Notice]:
     """Call it inside `house_style`. The captions go to a file of their own, since a paper sets them itself."""
     captions: dict[str, str] = {}
     with warnings.catch_warnings(record=True) as caught:

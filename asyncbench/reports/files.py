@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 from asyncbench.config.options import Parser, ReportOptions
@@ -14,14 +14,14 @@ from asyncbench.reports.blocks import Block, Line
 from asyncbench.reports.comparison import breakdown_tables, describe_comparison, subset_table
 from asyncbench.reports.entries import Entry, Report
 from asyncbench.reports.latex import to_latex
-from asyncbench.reports.main_table import describe_main_table, main_table_records
+from asyncbench.reports.main_table import describe_main_table
 from asyncbench.reports.main_table_latex import main_table_latex
 from asyncbench.reports.markdown import to_markdown
 from asyncbench.reports.methods import to_methods
 from asyncbench.reports.published import published_table
-from asyncbench.reports.ranking import describe_ranking, ranking_records
-from asyncbench.reports.records import score_records
-from asyncbench.reports.saving import replacing, write_csv
+from asyncbench.reports.ranking import describe_ranking
+from asyncbench.reports.records import main_table_records, report_records, write_records
+from asyncbench.reports.saving import Drafting, replacing
 from asyncbench.reports.scores import describe_columns, describe_result
 from asyncbench.scoring.summary import summarise
 
@@ -38,18 +38,16 @@ def write_reports(
 ) -> list[Notice]:
     """Returns what the files could not show. `results[i]` holds the scores of `runs_data[i]`, whose names differ."""
     report = _report(runs_data, results, subject, parser)
-    drafting = partial(replacing, sources=_sources(runs_data))
-    save = partial(_save, runs_data)
+    drafting = _drafting(runs_data)
     if options.csv:
-        records = ranking_records(report.ranking) if report.ranking else score_records(report.entries, report.metric)
         with drafting(options.csv, kind=".csv") as draft:
-            write_csv(draft, *records)
+            write_records(draft, report_records(report), results[0].versions)
     if options.markdown:
-        save(options.markdown, ".md", to_markdown(_blocks(report)))
+        _save(drafting, options.markdown, ".md", to_markdown(_blocks(report)))
     if options.latex:
-        save(options.latex, ".tex", to_latex(report))
+        _save(drafting, options.latex, ".tex", to_latex(report))
     if options.methods:
-        save(options.methods, ".txt", to_methods(report, options.methods.suffix))
+        _save(drafting, options.methods, ".txt", to_methods(report, options.methods.suffix))
     notices = []
     if options.html or options.figures:
         from asyncbench.reports import charts, drawing, figures, page  # Matplotlib is slow to import.
@@ -59,55 +57,50 @@ def write_reports(
             if options.figures:
                 notices += figures.write_figures(drawn, options.figures, drafting)
             if options.html:
-                folder = options.html.expanduser().absolute().parent
-                text, unshown = page.to_html(report, _blocks(report), drawn, folder)
-                save(options.html, ".html", text)
+                text, unshown = page.to_html(report, _blocks(report), drawn, options.html)
+                _save(drafting, options.html, ".html", text)
                 notices += unshown
     return notices
 
 
 def write_main_table(table: MainTable, options: ReportOptions, *, parser: Parser) -> list[Notice]:
     """The page and the Markdown go on to each benchmark's own tables, and its figures go in a folder of its name."""
-    save = partial(_save, table._runs_data)
-
-    @cache
-    def report(name: str) -> Report:
-        own = table.benchmarks[name]
-        return _report(own._runs_data, [summarise(each, parser=parser) for each in own._runs_data], own, parser)
-
-    heading, *blocks = describe_main_table(table)
+    drafting, blocks = _drafting(table._runs_data), describe_main_table(table)
+    reports = {
+        name: _report(own._runs_data, [summarise(each, parser=parser) for each in own._runs_data], own, parser)
+        for name, own in table.benchmarks.items()
+    }
     if options.csv:
-        with replacing(options.csv, kind=".csv", sources=_sources(table._runs_data)) as draft:
-            write_csv(draft, *main_table_records(table))
+        with drafting(options.csv, kind=".csv") as draft:
+            write_records(draft, main_table_records(table), table.versions)
     if options.markdown:
-        own = (block for name in table.benchmarks for block in (Line(name, "heading"), *_blocks(report(name))[1:]))
-        save(options.markdown, ".md", to_markdown([heading, *blocks, *own]))
+        own = (block for name, report in reports.items() for block in (Line(name, "heading"), *_blocks(report)[1:]))
+        _save(drafting, options.markdown, ".md", to_markdown([*blocks, *own]))
     if options.latex:
-        save(options.latex, ".tex", main_table_latex(table))
+        _save(drafting, options.latex, ".tex", main_table_latex(table, reports))
     if options.methods:
-        paragraphs = (to_methods(report(name), options.methods.suffix) for name in table.benchmarks)
-        save(options.methods, ".txt", "\n".join(paragraphs))
-    if options.html:
-        from asyncbench.reports import charts, drawing, page
+        paragraphs = (to_methods(report, options.methods.suffix) for report in reports.values())
+        _save(drafting, options.methods, ".txt", "\n".join(paragraphs))
+    notices = []
+    if options.html or options.figures:
+        from asyncbench.reports import charts, drawing, figures, page
 
         with drawing.house_style():
-            parts = {name: (_blocks(report(name)), charts.leading_charts(report(name))) for name in table.benchmarks}
-            save(options.html, ".html", page.main_table_html(table, [heading, *blocks], parts))
-    notices: list[Notice] = []
-    for name, comparison in table.benchmarks.items():
-        if options.figures:
-            results, folder = list(report(name).results.values()), options.figures / Path(name).name
-            runs_data = [entry.run_data for entry in report(name).entries]
-            notices += write_reports(runs_data, results, comparison, ReportOptions(figures=folder), parser=parser)
+            if options.html:
+                parts = {name: (_blocks(report), charts.leading_charts(report)) for name, report in reports.items()}
+                _save(drafting, options.html, ".html", page.main_table_html(table, blocks, parts))
+            if folder := options.figures:
+                for name, report in reports.items():
+                    notices += figures.write_figures(charts.charts_of(report), folder / Path(name).name, drafting)
     return notices
 
 
-def _sources(runs_data: Sequence[RunData]) -> list[str]:
-    return [source for each in runs_data for source in each.merged_from or [each.source]]
+def _drafting(runs_data: Sequence[RunData]) -> Drafting:
+    return partial(replacing, sources=[source for each in runs_data for source in each.merged_from or [each.source]])
 
 
-def _save(runs_data: Sequence[RunData], path: Path, kind: str, text: str) -> None:
-    with replacing(path, kind=kind, sources=_sources(runs_data)) as draft:
+def _save(drafting: Drafting, path: Path, kind: str, text: str) -> None:
+    with drafting(path, kind=kind) as draft:
         draft.write_text(text, encoding="utf-8")
 
 

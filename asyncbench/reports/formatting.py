@@ -1,6 +1,5 @@
 """How a figure or a name is written, the same in every format."""
 
-from asyncbench.core.items import Scale
 from asyncbench.core.results import Estimate, Versions
 from asyncbench.core.standings import Agreement, Group, Pair, Standing
 from asyncbench.core.text import printable
@@ -72,10 +71,6 @@ def duration(seconds: float | None) -> str:
         return f"{seconds:.{2 if seconds < 10 else 0}f} s"
     hours, minutes = divmod(round(seconds / 60), 60)
     return f"{hours:,} h {minutes} min" if hours else f"{minutes} min"
-
-
-def span(scale: Scale) -> str:
-    return f"{scale[0]:g} to {scale[1]:g}"
 
 
 def counted(count: int, noun: str) -> str:

@@ -48,4 +48,4 @@ def kept_page(
         *describe_export(of)[1:],
         Line(credit(entries[0].result.versions), "note"),
     ]
-    return to_html(Report(entries, labels=labels), blocks, [], Path(of.file).expanduser().absolute().parent)
+    return to_html(Report(entries, labels=labels), blocks, [], Path(of.file))

@@ -155,7 +155,7 @@ def _table(caption: str, columns: Sequence[_Column], report: Report) -> str:
     overall = _Column("", "", (metric,), [overall_scores(entry.result) for entry in entries])
     lines = [
         [
-            _model(entry, report),
+            escaped(entry.name) + marks(gaps(entry, report)),
             *(_cell(column, place, may_win=_may_win(entry, report)) for column in columns),
             _cell(overall, place, may_win=not comparison or entry.name == comparison.winner) + _interval(entry, metric),
             escaped(percent(entry.result.parse_failure_rate)),
@@ -206,12 +206,12 @@ def _may_win(entry: Entry, report: Report) -> bool:
     return comparison.decided and is_whole and not standing.doubt
 
 
-def _model(entry: Entry, report: Report) -> str:
+def gaps(entry: Entry, report: Report) -> dict[str, bool]:
+    """Whether each mark for a score that rests on fewer items applies."""
     counts = entry.result.counts
     early = entry.standing is not None and entry.standing.stopped_early
     lacking = counts.failed > 0 or (counts.pending > 0 and not early)
-    sample = is_sample(entry.run_data, report.comparison)
-    return escaped(entry.name) + marks({r"\ddagger": early, r"\S": sample, r"\circ": lacking})
+    return {r"\ddagger": early, r"\S": is_sample(entry.run_data, report.comparison), r"\circ": lacking}
 
 
 def _cell(column: _Column, place: int, *, may_win: bool) -> str:

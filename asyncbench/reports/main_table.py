@@ -1,7 +1,6 @@
 """A paper's main table: models by benchmarks, with published figures below them."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Mapping
 
 from asyncbench.core.standings import Comparison, MainTable, Overall, Standing
 from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, fact, warning_lines
@@ -58,17 +57,6 @@ def _leader(name: str, comparison: Comparison) -> Line:
     sample = ", which are a sample" * any(is_sample(each, comparison) for each in comparison._runs_data)
     label = f"{'Best' if comparison.winner else 'Leading'} on {name}"
     return fact(label, comparison.best or "none", ", ".join(comparison.attributes), scored_items(comparison) + sample)
-
-
-def main_table_records(table: MainTable) -> tuple[list[str], Iterator[list[Any]]]:
-    """A row for each model on each benchmark."""
-    overall = {model.name: model.mean_rank for model in table.overall}
-    rows = (
-        [name, each.metric, *model.to_dict().values(), overall[model.name]]
-        for name, each in table.benchmarks.items()
-        for model in each.models
-    )
-    return ["benchmark", "metric", *Standing.model_fields, "mean_rank"], rows
 
 
 def standings_of(table: MainTable, model: Overall) -> list[Standing | None]:

@@ -1,19 +1,21 @@
 """A paper's main table in LaTeX."""
 
+from collections.abc import Mapping
+
 from asyncbench.core.standings import Comparison, MainTable, Standing
+from asyncbench.reports.entries import Report
 from asyncbench.reports.formatting import credit, dollars, percent
-from asyncbench.reports.latex import escaped, figure, framed, legend, marks, row
+from asyncbench.reports.latex import escaped, figure, framed, gaps, legend, marks, row
 from asyncbench.reports.main_table import is_in_the_running, quoted_rows, rank_note, rank_text, standings_of
-from asyncbench.reports.published import domains_of, is_sample
 
 
-def main_table_latex(table: MainTable) -> str:
+def main_table_latex(table: MainTable, reports: Mapping[str, Report]) -> str:
     """A model has two lines: its scores, and under each the interval and the unread share."""
     columns, body = list(table.benchmarks.values()), []
     for model in table.overall:
         own = standings_of(table, model)
         rank, cost = map(escaped, (rank_text(model), dollars(model.cost_usd)))
-        body.append(row([escaped(model.name), *map(_score, columns, own), rank, cost]))
+        body.append(row([escaped(model.name), *map(_score, reports.values(), own), rank, cost]))
         body.append(row(["", *map(_doubts, columns, own), "", ""]))
     quoted, sources = quoted_rows(table)
     body += [r"\midrule"] if quoted else []
@@ -36,21 +38,13 @@ def main_table_latex(table: MainTable) -> str:
     return framed("Results on each benchmark.", "c" * len(columns) + "cr", head, body, list(map(escaped, notes)))
 
 
-def _score(comparison: Comparison, model: Standing | None) -> str:
-    if model is None:
+def _score(report: Report, model: Standing | None) -> str:
+    if model is None or (comparison := report.comparison) is None:
         return "--"
-    text = figure(model.value, comparison.metric)
+    text, entry = figure(model.value, report.metric), next(e for e in report.entries if e.name == model.name)
     if is_in_the_running(comparison, model):
         text = rf"\{'textbf' if model.name == comparison.winner else 'underline'}{{{text}}}"
-    run_data = next(each for each in comparison._runs_data if each.name == model.name)
-    return text + marks(
-        {
-            r"\ast": len(domains_of(comparison)) < len(run_data.benchmark.subsets),
-            r"\ddagger": model.stopped_early,
-            r"\S": is_sample(run_data, comparison),
-            r"\circ": not model.stopped_early and any(item.key not in run_data.answers for item in run_data.items),
-        }
-    )
+    return text + marks({r"\ast": entry.result.partial} | gaps(entry, report))
 
 
 def _doubts(comparison: Comparison, model: Standing | None) -> str:

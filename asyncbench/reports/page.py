@@ -1,14 +1,12 @@
 """One HTML file that needs no network: the answer, the charts and the tables, and a script that reaches every item."""
 
 import base64
-import hashlib
 import json
 import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import orjson
 from markupsafe import Markup
 
 from asyncbench.core.items import Notice
@@ -20,7 +18,7 @@ from asyncbench.reports.entries import Entry, Report
 from asyncbench.reports.explorer import Explorer
 from asyncbench.reports.methods import what_was_asked
 from asyncbench.reports.scores import result_facts, score_tables, state_lines
-from asyncbench.reports.templating import TEMPLATES, environment
+from asyncbench.reports.templating import environment, script_of
 
 BUDGET_BYTES = 10_000_000
 """Small enough to mail. Text is never cut to meet it. Pictures get what is left."""
@@ -30,9 +28,9 @@ _FOR_TABLES_BYTES = 500_000
 _SCRIPTS = ("elements.js", "item.js", "list.js", "charts.js", "start.js")
 
 
-def to_html(report: Report, blocks: list[Block], charts: Sequence[Chart], folder: Path) -> tuple[str, list[Notice]]:
-    """The page, to be saved in `folder`, and what it could not show. Call it inside `house_style`."""
-    explorer = Explorer(report)
+def to_html(report: Report, blocks: list[Block], charts: Sequence[Chart], path: Path) -> tuple[str, list[Notice]]:
+    """The page, to be saved at `path`, and what it could not show. Call it inside `house_style`."""
+    explorer, folder = Explorer(report), path.expanduser().absolute().parent
     models = [(entry.name, colour(place)) for place, entry in enumerate(report.entries)]
     marks = [
         {"title": chart.title, "model": chart.model, "marks": explorer.numbered(chart.drawing.placed_marks())}
@@ -44,7 +42,6 @@ def to_html(report: Report, blocks: list[Block], charts: Sequence[Chart], folder
     room = BUDGET_BYTES - _FOR_TABLES_BYTES - len(data) - sum(len(svg) for _, _, svg in drawn)
     copies = explorer.pictures.copies(explorer.pictures_by_interest(), max(room, _LEAST_FOR_PICTURES_BYTES))
     notices = explorer.pictures.notices()
-    script = "\n".join((TEMPLATES / name).read_text(encoding="utf-8") for name in _SCRIPTS)
     compared = report.results if report.comparison or report.ranking else {}
     return environment().get_template("page.html").render(
         report=report,
@@ -57,8 +54,7 @@ def to_html(report: Report, blocks: list[Block], charts: Sequence[Chart], folder
         settings=_settings_table(report.entries),
         data=Markup(data),
         copies={number: Markup(text) for number, text in copies.items()},
-        script=Markup(script),
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        **script_of(*_SCRIPTS),
     ), notices
 
 
@@ -75,11 +71,7 @@ def _drawn(charts: Sequence[Chart], salt: str = "") -> list[tuple[int, Chart, Ma
 
 def _packed(data: dict[str, Any]) -> str:
     """In base64, nothing that a model wrote can end the element that holds it."""
-    try:
-        text = orjson.dumps(data)
-    except orjson.JSONEncodeError:  # A file's name that is not Unicode.
-        text = json.dumps(data).encode()
-    return base64.b64encode(zlib.compress(text, 5)).decode()
+    return base64.b64encode(zlib.compress(json.dumps(data, separators=(",", ":")).encode(), 5)).decode()
 
 
 def _settings_table(entries: Sequence[Entry]) -> Table:

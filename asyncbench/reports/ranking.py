@@ -1,11 +1,8 @@
 """What is said about a ranking of the things that made the images."""
 
-from typing import Any
-
 from asyncbench.core.standings import Ranking
-from asyncbench.reports.blocks import Block, Line, Row, Table, fact, warning_lines
+from asyncbench.reports.blocks import MOST_ROWS, Block, Line, Row, Table, fact, omitted, warning_lines
 from asyncbench.reports.formatting import counted, credit, dollars, estimated, number
-from asyncbench.reports.scores import MOST_GROUPS
 from asyncbench.reports.subsets import differences_table, survey_lines
 from asyncbench.reports.watching import gate_lines
 
@@ -33,7 +30,7 @@ def describe_ranking(ranking: Ranking, *, most_pairs: int = 15) -> list[Block]:
         *_facts(ranking),
         groups_table(ranking),
         *filter(None, [_wins_table(ranking), differences_table(ranking, most_pairs)]),
-        *(_part_table(ranking, field, parts) for field, parts in _parts(ranking).items() if parts),
+        *(_part_table(ranking, field, parts) for field, parts in ranking_parts(ranking).items() if parts),
         *warning_lines(ranking.warnings),
         *survey_lines(ranking.survey_command),
         Line(f"{ranking.run}; {credit(ranking.versions)}", "note"),
@@ -86,7 +83,7 @@ def _wins_table(ranking: Ranking) -> Table | None:
         return None
     rows = [Row(f"{n}. {a}", [_votes(ranking.wins[a].get(b)) for b in names]) for n, a in enumerate(names, 1)]
     header = ["Winner", *(f"vs {n}" for n in range(1, len(names) + 1))]
-    notes = ["The JSON has the other groups."] * (len(names) < len(ranking.groups))
+    notes = omitted(len(ranking.groups), len(names))
     return Table(title="Wins against each group", header=header, rows=rows, notes=notes)
 
 
@@ -134,14 +131,13 @@ def verdict_lines(ranking: Ranking) -> list[Line]:
     return lines
 
 
-def _parts(ranking: Ranking) -> dict[str, dict[str, Ranking]]:
+def ranking_parts(ranking: Ranking) -> dict[str, dict[str, Ranking]]:
     return {"subset": ranking.subsets} | ranking.by
 
 
 def _part_table(ranking: Ranking, field: str, every: dict[str, Ranking]) -> Table:
     """A column for each of the field's values."""
-    parts = dict(list(every.items())[:MOST_GROUPS])
-    notes = [f"{len(every) - len(parts):,} more are in the JSON."] * (len(every) > len(parts))
+    parts = dict(list(every.items())[:MOST_ROWS])
     cells = [{g.name: estimated(g) for g in part.groups} for part in parts.values()]
     rows = [Row(group.name, [own.get(group.name, "") for own in cells]) for group in ranking.groups]
     rows += [
@@ -149,15 +145,4 @@ def _part_table(ranking: Ranking, field: str, every: dict[str, Ranking]) -> Tabl
         Row("First", [part.best or "none" for part in parts.values()], strong=True),
         Row("Decided", ["yes" if part.decided else "no" for part in parts.values()]),
     ]
-    return Table(title=f"By {field}", header=["Group", *parts], rows=rows, notes=notes)
-
-
-def ranking_records(ranking: Ranking) -> tuple[list[str], list[list[Any]]]:
-    """For the CSV report: a row a group, for the whole and then for each subset and each value of a `--by` field."""
-    records = [
-        {"level": level, "part": label, "measure": part.measure, **group.to_dict()}
-        for level, parts in ({"overall": {"": ranking}} | _parts(ranking)).items()
-        for label, part in parts.items()
-        for group in part.groups
-    ]
-    return list(records[0]), [list(record.values()) for record in records]
+    return Table(title=f"By {field}", header=["Group", *parts], rows=rows, notes=omitted(len(every)))

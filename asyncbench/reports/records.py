@@ -1,28 +1,48 @@
 """The scores as rows of plain values, at full precision, for the CSV report."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
-from asyncbench.core.results import Scores
-from asyncbench.core.standings import Standing
-from asyncbench.reports.entries import Entry
+from asyncbench.core.results import Scores, Versions
+from asyncbench.core.standings import MainTable, Standing
+from asyncbench.reports.entries import Entry, Report
+from asyncbench.reports.ranking import ranking_parts
+from asyncbench.reports.saving import write_csv
 from asyncbench.reports.scores import overall_scores
 
 _Record = dict[str, Any]
 
 
-def score_records(entries: Sequence[Entry], metric: str) -> tuple[list[str], list[list[Any]]]:
-    """For a comparison, a row a model. Else a row for the whole, and for each subset, domain and group."""
-    records = [
-        record
-        for entry in entries
-        for record in ([_standing(entry, entry.standing, metric)] if entry.standing else _parts(entry))
-    ]
+def write_records(path: Path, records: Sequence[_Record], versions: Versions) -> None:
     names = list(dict.fromkeys(name for record in records for name in record))
-    versions = entries[0].result.versions
-    traced = [versions.asyncbench, versions.parser, versions.parser_version]
     header = [*names, "asyncbench_version", "parser", "parser_version"]
-    return header, [[*map(record.get, names), *traced] for record in records]
+    write_csv(path, header, ([*map(record.get, names), *versions.to_dict().values()] for record in records))
+
+
+def report_records(report: Report) -> list[_Record]:
+    """A row for each model that was compared. Else one for the whole, and for each subset, domain and group."""
+    if report.ranking:
+        return [
+            {"level": level, "part": label, "measure": part.measure, **group.to_dict()}
+            for level, parts in ({"overall": {"": report.ranking}} | ranking_parts(report.ranking)).items()
+            for label, part in parts.items()
+            for group in part.groups
+        ]
+    return [
+        record
+        for entry in report.entries
+        for record in ([_standing(entry, entry.standing, report.metric)] if entry.standing else _parts(entry))
+    ]
+
+
+def main_table_records(table: MainTable) -> list[_Record]:
+    ranks = {model.name: model.mean_rank for model in table.overall}
+    return [
+        {"benchmark": name, "metric": each.metric, **model.to_dict(), "mean_rank": ranks[model.name]}
+        for name, each in table.benchmarks.items()
+        for model in each.models
+    ]
 
 
 def _standing(entry: Entry, standing: Standing, metric: str) -> _Record:

@@ -4,28 +4,18 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from asyncbench.core.items import Notice
+from asyncbench.core.items import Notice, scale_text
 from asyncbench.core.results import Estimate, Panel, Result, ScoredColumns, Scores
 from asyncbench.core.standings import Comparison
 from asyncbench.core.text import said_once
-from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, fact, warning_lines
-from asyncbench.reports.formatting import (
-    counted,
-    credit,
-    dollars,
-    estimated,
-    metric_name,
-    number,
-    percent,
-    span,
-)
+from asyncbench.reports.blocks import MOST_ROWS, Block, Cell, Line, Row, Table, fact, omitted, warning_lines
+from asyncbench.reports.formatting import counted, credit, dollars, estimated, metric_name, number, percent
 from asyncbench.reports.published import published_table
 from asyncbench.reports.subsets import people_tables
 from asyncbench.reports.watching import describe_distortions
 
 _MINOR_METRICS = {"krcc", "plcc_logistic", "rating_score", "level_mass"}
 """Left to the JSON and the CSV, unless one of them ranks the models."""
-MOST_GROUPS = 50
 _GUESSES = {"accuracy": 1, "accuracy_both_orders": 2}
 """How many guesses must all be right to score by chance."""
 
@@ -251,7 +241,7 @@ def _score_table(result: Result, metrics: list[str]) -> Table:
 
 
 def breakdown_table(field: str, groups: Mapping[str, Scores], metric: str) -> Table:
-    shown = dict(list(groups.items())[:MOST_GROUPS])
+    shown = dict(list(groups.items())[:MOST_ROWS])
     notes = omitted(len(groups))
     if not any(_rests_on_items(scores, metric) for scores in groups.values()):
         return _spread_table("", shown, title=f"By {field}", notes=notes)
@@ -261,10 +251,6 @@ def breakdown_table(field: str, groups: Mapping[str, Scores], metric: str) -> Ta
         rows=_score_rows(shown, [metric]),
         notes=notes,
     )
-
-
-def omitted(groups: int) -> list[str]:
-    return [f"{groups - MOST_GROUPS:,} more are in the output of score --json."] if groups > MOST_GROUPS else []
 
 
 def _rests_on_items(scores: Scores, metric: str) -> bool:
@@ -315,7 +301,7 @@ def scale_notes(result: Result) -> list[str]:
         names: dict[str, list[str]] = {}
         for name, scores in result.subsets.items():
             if metric in scores.metrics and (scale := scores.scale if metric == "mae" else scores.truth_scale):
-                names.setdefault(span(scale), []).append(name)
+                names.setdefault(scale_text(scale), []).append(name)
         if len(names) == 1:
             notes.append(f"{what} {next(iter(names))}.")
         elif names:

@@ -6,10 +6,9 @@ from statistics import fmean
 
 from asyncbench.core.results import Panel, Scores
 from asyncbench.core.standings import Comparison, Pair, Ranking, SubsetComparison
-from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, fact
+from asyncbench.reports.blocks import MOST_ROWS, Block, Cell, Line, Row, Table, fact, omitted
 from asyncbench.reports.formatting import UNDEFINED, counted, estimated, interval, number
 
-_MOST_ROWS = 50
 _FROM_SPREAD = (
     "One person: a lower bound on a single rater's correlation with people's consensus. Real raters usually do better, "
     "so a model above it has not been shown to match one. Each rater's own scores would settle that."
@@ -24,7 +23,7 @@ _RATERS = (
 
 def people_tables(subsets: Mapping[str, Scores | SubsetComparison], *, model: str | None = "Model") -> list[Block]:
     """`model` is what to call the model whose figures the subsets hold. With None, they are left out."""
-    shown = {name: part for name, part in list(subsets.items())[:_MOST_ROWS] if part.human}
+    shown = {name: part for name, part in list(subsets.items())[:MOST_ROWS] if part.human}
     panels = {name: part.human for name, part in shown.items() if isinstance(part.human, Panel)}
     bounds = []
     for name, part in shown.items():
@@ -80,11 +79,10 @@ def _raters_table(title: str, panel: Panel, model: str | None) -> Table:
                 "" if rater.repeat_difference is None else number(rater.repeat_difference),
             ],
         )
-        for rater in panel.raters[:_MOST_ROWS]
+        for rater in panel.raters[:MOST_ROWS]
     ]
     header = ["Rater", "Items", "SRCC", f"{model}'s SRCC", "Bias", "Inconsistency", "Repeats"]
-    more = [f"{len(panel.raters) - _MOST_ROWS:,} more are in the JSON."] * (len(panel.raters) > _MOST_ROWS)
-    return Table(title=title, header=header, rows=rows, notes=[_RATERS, *more])
+    return Table(title=title, header=header, rows=rows, notes=[_RATERS, *omitted(len(panel.raters))])
 
 
 def differences_table(subject: Comparison | Ranking, most: int) -> Table | None:
@@ -119,7 +117,7 @@ def subset_differences_table(comparison: Comparison) -> Table | None:
     return Table(
         title=f"Differences of {comparison.best} in each subset",
         header=["Subset", "Difference", "Items", "Apart"],
-        rows=rows[:_MOST_ROWS],
+        rows=rows[:MOST_ROWS],
         notes=[f"95% jointly over the pairs of all {len(comparison.subsets):,} subsets. The JSON holds every pair."],
     )
 

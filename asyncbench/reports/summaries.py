@@ -6,10 +6,11 @@ from math import ceil
 from statistics import fmean
 
 from asyncbench.core.exported import BestModel, Calibration, Exported, Kept
+from asyncbench.core.items import scale_text
 from asyncbench.core.results import BatchPlan, CostRange, Estimate, Plan, RunList, RunStatus, Spent, Tuned
 from asyncbench.core.surveys import Survey
 from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, warning_lines
-from asyncbench.reports.formatting import counted, dollars, duration, estimated, number, span
+from asyncbench.reports.formatting import counted, dollars, duration, estimated, number
 from asyncbench.reports.transcripts import request_lines
 
 
@@ -179,7 +180,7 @@ def describe_tuning(tuned: Tuned) -> list[Block]:
 def describe_survey(survey: Survey) -> list[Block]:
     sent = f"it and the folder {survey.image_folder}" if survey.image_folder else "it"
     what = counted(survey.items, "image" if survey.scale else "pair")
-    scale = f", rated from {span(survey.scale)}" if survey.scale else ""
+    scale = f", rated from {scale_text(survey.scale)}" if survey.scale else ""
     return [
         Line(f"Wrote {survey.file} ({survey.size_bytes / 1e6:.1f} MB): {what}{scale}", "heading"),
         Line(f"Send {sent} to each rater. Put the files that they send back in a folder, and name it with --truths."),

@@ -1,7 +1,6 @@
 """The page on which people rate images. It works offline, and saves each rater's answers as a CSV file."""
 
 import base64
-import hashlib
 import json
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from asyncbench.core.surveys import Card, Questionnaire, Survey
 from asyncbench.images.encoding import decode, for_a_browser, image_hash
 from asyncbench.images.store import ImageStore
 from asyncbench.reports.saving import replacing
-from asyncbench.reports.templating import TEMPLATES, environment
+from asyncbench.reports.templating import environment, script_of
 
 _MAIL_BYTES = 18_000_000
 """Mail services commonly take 25 MB, and mail makes an attachment a third larger."""
@@ -29,7 +28,6 @@ def write_survey(asked: Questionnaire, path: Path, *, source: str, image_folder:
     folder = path.with_name(f"{path.stem}-images") if image_folder else None
     refs = list(dict.fromkeys(ref for card in (*asked.cards, *asked.practice) for ref in card.images))
     numbers = {ref: number for number, ref in enumerate(refs)}
-    script = (TEMPLATES / "survey.js").read_text(encoding="utf-8")
     with replacing(path, kind=".html", sources=[source]) as draft:
         addresses = _addresses(refs, ImageStore(asked.image_root), folder)
         data = json.dumps(_data(asked, numbers)).encode()
@@ -40,8 +38,7 @@ def write_survey(asked: Questionnaire, path: Path, *, source: str, image_folder:
             # In base64, no name is in plain sight, and no text can end the element that holds it.
             data=base64.b64encode(data).decode(),
             identity=image_hash(b"".join([data, *(image_hash(each.encode()).encode() for each in addresses)])),
-            script=Markup(script),
-            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+            **script_of("survey.js"),
         )
         stream.dump(str(draft), encoding="utf-8")
         size_bytes = draft.stat().st_size

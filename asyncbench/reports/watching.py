@@ -2,10 +2,10 @@
 
 from asyncbench.core.results import Result
 from asyncbench.core.standings import Agreement, Comparison, Gate
-from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, fact
+from asyncbench.reports.blocks import Block, Cell, Line, Row, Table, fact, omitted
 from asyncbench.reports.formatting import counted, estimated, interval, number, percent
 
-_MOST_ROWS = 15
+_MOST_PAIRS = 15
 
 
 def gate_lines(gate: Gate | None) -> list[Line]:
@@ -16,13 +16,12 @@ def describe_drift(comparison: Comparison) -> list[Block]:
     """Of the runs of one model; or of every two, where there are no scores to compare them by."""
     is_scored = any(model.value is not None for model in comparison.models)
     every = [each for each in comparison.agreement if each.verdict or not is_scored]
-    if not (shown := every[:_MOST_ROWS]):
+    if not (shown := every[:_MOST_PAIRS]):
         return []
     notes = ["First less second: the difference of the two runs' mean ratings, with its 95% interval."]
     if any(each.noise for each in shown):
         notes.append("Two replies about one item differ by so much on average, between the runs and within one.")
-    if len(every) > len(shown):
-        notes.append(f"The JSON holds all {len(comparison.agreement):,} pairs.")
+    notes += omitted(len(every), len(shown))
     header = ["Runs", "Items", "Changed", "SRCC", "First less second", "Between", "Within"]
     served = {name: ", ".join(models) for each in shown for name, models in each.served.items() if models}
     return [

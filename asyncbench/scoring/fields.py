@@ -24,9 +24,13 @@ class _Fields(Table):
         return f"{self.path}, item {quoted(self.keys[index])}, column {quoted(column)}"
 
 
+def field_names(run_data: RunData) -> dict[str, None]:
+    return dict.fromkeys(run_data.benchmark.columns) | {name: None for item in run_data.items for name in item.fields}
+
+
 def fields_of(run_data: RunData) -> Table:
     """A row an item."""
-    names = dict.fromkeys(run_data.benchmark.columns) | {name: None for item in run_data.items for name in item.fields}
+    names = field_names(run_data)
     return _Fields(
         path=Path(run_data.source),
         columns=tuple(names),

@@ -48,6 +48,7 @@ def test_the_model_stands_beside_each_rater_in_the_terminal_and_on_the_page(cli,
     for text in (printed, Path("report.html").read_text(encoding="utf-8")):
         assert "2 of 4 raters" in text and "the consensus of 4 raters" in text
         assert f"{human['raters'][2]['inconsistency']:.3f}" in text
+    assert "Each dot is a rater" in text and "The ceiling is" not in text
     falling = cli("score", study(-scores, predictions), *USERS, "--lower-is-better", "--json").json
     assert falling["subsets"]["all"]["human"]["raters"][0]["model_srcc"] == human["raters"][0]["model_srcc"]
 

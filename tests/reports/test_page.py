@@ -1,7 +1,9 @@
 """The HTML report, in a real browser, at a desktop's width and a phone's."""
 
 import re
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
@@ -381,3 +383,11 @@ def test_past_the_budget_the_pictures_that_matter_are_copied_and_the_rest_are_li
     assert item.locator(".images img").evaluate("image => image.decode().then(() => image.naturalWidth)") == 48
     assert item.get_by_role("link").get_attribute("href") == f"my%20images%20%231/{linked}.png"
     assert "bad_request: Not this one." in opened(visit(crowded, "#show=failed")).inner_text()
+
+
+def test_a_file_that_is_sent_alone_says_which_pictures_it_lacks(visit, crowded, tmp_path):
+    page = visit(Path(shutil.copy(crowded, tmp_path / "sent.html")), "#item=59.png")
+    expect(page.locator(".images")).to_have_text("Not in this file")
+    page.goto("about:blank")  # So that no more pictures are looked for.
+    assert all("ERR_FILE_NOT_FOUND" in complaint for complaint in page.complaints)
+    page.complaints.clear()
