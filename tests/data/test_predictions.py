@@ -46,6 +46,13 @@ def test_a_file_and_a_run_of_the_same_table_pair_up(read, tmp_path):
     assert outcomes(questions) == [("scored", "B"), ("unparsed", None)]
 
 
+def test_pairs_that_share_a_third_image_are_one_cluster_as_in_a_run(read):
+    rows = [f"a{n}.png,b{n}.png,source{n // 2}.png,A,B" for n in range(3)]
+    (run_data,) = read("\n".join(["a,b,source,winner,prediction", *rows]), image_column=["a", "b", "source"])
+    first, second, third = (item.cluster for item in run_data.items)
+    assert first == second != third
+
+
 def test_bare_letters_are_questions_with_assumed_options(read):
     (run_data,) = read("answer,prediction\nA,c\nb,B\n")
     assert run_data.benchmark.metric == "accuracy"
