@@ -82,6 +82,8 @@ class Agreement(Printable):
     high: float | None = None
     served: dict[str, list[str]] = {}
     """For each of the two, the models that the service named."""
+    dates: dict[str, str] = {}
+    """For each of the two, the day in UTC of its last reply."""
     verdict: str | None = None
     """This and the rest are for two runs of one model, or the only two where neither has a score."""
     noise: Noise | None = None

@@ -219,7 +219,10 @@ def _panel(entry: Entry, subset: str, answered: list[Outcome], metric: str, ink:
         when = UNROTATED * ("accuracy_all_rotations" in scores.metrics)
         caption = f"The answer is the truth for {same:,} of {counted(len(pairs), 'item')}{when}."
         changed = any(answer == CHANGED for _, answer in pairs.values())
-        return caption + f" Changed: the answer {CHANGED}." * changed, drawing.confusion(pairs, ink)
+        caption += f" Changed: the answer {CHANGED}." * changed
+        if (options := answered[0].item.options) and all(each.item.options == options for each in answered):
+            caption += "".join(f" {letter}: {text.rstrip('.')}." for letter, text in options.items())
+        return caption, drawing.confusion(pairs, ink)
     points = {
         each.item.key: (each.item.truth, each.prediction)
         for each in answered

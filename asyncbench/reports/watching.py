@@ -24,13 +24,14 @@ def describe_drift(comparison: Comparison) -> list[Block]:
     notes += omitted(len(every), len(shown))
     header = ["Runs", "Items", "Changed", "SRCC", "First less second", "Between", "Within"]
     served = {name: ", ".join(models) for each in shown for name, models in each.served.items() if models}
+    dates = {name: f" on {date}" for each in shown for name, date in each.dates.items()}
     return [
         *(Line(each.verdict, "verdict") for each in shown if each.verdict),
         Table(
             title="How the runs agree with each other", header=header, rows=list(map(_drift_row, shown)), notes=notes
         ),
         *(_drift_facts(shown[0]) if len(shown) == 1 and not is_scored else ()),
-        *(Line(f"{name} was answered by {models}.", "note") for name, models in served.items()),
+        *(Line(f"{name} was answered by {models}{dates.get(name, '')}.", "note") for name, models in served.items()),
     ]
 
 

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 from heapq import nlargest
 from itertools import combinations, product
 from statistics import fmean
@@ -55,8 +56,10 @@ def _agreement(a: Candidate, b: Candidate, *, is_told: bool) -> Agreement:
         (each, theirs[each.item.key]) for each in a.outcomes if each.prediction is not None and each.item.key in theirs
     ]
     served = {each.name: list(each.run_data.answered_by) for each in (a, b)}
+    ends = {each.name: each.run_data.period[1] for each in (a, b) if each.run_data.period}
+    dates = {name: f"{datetime.fromtimestamp(end, UTC):%Y-%m-%d}" for name, end in ends.items()}
     if not both:
-        return Agreement(a=a.name, b=b.name, items=0, served=served)
+        return Agreement(a=a.name, b=b.name, items=0, served=served, dates=dates)
     sides = [[pair[side] for pair in both] for side in (0, 1)]
     # If only one of the two was told of clusters, they hold for both.
     clusters = min(map(clusters_of, (a.run_data, b.run_data), sides), key=lambda labels: len(np.unique(labels)))
@@ -77,6 +80,7 @@ def _agreement(a: Candidate, b: Candidate, *, is_told: bool) -> Agreement:
         low=shift.low,
         high=shift.high,
         served=served,
+        dates=dates,
     )
     if not is_told or not is_alike:
         return found

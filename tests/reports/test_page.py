@@ -217,7 +217,10 @@ def test_with_repeats_each_figure_counts_what_its_label_says(visit, repeated):
 def test_captions_come_from_what_is_drawn(visit, questions, repeated):
     page = visit(questions)
     panel = page.locator("figure", has=page.get_by_role("heading", name="IAA"))
-    assert panel.locator("figcaption").inner_text() == "The answer is the truth for 28 of 30 items."
+    assert (
+        panel.locator("figcaption").inner_text()
+        == "The answer is the truth for 28 of 30 items. A: Low. B: Medium. C: High."
+    )
     assert sum(int(text) for text in panel.locator("svg text").all_text_contents() if text.isdigit()) == 30
     assert f"{28 / 30:.3f}" in page.get_by_role("row", name="IAA").first.inner_text()
     for path in (questions, repeated):

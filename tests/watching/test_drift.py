@@ -48,6 +48,7 @@ def test_a_fall_in_the_ratings_is_told_with_or_without_truths(cli, server, photo
     assert (found["changed"], found["srcc"], found["shift"]) == pytest.approx(expected)
     assert (found["low"], found["high"]) == pytest.approx(tuple(stats.ttest_rel(june, july).confidence_interval()))
     assert (found["a"], found["items"], found["served"]) == ("june", 40, {"june": ["june"], "july": ["july"]})
+    assert f"july was answered by july on {found['dates']['july']}." in Path("comment.md").read_text(encoding="utf-8")
     assert found["moved"][0]["a"] - found["moved"][0]["b"] == 16
     assert "as june in the first and as july" in compared.warnings["model_changed"]
     for text in (cli("compare", "june", "july").out, Path("comment.md").read_text(encoding="utf-8")):
