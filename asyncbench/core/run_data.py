@@ -1,6 +1,6 @@
 """All that the scorer needs, whether it comes from a run or from a table of predictions."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -159,3 +159,9 @@ class Outcome:
     """For an answered question with a truth: the share of its variants that were answered rightly."""
     reason: str | None = None
     """Why an item that has replies has no prediction: their commonest reason, or `conflict` for a tie."""
+
+
+def total_usd(costs_usd: Iterable[float | None]) -> float | None:
+    """It is unknown if any of them is."""
+    costs = list(costs_usd)
+    return None if None in costs else sum(filter(None, costs), 0.0)

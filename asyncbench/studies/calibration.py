@@ -12,7 +12,7 @@ from asyncbench.core.errors import SetupError
 from asyncbench.core.exported import BestModel, Calibration
 from asyncbench.core.items import Item, Notice
 from asyncbench.core.results import Estimate
-from asyncbench.core.run_data import Outcome, RunData
+from asyncbench.core.run_data import Outcome, RunData, total_usd
 from asyncbench.scoring.caveats import listed
 from asyncbench.scoring.fields import require_moderate
 from asyncbench.scoring.summary import cost_per_1000_usd
@@ -66,7 +66,7 @@ def calibrate(runs_data: Sequence[RunData], judged: Sequence[list[Outcome]]) -> 
 
 
 def _calibration(blend: Blend, runs_data: Sequence[RunData], costs: list[float | None]) -> Calibration:
-    total = None if None in costs else sum(filter(None, costs))
+    total = total_usd(costs)
     found = Calibration(n=blend.n, extrapolated=blend.extrapolated, cost_per_1000_usd=total)
     if not blend.representative:
         return found

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from asyncbench.core.errors import SetupError
 from asyncbench.core.items import Item
-from asyncbench.core.run_data import RunData
+from asyncbench.core.run_data import RunData, total_usd
 from asyncbench.scoring.fields import fields_of
 from asyncbench.studies.comparability import asking_of
 from asyncbench.tables import Table
@@ -55,7 +55,6 @@ def side_by_side(runs: Sequence[RunData]) -> RunData:
     named = dict(zip(next(names for names in ways if len(set(names)) == len(runs)), runs, strict=True))
     roots = {name: (run.image_root or Path()).absolute() for name, run in named.items()}
     root = Path(os.path.commonpath(list(roots.values())))
-    costs, unconfirmed = [run.cost_usd for run in runs], [run.unconfirmed_usd for run in runs]
     return replace(
         first,
         name=Path(first.settings["model"]).name if first.settings else first.name.rpartition(": ")[2],
@@ -73,8 +72,8 @@ def side_by_side(runs: Sequence[RunData]) -> RunData:
         failures={f"{name}/{key}": own for name, run in named.items() for key, own in run.failures.items()},
         requests=sum(run.requests for run in runs),
         answered_by=sum((Counter(run.answered_by) for run in runs), Counter[str]()),
-        cost_usd=None if None in costs else sum(filter(None, costs)),
-        unconfirmed_usd=None if None in unconfirmed else sum(filter(None, unconfirmed)),
+        cost_usd=total_usd(run.cost_usd for run in runs),
+        unconfirmed_usd=total_usd(run.unconfirmed_usd for run in runs),
         notices=tuple(dict.fromkeys(notice for run in runs for notice in run.notices)),
         image_root=root,
         memory=[run.memory for run in runs],

@@ -10,7 +10,7 @@ from asyncbench.config.options import Parser
 from asyncbench.core.errors import SetupError
 from asyncbench.core.items import Notice
 from asyncbench.core.results import Versions
-from asyncbench.core.run_data import RunData
+from asyncbench.core.run_data import RunData, total_usd
 from asyncbench.core.standings import Comparison, Pair, Standing, SubsetComparison
 from asyncbench.core.text import said_once
 from asyncbench.scoring.caveats import failure_warnings, listed, partial_warning, sample_warnings
@@ -75,7 +75,6 @@ def compare(
     names = [candidate.name for candidate in ranked]
     best = paired.leader.name if paired.leader and not paired.obstacles else None
     contenders = [name for name in names[1:] if best and name in still_in]
-    costs_usd = [standing.cost_usd for standing in standings]
     attributes = [run_data.settings.get("attributes") or [] for run_data in runs_data if run_data.settings] or [[]]
     return Comparison(
         title=runs_data[0].benchmark.title,
@@ -89,7 +88,7 @@ def compare(
         contenders=contenders,
         tied=contenders if paired.decided else [],
         cheapest=min(known_prices, key=known_prices.__getitem__, default=None),
-        cost_usd=None if None in costs_usd else sum(filter(None, costs_usd)),
+        cost_usd=total_usd(standing.cost_usd for standing in standings),
         method=_method(paired),
         models=standings,
         pairs=[_pair(a, b, paired.leads[a, b], paired.sign) for a, b in combinations(names, 2)],

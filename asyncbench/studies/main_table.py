@@ -8,7 +8,7 @@ from statistics import fmean
 
 from asyncbench.core.errors import SetupError
 from asyncbench.core.items import Notice
-from asyncbench.core.run_data import RunData
+from asyncbench.core.run_data import RunData, total_usd
 from asyncbench.core.standings import Comparison, MainTable, Overall, Standing
 from asyncbench.scoring.caveats import listed
 from asyncbench.scoring.metrics import LOWER_IS_BETTER
@@ -54,7 +54,7 @@ def main_table(comparisons: Mapping[str, Comparison]) -> MainTable:
         Overall(
             name=name,
             mean_rank=fmean(each[name] for each in ranks.values()) if ranks else None,
-            cost_usd=_total(model.cost_usd for model in own),
+            cost_usd=total_usd(model.cost_usd for model in own),
         )
         for name, own in standings.items()
     ]
@@ -79,7 +79,7 @@ def main_table(comparisons: Mapping[str, Comparison]) -> MainTable:
         benchmarks=dict(comparisons),
         overall=sorted(overall, key=lambda model: model.mean_rank or 0),
         ranked=list(ranks),
-        cost_usd=_total(model.cost_usd for model in overall),
+        cost_usd=total_usd(model.cost_usd for model in overall),
         warnings=warnings,
         versions=first.versions,
         complete=all(each.complete for each in comparisons.values()),
@@ -109,8 +109,3 @@ def _ranks(comparison: Comparison) -> dict[str, float]:
             ranks[winner] -= 0.5
             ranks[loser] += 0.5
     return ranks
-
-
-def _total(costs_usd: Iterable[float | None]) -> float | None:
-    costs = list(costs_usd)
-    return None if None in costs else sum(filter(None, costs))
