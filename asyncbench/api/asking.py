@@ -5,8 +5,6 @@ from contextlib import AsyncExitStack, ExitStack
 from pathlib import Path
 from typing import Any, Unpack
 
-import numpy as np
-
 from asyncbench.api.arguments import Frame, RunLike, data_of, folder_of, keywords_of, with_function
 from asyncbench.api.keywords import ResumeKeywords, RunKeywords, StudyKeywords
 from asyncbench.api.reading import compare_study, result_of
@@ -87,9 +85,7 @@ async def _carry_out(context: Context, commands: Iterable[Command]) -> Result:
         runner = Runner(command, run, budget_for(run), context, stack)
         await runner.connect()
         runner.begin()
-        # A disk reads shards far faster in their own order. A sample lies scattered anyway.
-        is_sweep = not command.options.limit and all(ref.is_in_archive for item in run.items[:1] for ref in item.images)
-        await runner.ask(np.arange(len(run.items)) if is_sweep else runner.order)
+        await runner.ask(runner.order)
     if runner.stopped and runner.stopped.code == SETUP:
         raise SetupError(runner.stopped.message)
     return result_of(run, command.options)

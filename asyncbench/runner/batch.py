@@ -43,7 +43,7 @@ class BatchAsker:
         self._supervisor = supervisor
         self._api = api
         self._maker = maker
-        self._run = supervisor.run
+        self._run, self._ledger = supervisor.run, supervisor.ledger
         self._clock = supervisor.clock
         self._options = supervisor.command.options
         self._queue: deque[Job] = deque()
@@ -74,14 +74,14 @@ class BatchAsker:
         self._supervisor.progress.waiting = ""
 
     async def _work(self, jobs: Iterable[Job]) -> None:
-        supervisor, ledger = self._supervisor, self._supervisor.ledger
-        for name in {a.line.batch for a in ledger.open.values() if a.line} - ledger.batches.keys():
+        supervisor, ledger = self._supervisor, self._ledger
+        for name in {line.batch for line in ledger.in_batches.values()} - ledger.batches.keys():
             # With a damaged journal, the record of its creation may be what was lost.
             if ledger.damaged_lines or ledger.missing_lines:
                 supervisor.recorder.write(BatchStep(name=name, step="creating", requests=len(self._lines(name))))
             else:
                 self._abandon(name)
-        out = {slot for slot, attempt in ledger.open.items() if attempt.line}
+        out = ledger.in_batches
         self._to_ask_again.clear()  # They are among `jobs`.
         self._later = (job for job in jobs if job.slot not in out)
         while True:
@@ -100,7 +100,7 @@ class BatchAsker:
                 await self._clock.wait(supervisor.budget.landed)
 
     def _may_submit(self) -> bool:
-        must_wait = self._supervisor.ledger.batches and (self._one_at_a_time or self._trial_room < math.inf)
+        must_wait = self._ledger.batches and (self._one_at_a_time or self._trial_room < math.inf)
         return self._has_jobs() and not must_wait and not self._supervisor.doubt
 
     def _has_jobs(self) -> bool:
@@ -120,13 +120,13 @@ class BatchAsker:
         return supervisor.trial.room if supervisor.progress.total > LARGEST_BATCH_WITHOUT_TRIAL else math.inf
 
     async def _await_a_job(self) -> None:
-        supervisor, jobs_out = self._supervisor, len(self._supervisor.ledger.batches)
+        supervisor, jobs_out = self._supervisor, len(self._ledger.batches)
         supervisor.budget.depart()
         try:
             while True:
-                for step in list(supervisor.ledger.batches.values()):
+                for step in list(self._ledger.batches.values()):
                     await self._patiently(self._advance, step)
-                if len(supervisor.ledger.batches) < jobs_out:
+                if len(self._ledger.batches) < jobs_out:
                     break
                 supervisor.progress.waiting = (
                     f"Waiting for batch jobs ({jobs_out}). You can stop now, and resume later."
@@ -134,7 +134,7 @@ class BatchAsker:
                 await self._clock.sleep(self._options.poll)
         finally:
             supervisor.budget.land()
-        if self._failed_submissions > self._options.retries and not supervisor.ledger.batches:
+        if self._failed_submissions > self._options.retries and not self._ledger.batches:
             raise BatchError(_NOT_SENT)
 
     async def _submit(self) -> bool:
@@ -205,10 +205,10 @@ class BatchAsker:
             if failure.kind != TRANSIENT:
                 raise
             self._failed_submissions += 1
-            if self._failed_submissions > self._options.retries and not self._supervisor.ledger.batches:
+            if self._failed_submissions > self._options.retries and not self._ledger.batches:
                 raise
             await self._clock.sleep(max(self._options.poll, failure.retry_after_s or 0))
-            return not self._supervisor.ledger.batches
+            return not self._ledger.batches
         self._created(step, job_id)
         return True
 
@@ -225,7 +225,7 @@ class BatchAsker:
 
     async def _find(self, step: BatchStep) -> None:
         """Adopt the job that a crash or an error left unrecorded, or else be sure that there is none."""
-        known = self._strangers | {other.job for other in self._supervisor.ledger.batches.values()}
+        known = self._strangers | {other.job for other in self._ledger.batches.values()}
         undecided = False
         for job_id in [found async for found in self._api.candidates(step.name, step.requests, step.at)]:
             is_ours = False if job_id in known else self._api.names_its_jobs or await self._owns(step, job_id)
@@ -258,7 +258,7 @@ class BatchAsker:
             if attempt := lines.pop(request_id, None):
                 self._settle(attempt, items, outcome)
         if job.failure and job.failure.cause == "queue_full" and step.requests > 1:
-            alone = len(self._supervisor.ledger.batches) == 1
+            alone = len(self._ledger.batches) == 1
             self._max_requests = step.requests // 2 if alone else self._max_requests
             self._one_at_a_time = True
             self._abandon(step.name)
@@ -283,11 +283,11 @@ class BatchAsker:
         for attempt in self._lines(name).values():
             self._supervisor.recorder.fail(attempt.slot, _NOT_SENT)
             self._to_ask_again.append(attempt.slot)
-        if name in self._supervisor.ledger.batches:
+        if name in self._ledger.batches:
             self._supervisor.recorder.write(BatchStep(name=name, step="closed"))
 
     def _lines(self, name: str) -> dict[str, Attempt]:
-        attempts = self._supervisor.ledger.open.values()
+        attempts = self._ledger.open.values()
         return {a.line.request_id: a for a in attempts if a.line and a.line.batch == name}
 
     async def _patiently(self, call: Callable[..., Awaitable[_T]], argument: object) -> _T:

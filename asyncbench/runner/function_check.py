@@ -27,7 +27,7 @@ async def can_carry_on(command: Command, run: Run) -> bool:
 
 async def _answers_as_before(command: Command, run: Run) -> bool:
     maker, adapter = RequestMaker(run, command.abilities), function_adapter(command)
-    items = spread_order(run.asked(run.items), command.options.seed)
+    items = spread_order(run.answers.asked(run.items), command.options.seed)
     await adapter.open()
     try:
         for job, answer in islice(run.answered_jobs(items), _REQUESTS_CHECKED):

@@ -13,9 +13,7 @@ from functools import cache
 from itertools import count
 from pathlib import Path
 
-import numpy as np
-
-from asyncbench.core.columns import hashes_of
+from asyncbench.core.columns import hashes_of, is_among
 from asyncbench.core.errors import SetupError
 from asyncbench.core.item_columns import Dataset
 from asyncbench.core.items import Item
@@ -74,9 +72,10 @@ def has_same_data(command: Command, dataset: Dataset, earlier: Manifest) -> bool
     if _has_same_path(command, earlier):
         return True
     answers, images = command.folder.read_ledger(earlier).answers, ImageStore(dataset.image_root)
-    sample = dataset.rows.where(answers.count_about(dataset.rows.column("key")))[:_IMAGES_SAMPLED]
-    replies = zip(sample, answers.about(sample.column("key")), strict=True)
-    alike = sum(current_hash(item, images) in {reply.image_hash for reply in own} for item, own in replies)
+    sample = answers.asked(dataset.rows)[:_IMAGES_SAMPLED]
+    alike = sum(
+        current_hash(item, images) in {reply.image_hash for reply in own} for item, own in answers.about(sample)
+    )
     if answers and alike * 2 <= len(sample):
         return False
     if not (earlier.source and Path(earlier.source).exists()):
@@ -89,7 +88,7 @@ def has_same_data(command: Command, dataset: Dataset, earlier: Manifest) -> bool
     has_truths = _has_truths(earlier)
     with suppress(SetupError):
         stored = command.folder.read_items(earlier)
-        return bool(np.isin(hashes_of(map(facts, stored)), hashes_of(map(facts, dataset.rows))).all())
+        return bool(is_among(hashes_of(map(facts, stored)), hashes_of(map(facts, dataset.rows))).all())
     return False
 
 

@@ -40,7 +40,7 @@ def current_hash(item: Item, images: ImageStore) -> str | None:
 def mark_changed_images(run: Run, images: ImageStore) -> None:
     """Note the hash of each item's images that have changed."""
     marked, places = {}, _maybe_changed(run, images)
-    for place, (item, replies) in zip(places.tolist(), run.with_replies(run.items.take(places)), strict=True):
+    for place, (item, replies) in zip(places.tolist(), run.answers.about(run.items.take(places)), strict=True):
         if not replies or (stamp := joint_stamp(item.images, images)) is None:
             continue
         current = next((a.image_hash for a in replies if a.image_stamp == stamp), None) or current_hash(item, images)
@@ -51,8 +51,8 @@ def mark_changed_images(run: Run, images: ImageStore) -> None:
 
 def _maybe_changed(run: Run, images: ImageStore) -> Places:
     """The items that are marked already, or have a reply about images with another stamp."""
-    items, answers = run.items, run.ledger.answers
-    counts, places = answers.joined_to(items.column("key"))
+    items, answers = run.items, run.answers
+    counts, places = answers.joined_to(items)
     refs = tracked(items.take(np.flatnonzero(counts)).column("images"), "Looking for changed images", len(items))
     stamps = hashes_of(joint_stamp(own, images) for own in refs).repeat(counts[counts > 0])
     differs = stamps != hashes_of(answers.column("image_stamp"))[places]

@@ -44,7 +44,7 @@ def open_run(command: Command) -> tuple[Command, Run]:
     except DamagedError:
         # The fingerprints in the journal show whether these arguments are the ones that bought it.
         command, run = _opened(command, None, history_of_orphan(command.spec, folder.path))
-        is_unused = folder.exists() and not run.ledger.answers
+        is_unused = folder.exists() and not run.answers
         if not (is_unused or any(run.answered_jobs(run.items))):
             raise
         return command, run
@@ -119,11 +119,11 @@ def _select(run: Run, dataset: Dataset, earlier: Manifest | None, images: ImageS
     if len(run.items) > len(dataset.items):
         keys = hashes_of(run.items.column("key"))
         is_chosen = is_among(keys, hashes_of(dataset.items.column("key")))
-        asked = run.asked(run.items.where(~is_chosen))
+        asked = run.answers.asked(run.items.where(~is_chosen))
         bought = hashes_of(asked.where(run.answers_of(asked)).column("key"))
         run.selected, run.items = run.items.where(is_chosen), run.items.where(is_chosen | is_among(keys, bought))
     repeats = earlier.options.get("repeats", 1) if earlier else 1
-    if repeats > run.repeats and all((repeats - 1, 0) in run.counting(*pair) for pair in run.with_replies(run.items)):
+    if repeats > run.repeats and all((repeats - 1, 0) in run.counting(*pair) for pair in run.answers.about(run.items)):
         run.update(options=run.manifest.options | {"repeats": repeats})
 
 

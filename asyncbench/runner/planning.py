@@ -53,7 +53,7 @@ def _measured(command: Command, run: Run) -> _Left:
     shrunk: set[str] = set()
     animated: set[str] = set()
     first = None
-    out = {slot for slot, attempt in run.ledger.open.items() if attempt.line}
+    out = run.ledger.in_batches
     jobs = run.jobs(spread_order(run.items, command.options.seed), retry_failed=command.options.retry_failed)
     for job in tracked(jobs, "Measuring the images"):
         if job.slot in out or job.item.key in unusable:

@@ -7,6 +7,8 @@ from contextlib import AsyncExitStack, nullcontext, suppress
 from functools import cached_property
 from importlib.metadata import version
 
+import numpy as np
+
 from asyncbench.adapters import batch_api
 from asyncbench.core.columns import Places
 from asyncbench.core.errors import ImageError, SetupError, WriteError
@@ -24,6 +26,7 @@ from asyncbench.runner.supervisor import Supervisor
 from asyncbench.store.folder import StudyFolder
 from asyncbench.store.journal import Journal
 from asyncbench.store.manifest import StudyManifest
+from asyncbench.store.reading import index_ledger
 from asyncbench.store.records import Started, Stopped
 from asyncbench.store.run import Backlog, Job, Run
 
@@ -48,7 +51,12 @@ class Runner:
     @cached_property
     def order(self) -> Places:
         """The places of the run's items, in the order in which they are asked."""
-        return spread_places(self.run.items, self.command.options.seed)
+        items, options = self.run.items, self.command.options
+        # A disk reads shards far faster in their own order. A sample lies scattered, and a study needs a fair one.
+        is_in_shards = all(ref.is_in_archive for item in items[:1] for ref in item.images)
+        if is_in_shards and not (options.limit or self.run.folder.study):
+            return np.arange(len(items))
+        return spread_places(items, options.seed)
 
     @property
     def stopped(self) -> Notice | None:
@@ -178,8 +186,8 @@ class Runner:
         self.run.items_are_saved = not was_displaced
         with nullcontext() if was_displaced else suppress(WriteError):
             self.run.save()
-        if not was_displaced:
-            self.run.folder.index_ledger(self.run.ledger, journal)
+        if not (was_displaced or journal.error):
+            index_ledger(journal.path, self.run.ledger, journal.size_bytes)
         if was_displaced and study and study_manifest:
             study.write_manifest(study_manifest)
 

@@ -78,7 +78,7 @@ class Supervisor:
             return None
         outage.wants_control, run = False, self.run
         if self._last_answered is None:
-            for item, replies in run.with_replies(run.asked(run.items)[:1]):
+            for item, replies in run.answers.about(run.answers.asked(run.items)[:1]):
                 self._last_answered = Job(item, replies[0].repeat, replies[0].variant)
         return self._last_answered
 

@@ -41,7 +41,7 @@ def _changes(run: Run, rows: Items) -> tuple[dict[int, Item], int, int]:
     by_key = {row.key: row for row in rows.with_keys(set(run.items.column("key")))}
     images = ImageStore(run.manifest.image_root)
     changed, corrected, gone = {}, 0, 0
-    for place, (item, replies) in enumerate(run.with_replies(run.items)):
+    for place, (item, replies) in enumerate(run.answers.about(run.items)):
         row = by_key.get(item.key)
         is_corrected = row is not None and (row.truth, row.truths) != (item.truth, item.truths)
         seen = {reply.image_hash for reply in run.counting(item, replies).values()} if is_corrected else ()

@@ -37,8 +37,8 @@ from asyncbench.scoring.published import published_for
 from asyncbench.scoring.raters import panel
 from asyncbench.scoring.reply_checks import reply_warnings
 from asyncbench.scoring.tabulation import merge_clusters, tabulate
-from asyncbench.scoring.tally import Kind, Tally, counts_of
-from asyncbench.tasks.item_scores import ItemScores, column, joined
+from asyncbench.scoring.tally import Kind, Tally, statuses_of
+from asyncbench.tasks.item_scores import UNREADABLE, ItemScores, column, joined
 
 
 @np.errstate(over="ignore", invalid="ignore")  # What overflows is reported as undefined.
@@ -89,7 +89,8 @@ def summarise(run_data: RunData, *, by: Sequence[str] = (), parser: Parser = "ro
             )
             warnings.append(Notice(code="many_values", message=message))
 
-    counts = counts_of(tally.kinds())
+    statuses = statuses_of(tally.kinds())
+    counts = Counts(items=statuses.total(), **statuses)
     return Result(
         run=run_data.source,
         name=run_data.name,
@@ -98,7 +99,7 @@ def summarise(run_data: RunData, *, by: Sequence[str] = (), parser: Parser = "ro
         truth_columns=truth_columns(run_data, subsets),
         complete=is_complete(run_data, counts),
         counts=counts,
-        parse_failure_rate=parse_failure_rate(counts),
+        parse_failure_rate=parse_failure_rate(statuses),
         requests=run_data.requests,
         cost_usd=run_data.cost_usd,
         unconfirmed_usd=run_data.unconfirmed_usd,
@@ -136,18 +137,14 @@ def truth_columns(run_data: RunData, subsets: Container[str]) -> list[str]:
 
 def is_complete(run_data: RunData, counts: Counts | None = None) -> bool:
     """Each item has its replies or was rejected, and not all were rejected. `counts` spare a pass over the items."""
-    answered = (
-        counts.items - counts.failed - counts.pending if counts else sum(bool(own) for _, own in run_data.answered())
-    )
-    rejected = {key for key, failure in run_data.failures.items() if failure.kind == PERMANENT}
-    return answered > 0 and answered + (len(Items.of(run_data.items).with_keys(rejected)) if rejected else 0) == len(
-        run_data.items
-    )
-
-
-def count(outcomes: list[Outcome]) -> Counts:
-    statuses: Counter[str] = Counter(outcome.status for outcome in outcomes)
-    return Counts(items=len(outcomes), **statuses)
+    items = run_data.items
+    if counts:
+        answered = counts.items - counts.failed - counts.pending
+    else:
+        answered = sum(bool(own) for _, own in run_data.answered())
+    keys = {key for key, failure in run_data.failures.items() if failure.kind == PERMANENT}
+    rejected = len(Items.of(items).with_keys(keys)) if keys else 0
+    return answered > 0 and answered + rejected == len(items)
 
 
 def cost_per_1000_usd(run_data: RunData, outcomes: list[Outcome]) -> float | None:
@@ -161,9 +158,9 @@ def cost_per_1000_usd(run_data: RunData, outcomes: list[Outcome]) -> float | Non
     return 1000 * (share_usd if None in costs else sum(filter(None, costs))) / rows
 
 
-def parse_failure_rate(counts: Counts) -> float | None:
-    unreadable = counts.unparsed + counts.refused + counts.truncated
-    return unreadable / (unreadable + counts.scored) if unreadable + counts.scored else None
+def parse_failure_rate(statuses: Counter[str]) -> float | None:
+    unreadable = sum(statuses[status] for status in UNREADABLE)
+    return unreadable / (unreadable + statuses["scored"]) if unreadable + statuses["scored"] else None
 
 
 class _Scorer:
@@ -208,11 +205,11 @@ class _Scorer:
         pool_questions: bool = False,
     ) -> Scores:
         kinds = self._tally.kinds(np.concatenate([table.rows for table in tables]))
-        counts = counts_of(kinds)
+        statuses = statuses_of(kinds)
         chances = [(kind.chance, size) for kind, size in kinds.items() if kind.chance]
         return Scores(
-            counts=counts,
-            parse_failure_rate=parse_failure_rate(counts),
+            counts=Counts(items=statuses.total(), **statuses),
+            parse_failure_rate=parse_failure_rate(statuses),
             metrics=self.estimates(tables, pool_questions=pool_questions),
             spread=_spread(tables, kinds),
             without_truth=sum(size for kind, size in kinds.items() if not kind.has_truth),

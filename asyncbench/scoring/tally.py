@@ -9,7 +9,6 @@ from zlib import crc32
 import numpy as np
 
 from asyncbench.core.columns import batched
-from asyncbench.core.results import Counts
 from asyncbench.core.run_data import Outcome, RunData
 from asyncbench.stats.jackknife import Ints
 from asyncbench.tasks.prompt_builder import PromptBuilder
@@ -62,8 +61,8 @@ class Tally:
         return +Counter({Kind(*kind): size for kind, size in zip(self._kinds, sizes, strict=True)})
 
 
-def counts_of(kinds: Counter[Kind]) -> Counts:
+def statuses_of(kinds: Counter[Kind]) -> Counter[str]:
     statuses: Counter[str] = Counter()
     for kind, size in kinds.items():
         statuses[kind.status] += size
-    return Counts(items=kinds.total(), **statuses)
+    return statuses

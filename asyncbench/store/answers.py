@@ -1,14 +1,15 @@
 """A journal's replies, as columns that can be joined to items."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice, repeat
+from itertools import islice
 from typing import ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from asyncbench.core.columns import TEXT, Column, Columns, Places, as_json, hashes_of
-from asyncbench.core.items import first_key
+from asyncbench.core.item_columns import Items
+from asyncbench.core.items import Item, first_key
 from asyncbench.core.rows import row_dataclass
 from asyncbench.core.run_data import Answer
 
@@ -33,18 +34,20 @@ class Answers(Columns[StoredAnswer]):
         "token_probs": as_json(),
     }
 
-    def about(self, keys: Iterable[str]) -> Iterator[list[StoredAnswer]]:
-        """For each key, the answers that its item or a repeat of its row has been given, oldest first."""
-        counts, places = self.joined_to(keys)
-        return map(list, map(islice, repeat(iter(self.take(places))), counts.data))
+    def about(self, items: Items) -> Iterator[tuple[Item, list[StoredAnswer]]]:
+        """Each item, with all that was ever said about it or a repeat of its row, oldest first."""
+        counts, places = self.joined_to(items)
+        answers = iter(self.take(places))
+        return zip(items, (list(islice(answers, count)) for count in counts.data), strict=True)
 
-    def count_about(self, keys: Iterable[str]) -> Places:
-        return self.joined_to(keys)[0]
+    def asked(self, items: Items) -> Items:
+        """Those that have a reply, whether or not it counts."""
+        return items.where(self.joined_to(items)[0])
 
-    def joined_to(self, keys: Iterable[str]) -> tuple[Places, Places]:
-        """How many answers each key has, and the places of all those."""
+    def joined_to(self, items: Items) -> tuple[Places, Places]:
+        """How many answers each item has, and the places of all those."""
         order, own = _sorted_hashes(self.column("item"))
-        asking, wanted = _sorted_hashes(keys)  # A search for sorted values is several times quicker.
+        asking, wanted = _sorted_hashes(items.column("key"))  # A search for sorted values is far quicker.
         counts, ends = np.empty_like(asking), np.empty_like(asking)
         ends[asking] = own.searchsorted(wanted, side="right")
         counts[asking] = ends[asking] - own.searchsorted(wanted)

@@ -22,7 +22,7 @@ from asyncbench.store.journal import Journal
 from asyncbench.store.ledger import Ledger, Prices
 from asyncbench.store.manifest import FORMAT, Manifest, StudyManifest
 from asyncbench.store.older_formats import upgraded, upgraded_items
-from asyncbench.store.reading import index_ledger, read_ledger
+from asyncbench.store.reading import read_ledger
 
 RUNS = Path("runs")
 RUN_FILES = ("manifest.json", "items.jsonl", "journal.jsonl", "run.log", "study.json")
@@ -102,14 +102,10 @@ class RunFolder(_Folder):
         study = StudyFolder(self.path.resolve().parent)
         return study if study.exists() else None
 
-    @property
-    def files(self) -> list[Path]:
-        return [self.path / "items.jsonl", self.path / "journal.jsonl"]
-
     def check_is_free(self) -> None:
-        for file in (*self.files, self.path / "study.json"):
-            if file.exists():
-                raise DamagedError(f"{self.path} holds a {file.name} but no run's manifest. Choose another --out.")
+        for name in ("items.jsonl", "journal.jsonl", "study.json"):
+            if (self.path / name).exists():
+                raise DamagedError(f"{self.path} holds a {name} but no run's manifest. Choose another --out.")
 
     def read_manifest(self) -> Manifest:
         return self._read("manifest.json", Manifest)
@@ -140,11 +136,6 @@ class RunFolder(_Folder):
         ledger = read_ledger(self.path / "journal.jsonl", _rescue_file(manifest), prices)
         ledger.expect_lines(manifest.journal_lines)
         return ledger
-
-    def index_ledger(self, ledger: Ledger, journal: Journal) -> None:
-        """Once the journal is closed."""
-        if not journal.error:
-            index_ledger(self.path / "journal.jsonl", ledger, journal.size_bytes)
 
     def open_journal(self, manifest: Manifest) -> Journal:
         return Journal(self.path / "journal.jsonl", rescue=_rescue_file(manifest))

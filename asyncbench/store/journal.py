@@ -26,9 +26,9 @@ class Journal:
 
     def __init__(self, path: Path, *, rescue: Path) -> None:
         self.error: OSError | None = None
-        self._path = path.absolute()
+        self.path = path.absolute()
         self._rescue = rescue
-        self._ballast = self._path.with_suffix(".ballast")
+        self._ballast = self.path.with_suffix(".ballast")
         self._unwritten: list[bytes] = []
         try:
             with ExitStack() as files:
@@ -65,7 +65,7 @@ class Journal:
     def is_displaced(self) -> bool:
         """Whether the file that we write is no longer the one at its path, or has been cut or overwritten."""
         try:
-            status = self._path.stat()
+            status = self.path.stat()
         except OSError:
             return True
         return not os.path.samestat(status, self._identity) or status.st_size < self.size_bytes
@@ -91,12 +91,12 @@ class Journal:
         ours = [*_whole_lines(self._copy), *self._unwritten]
         earlier = _whole_lines(self._file)
         self._file.close()
-        with suppress(OSError), self._path.open("rb") as other:
+        with suppress(OSError), self.path.open("rb") as other:
             earlier += _whole_lines(other)
         known = set(ours)
         lines = [*dict.fromkeys(line for line in earlier if line not in known), *ours]
         try:
-            _write_whole(self._path, lines)
+            _write_whole(self.path, lines)
         except OSError:
             self._save_for_later(lines)
 
@@ -106,7 +106,7 @@ class Journal:
         except OSError as error:
             replies = sum(line.startswith(_RECORD_START + b"reply") for line in lines)
             raise WriteError(
-                f"Neither {self._path} nor {self._rescue.parent} can be written ({error.strerror}), so the last "
+                f"Neither {self.path} nor {self._rescue.parent} can be written ({error.strerror}), so the last "
                 f"{replies} replies were not saved. Free some space, then resume."
             ) from None
 

@@ -1,6 +1,7 @@
 """What a journal adds up to. A live run and a later reader apply the same records to the same code."""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import astuple, dataclass
 from typing import Any, NamedTuple, Self
 
@@ -9,16 +10,7 @@ import orjson
 from asyncbench.config.prices import BATCH_SHARE, Rates
 from asyncbench.store.answers import Answers, StoredAnswer
 from asyncbench.store.journal import parsed
-from asyncbench.store.records import (
-    Attempt,
-    BatchStep,
-    Failed,
-    Record,
-    Replied,
-    Slot,
-    Started,
-    Stopped,
-)
+from asyncbench.store.records import Attempt, BatchLine, BatchStep, Failed, Record, Replied, Slot, Started, Stopped
 
 _LEARNT_MARGIN = 1.1
 DAY_S = 86_400
@@ -37,6 +29,11 @@ class Day:
     held_usd: float = 0
     unpriced_replies: int = 0
     unpriced_held: int = 0
+
+
+def unconfirmed_usd(days: Collection[Day], missing_usd: float) -> float | None:
+    held_usd = sum(day.held_usd for day in days) + missing_usd
+    return None if any(day.unpriced_held for day in days) else max(0.0, round(held_usd, 10))
 
 
 class Ledger:
@@ -60,8 +57,6 @@ class Ledger:
         # From replies that cost more than their worst case: by how many times, and the dearest at the live price.
         self._markup = self._dearest_overrun_usd = 0.0
         self._tier_share = 1.0
-        self._spent_usd = self._held_usd = 0.0
-        self._unpriced_replies = self._unpriced_held = 0
 
     @classmethod
     def restored(cls, prices: Prices, state: dict[str, Any], answers: Answers) -> Self:
@@ -111,17 +106,17 @@ class Ledger:
 
     @property
     def cost_usd(self) -> float | None:
-        unknown = self._unpriced_replies or 0 < self.replies == self.replies_without_usage
-        return None if unknown else round(self._spent_usd, 10)
+        unknown = self._lacks_a_price or 0 < self.replies == self.replies_without_usage
+        return None if unknown else round(sum(day.spent_usd for day in self.days.values()), 10)
 
     @property
     def unconfirmed_usd(self) -> float | None:
-        return None if self._unpriced_held else max(0.0, round(self._held_usd + self.missing_usd, 10))
+        return unconfirmed_usd(self.days.values(), self.missing_usd)
 
     @property
     def committed_usd(self) -> float:
         """What the budget must cover."""
-        return self._spent_usd + self._held_usd + self.missing_usd
+        return sum(day.spent_usd + day.held_usd for day in self.days.values()) + self.missing_usd
 
     @property
     def missing_usd(self) -> float:
@@ -130,11 +125,16 @@ class Ledger:
 
     @property
     def is_priced(self) -> bool:
-        return not self._unpriced_replies and not self._unpriced_held
+        return not self._lacks_a_price and self.unconfirmed_usd is not None
 
     @property
     def has_batches_out(self) -> bool:
-        return bool(self.batches) or any(attempt.line for attempt in self.open.values())
+        return bool(self.batches or self.in_batches)
+
+    @property
+    def in_batches(self) -> dict[Slot, BatchLine]:
+        """The open attempts that are lines of a batch job."""
+        return {slot: attempt.line for slot, attempt in self.open.items() if attempt.line}
 
     def reservation_usd(self, worst_usd: float, *, batch: bool) -> float:
         """What to hold for a request: its worst case, or more once the service has been seen to bill more."""
@@ -145,6 +145,11 @@ class Ledger:
         """Those of the first `count` that have not been applied are missing."""
         self.missing_lines += max(0, count - self.next_number)
         self.next_number = max(self.next_number, count)
+
+    @property
+    def _lacks_a_price(self) -> bool:
+        """Whether some reply has its usage, and still no cost."""
+        return sum(day.unpriced_replies for day in self.days.values()) > self.replies_without_usage
 
     def _sums(self) -> dict[str, float]:
         return {name: value for name, value in vars(self).items() if isinstance(value, int | float)}
@@ -158,8 +163,7 @@ class Ledger:
 
     def _reply(self, record: Replied) -> None:
         slot, cost_usd = record.slot, self._cost_usd(record)
-        if record.tier_share > self._tier_share:
-            self._tier_share = record.tier_share
+        self._tier_share = max(self._tier_share, record.tier_share)
         if (attempt := self.open.get(slot)) is None:
             self.stray_replies += record.number is None and self.largest_reservation_usd > 0
         elif cost_usd and self.prices.hour is None:
@@ -171,14 +175,11 @@ class Ledger:
         self.replies += 1
         self.period = self.period[0] if self.period else record.at, record.at
         self.replies_without_usage += unsettled
-        self._unpriced_replies += cost_usd is None and not unsettled
         day = self.days[record.at // DAY_S]
         day.unpriced_replies += cost_usd is None
         if cost_usd:
             day.spent_usd += cost_usd
-            self._spent_usd += cost_usd
-            if cost_usd > self.dearest_reply_usd:
-                self.dearest_reply_usd = cost_usd
+            self.dearest_reply_usd = max(self.dearest_reply_usd, cost_usd)
         if record.usage:
             self.output_tokens += record.usage.output_tokens
         if record.model:
@@ -220,13 +221,10 @@ class Ledger:
         day = self.days[attempt.at // DAY_S]
         if (usd := self._worst_usd(attempt)) is None:
             day.unpriced_held += sign
-            self._unpriced_held += sign
             return
         usd += attempt.extra_usd
         day.held_usd += sign * usd
-        self._held_usd += sign * usd
-        if usd > self.largest_reservation_usd:
-            self.largest_reservation_usd = usd
+        self.largest_reservation_usd = max(self.largest_reservation_usd, usd)
 
     def _worst_usd(self, attempt: Attempt) -> float | None:
         if self.prices.hour is not None:

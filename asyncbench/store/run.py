@@ -20,7 +20,7 @@ from asyncbench.core.items import Item, Notice, first_key
 from asyncbench.core.messages import PERMANENT, Failure
 from asyncbench.core.progress import tracked
 from asyncbench.core.run_data import RunData, StreamedAnswers
-from asyncbench.store.answers import StoredAnswer
+from asyncbench.store.answers import Answers, StoredAnswer
 from asyncbench.store.fingerprints import Fingerprints
 from asyncbench.store.folder import RunFolder
 from asyncbench.store.ledger import Ledger
@@ -109,13 +109,17 @@ class Run:
         self.items_are_saved = True
 
     @property
+    def answers(self) -> Answers:
+        return self.ledger.answers
+
+    @property
     def budget_usd(self) -> float | None:
         return study.read_manifest().budget if (study := self.folder.study) else self.manifest.options.get("budget")
 
     @property
     def is_complete(self) -> bool:
         """Nothing is left to ask, and not because every item was rejected."""
-        return bool(self.ledger.answers) and not any(self.jobs(self.items))
+        return bool(self.answers) and not any(self.jobs(self.items))
 
     def stopped(self, *, running: bool) -> Notice | None:
         event = self.ledger.last_event
@@ -124,10 +128,6 @@ class Run:
         if isinstance(event, Started):
             return Notice(code="killed", message="The process was killed, or the machine went down.")
         return Notice(code=event.code, message=event.message) if event.code else None
-
-    def with_replies(self, items: Items) -> Iterator[tuple[Item, list[StoredAnswer]]]:
-        """Each item, with all that was ever said about it. This is the one join of items and journal."""
-        return zip(items, self.ledger.answers.about(items.column("key")), strict=True)
 
     def counting(self, item: Item, replies: list[StoredAnswer]) -> dict[Turn, StoredAnswer]:
         """Those that answer the requests that this item would make today. Its own come before a repeated row's."""
@@ -146,7 +146,7 @@ class Run:
 
     def answers_of(self, items: Items) -> Iterator[Sequence[StoredAnswer]]:
         """For each item, its answers in order, or none unless it has them all."""
-        return starmap(self._whole, self.with_replies(items))
+        return starmap(self._whole, self.answers.about(items))
 
     def jobs(self, items: Items, *, retry_failed: bool = False) -> Iterator[Job]:
         """What is left to ask about these items. An item's jobs stay together, so that a stop wastes few."""
@@ -159,7 +159,7 @@ class Run:
         rejected = {} if retry_failed else self._failures(PERMANENT)
         repeated = items.repeated_keys()
         taken: set[_Request] = set()
-        for item, replies in self.with_replies(items):
+        for item, replies in self.answers.about(items):
             answers = self.counting(item, replies) if replies else ()
             jobs = [Job(item, *turn) for turn in self._turns(item) if turn not in answers]
             if rejected and any(request in rejected for job in jobs for request in self._requests(job)):
@@ -180,12 +180,8 @@ class Run:
                 stale_items += bool(replies) and not self.counting(item, replies)
         return Backlog(is_unfinished, requests, all_requests, stale_items)
 
-    def asked(self, items: Items) -> Items:
-        """Those that have a reply, whether or not it counts."""
-        return items.where(self.ledger.answers.count_about(items.column("key")))
-
     def answered_jobs(self, items: Items) -> Iterator[tuple[Job, StoredAnswer]]:
-        for item, replies in self.with_replies(self.asked(items)):
+        for item, replies in self.answers.about(self.answers.asked(items)):
             yield from ((Job(item, *turn), answer) for turn, answer in self.counting(item, replies).items())
 
     def fingerprint(self, job: Job) -> str:
@@ -227,7 +223,7 @@ class Run:
 
     def _lacking_replies(self) -> tuple[int, Places]:
         """The number of all requests, and the items that may have some left. It reads columns alone, so it is quick."""
-        items, answers = self.items, self.ledger.answers
+        items, answers = self.items, self.answers
         stored = hashes_of(zip(*map(answers.column, ("item", "repeat", "variant", "prompt_hash")), strict=True))
         owners, wanted = array("q"), array("q")
         for place, (key, variants) in enumerate(
@@ -255,7 +251,7 @@ class Run:
         if not (failures := self._failures()):
             return
         keys = {key for key, *_ in failures}
-        for item, replies in self.with_replies(items.where(first_key(key) in keys for key in items.column("key"))):
+        for item, replies in self.answers.about(items.where(first_key(key) in keys for key in items.column("key"))):
             answers = self.counting(item, replies)
             jobs = (Job(item, *turn) for turn in self._turns(item) if turn not in answers)
             if found := [failures[request] for job in jobs for request in self._requests(job) if request in failures]:
@@ -266,7 +262,7 @@ class Run:
         counts = {
             change: sum(getattr(own[0], change) for own in self.answers_of(items) if own)
             for change in ("shrunk", "animated")
-            if any(self.ledger.answers.column(change))
+            if any(self.answers.column(change))
         }
         return altered_image_notices(shrunk=counts.get("shrunk", 0), animated=counts.get("animated", 0))
 
@@ -299,6 +295,6 @@ def resume_command(folder: Path, runs: Sequence[Run] = ()) -> str:
     if budgets:
         study = RunFolder(folder).study  # The budget is then the study's, and only its own command can raise it.
         words[2:] = [str(study.path if study else folder), "--budget", f"{max(budgets):g}"]
-    if any(run.ledger.failures and not run.ledger.answers and not any(run.jobs(run.items)) for run in runs):
+    if any(run.ledger.failures and not run.answers and not any(run.jobs(run.items)) for run in runs):
         words.append("--retry-failed")
     return (subprocess.list2cmdline if os.name == "nt" else shlex.join)(words)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from asyncbench.core.errors import SetupError
 from asyncbench.core.results import Spent
-from asyncbench.store.ledger import DAY_S, Day
+from asyncbench.store.ledger import DAY_S, Day, unconfirmed_usd
 from asyncbench.store.run import Run
 
 
@@ -35,7 +35,6 @@ class Spending:
             by_date[date] += day.spent_usd
         unpriced = {model for (_, model, _), day in self._days.items() if day.unpriced_replies}
         days = self._days.values()
-        held_usd = sum(day.held_usd for day in days) + sum(self._missing_usd.values())
         return Spent(
             since=self._since,
             until=self._until,
@@ -43,5 +42,5 @@ class Spending:
             by_model={name: round(usd, 10) if usd or name not in unpriced else None for name, usd in by_model.items()},
             by_date={date: round(usd, 10) for date, usd in sorted(by_date.items())},
             unpriced_replies=sum(day.unpriced_replies for day in days),
-            unconfirmed_usd=None if any(day.unpriced_held for day in days) else max(0.0, round(held_usd, 10)),
+            unconfirmed_usd=unconfirmed_usd(days, sum(self._missing_usd.values())),
         )

@@ -1,5 +1,6 @@
 """Ranking models, and saying which of them can be told apart."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 from statistics import median
@@ -17,14 +18,7 @@ from asyncbench.scoring.caveats import failure_warnings, listed, partial_warning
 from asyncbench.scoring.metrics import POOLED, interval_of
 from asyncbench.scoring.published import published_for
 from asyncbench.scoring.reply_checks import reply_warnings
-from asyncbench.scoring.summary import (
-    cost_per_1000_usd,
-    count,
-    human_in,
-    is_complete,
-    parse_failure_rate,
-    truth_columns,
-)
+from asyncbench.scoring.summary import cost_per_1000_usd, human_in, is_complete, parse_failure_rate, truth_columns
 from asyncbench.scoring.tabulation import tabulate
 from asyncbench.stats.groups import letters
 from asyncbench.stats.jackknife import ALPHA
@@ -128,7 +122,7 @@ def _standing(paired: PairedComparison, candidate: Candidate, group: str) -> Sta
         cost_usd=run_data.cost_usd,
         cost_per_1000_usd=cost_per_1000_usd(run_data, candidate.outcomes),
         latency_s=median(latencies) if latencies else None,
-        parse_failure_rate=parse_failure_rate(count(candidate.outcomes)),
+        parse_failure_rate=parse_failure_rate(Counter(outcome.status for outcome in candidate.outcomes)),
         group=group,
         stopped_early=run_data.sequential and len(candidate.outcomes) < len(run_data.items),
         dropped=is_behind and all(rival is not candidate for rival in paired.still_in),
