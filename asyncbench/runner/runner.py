@@ -48,7 +48,7 @@ class Runner:
         self._supervisor: Supervisor | None = None
         self._notes = [] if run.folder.exists() else list(lookalike_notes(command))
 
-    @cached_property
+    @property
     def order(self) -> Places:
         """The places of the run's items, in the order in which they are asked."""
         items, options = self.run.items, self.command.options

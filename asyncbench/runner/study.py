@@ -111,7 +111,8 @@ class Conductor:
     def _to_ask_again(self, runner: Runner) -> Places:
         failed = {key for key, _, _ in runner.run.ledger.failures}
         has_failed = np.array([key in failed for key in runner.run.items.column("key")], bool)
-        return runner.order.compress(has_failed[runner.order])
+        order = runner.order
+        return order.compress(has_failed[order])
 
     def _with_work_left(self) -> list[Runner]:
         return [each for each in self._runners if not each.stopped and self._covered[each] < len(self._wanted[each])]
