@@ -127,3 +127,12 @@ def test_rows_beyond_the_memory_are_kept_with_or_without_a_temporary_file(in_col
     places = random.Random(0).choices(range(500), k=700)
     assert list(pickle.loads(pickle.dumps(rows.take(places)))) == places
     assert ("file" in vars(rows._spool)) == has_room
+
+
+def test_a_large_run_asks_again_about_a_replaced_image_and_no_other(cli, server, photos, in_columns):
+    cli("run", *arguments(photos, server))
+    first, second, touched = (photos.parent / read_table(photos)[place]["image"] for place in (9, 30, 17))
+    first.write_bytes(second.read_bytes())
+    touched.touch()
+    for _ in range(2):
+        assert (cli("resume", "run").code, len(server.asked)) == (0, 41)
