@@ -11,7 +11,7 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from asyncbench.core.spool import Kept, Spool
+from asyncbench.core.spool import Kept, BatchSpool
 
 BATCH_ROWS = 8192
 """Fewer rows than this stay a plain list, so a small run never waits for Arrow to be imported."""
@@ -44,7 +44,7 @@ class Columns(Sequence[_Row]):
     """The dataclass's fields, and any property of it that is worth storing."""
 
     def __init__(self, rows: Iterable[_Row] = ()) -> None:
-        self._spool = Spool()
+        self._spool = BatchSpool()
         self._batches: list[Kept] = []
         self._batch_rows = BATCH_ROWS
         self._packed_rows = 0
@@ -78,7 +78,7 @@ class Columns(Sequence[_Row]):
     def to_batches(self) -> list[Kept]:
         """As Arrow IPC streams."""
         whole = self if self._places is None else type(self)(self)
-        return [*whole._batches, Spool().keep(whole._packed(whole._tail))]
+        return [*whole._batches, BatchSpool().keep(whole._packed(whole._tail))]
 
     @property
     def is_packed(self) -> bool:
@@ -177,7 +177,7 @@ class Columns(Sequence[_Row]):
         row_bytes = _unpacked(self._batches[0], fields).nbytes / self._batch_rows
         size = max(int(_WINDOW_BYTES / (1 + row_bytes)), len(places) // _MOST_WINDOWS, 1)
         dealt: list[list[tuple[Places, Kept]]] = [[] for _ in range(0, len(places), size)]
-        spool = Spool()
+        spool = BatchSpool()
         for turns in np.split(places.argsort().astype(np.int32), range(size, len(places), size)) if dealt else ():
             turns.sort()
             rows = self._gathered(places[turns], fields)

@@ -16,7 +16,7 @@ Kept = Callable[[], bytes]
 """Gives the bytes back."""
 
 
-class Spool:
+class BatchSpool:
     def __init__(self) -> None:
         self._size_bytes = 0
 
@@ -37,12 +37,12 @@ class Spool:
         return file
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Spool, ()
+        return BatchSpool, ()
 
 
 @dataclass(frozen=True, slots=True)
 class _InFile:
-    spool: Spool
+    spool: BatchSpool
     start: int
     end: int
 

@@ -9,7 +9,7 @@ import orjson
 import xxhash
 
 from asyncbench.core.files import replaced
-from asyncbench.core.spool import Kept, Spool
+from asyncbench.core.spool import Kept, BatchSpool
 
 # Raise it whenever the same lines would give other columns or sums.
 _VERSION = 2
@@ -31,7 +31,7 @@ def read_index(file: Path, made_with: object) -> Index | None:
             about = orjson.loads(archive.read("about.json"))
             if about["hash"] != _hash(file, about["size_bytes"], made_with):
                 return None
-            spool = Spool()
+            spool = BatchSpool()
             batches = [spool.keep(archive.read(f"{number}.arrows")) for number in range(about["batches"])]
             return Index(about["size_bytes"], batches, about["state"])
     except Exception:  # Damage can make zipfile raise nearly anything, and the file itself can always be read.
