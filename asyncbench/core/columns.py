@@ -11,7 +11,7 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from asyncbench.core.spool import Kept, BatchSpool
+from asyncbench.core.spool import BatchSpool, Kept
 
 BATCH_ROWS = 8192
 """Fewer rows than this stay a plain list, so a small run never waits for Arrow to be imported."""

@@ -9,7 +9,7 @@ import orjson
 import xxhash
 
 from asyncbench.core.files import replaced
-from asyncbench.core.spool import Kept, BatchSpool
+from asyncbench.core.spool import BatchSpool, Kept
 
 # Raise it whenever the same lines would give other columns or sums.
 _VERSION = 2
