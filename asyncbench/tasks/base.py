@@ -12,8 +12,8 @@ from asyncbench.config.options import LoadOptions, Parser
 from asyncbench.core.items import Benchmark, Item, Notice, Subset
 from asyncbench.core.run_data import Answer, Asking, Outcome, Status, Verdict
 from asyncbench.tables import Table
+from asyncbench.tasks import parsing
 from asyncbench.tasks.item_scores import ItemScores
-from asyncbench.tasks.parsing import bare_answer
 from asyncbench.tasks.wording import Wording
 
 REMEMBERED_REPLIES = 16_384
@@ -138,7 +138,11 @@ class Task(ABC):
         if answer.finish == "refusal":
             return Verdict(reason="refusal")
         if answer.reasoning and answer.finish == "stop" and not answer.text.strip() and not answer.token_probs:
-            read = self.read(item, replace(answer, text=answer.reasoning)) if bare_answer(answer.reasoning) else None
+            read = (
+                self.read(item, replace(answer, text=answer.reasoning))
+                if parsing.bare_answer(answer.reasoning)
+                else None
+            )
             return replace(read, rule="in_reasoning") if read and read.rule else Verdict(reason="only_reasoning")
         if not item.prefill:
             return self.read(item, answer)

@@ -12,6 +12,7 @@ from asyncbench.core.errors import SetupError
 from asyncbench.core.items import Item
 from asyncbench.core.run_data import Answer, Outcome, Verdict
 from asyncbench.tables import Table, cell_text, is_blank
+from asyncbench.tasks import parsing
 from asyncbench.tasks.base import (
     REMEMBERED_REPLIES,
     Question,
@@ -24,7 +25,6 @@ from asyncbench.tasks.base import (
 from asyncbench.tasks.item_scores import ItemScores, column
 from asyncbench.tasks.option_columns import letter_column, row_options
 from asyncbench.tasks.option_markers import find_options, rotated_letters, rotated_prompt, with_options, without_padding
-from asyncbench.tasks.parsing import paper_choice, parse_choice
 from asyncbench.tasks.truths import truth_column
 from asyncbench.tasks.wording import Template, Wording, without_image_marker
 
@@ -127,7 +127,9 @@ class Choice(Lettered):
             options = {shown: options[own] for shown, own in self.letters(item, answer.variant).items()}
         robust = _parsed(answer.text, tuple(options.items()), answer.finish == "length", item.prompt)
         return (
-            robust if self.parser == "robust" else self.as_the_paper_would(robust, paper_choice(answer.text, options))
+            robust
+            if self.parser == "robust"
+            else self.as_the_paper_would(robust, parsing.paper_choice(answer.text, options))
         )
 
     def conclude(self, item: Item, answers: Sequence[Answer], verdicts: tuple[Verdict, ...]) -> Outcome:
@@ -150,7 +152,7 @@ class Choice(Lettered):
 
 @lru_cache(maxsize=REMEMBERED_REPLIES)
 def _parsed(text: str, shown: tuple[tuple[str, str], ...], truncated: bool, prompt: str) -> Verdict:
-    return parse_choice(text, dict(shown), truncated=truncated, prompt=prompt)
+    return parsing.parse_choice(text, dict(shown), truncated=truncated, prompt=prompt)
 
 
 def _unread_share(outcome: Outcome) -> float | None:

@@ -11,10 +11,10 @@ from asyncbench.core.errors import SetupError
 from asyncbench.core.items import Item
 from asyncbench.core.run_data import Answer, Outcome, Verdict
 from asyncbench.tables import Table
+from asyncbench.tasks import parsing
 from asyncbench.tasks.base import Question, TaskRows, make_outcome, parts_of
 from asyncbench.tasks.choice import Lettered
 from asyncbench.tasks.item_scores import ItemScores, column
-from asyncbench.tasks.parsing import parse_pair, token_pair
 from asyncbench.tasks.winners import TIE, winner_column
 from asyncbench.tasks.wording import Template, Wording
 
@@ -87,8 +87,8 @@ class Pair(Lettered):
 
     def read(self, item: Item, answer: Answer) -> Verdict:
         if self.asking.levels:
-            return token_pair(answer, prefilled=bool(item.prefill))
-        return parse_pair(answer.text, truncated=answer.finish == "length", prompt=item.prompt)
+            return parsing.token_pair(answer, prefilled=bool(item.prefill))
+        return parsing.parse_pair(answer.text, truncated=answer.finish == "length", prompt=item.prompt)
 
     def conclude(self, item: Item, answers: Sequence[Answer], verdicts: tuple[Verdict, ...]) -> Outcome:
         chosen = self.chosen(item, answers, verdicts)

@@ -14,9 +14,9 @@ from asyncbench.core.levels import level_values
 from asyncbench.core.run_data import Answer, Outcome, Verdict
 from asyncbench.stats.jackknife import Floats, Ints
 from asyncbench.tables import Table
+from asyncbench.tasks import parsing
 from asyncbench.tasks.base import REMEMBERED_REPLIES, Question, Task, TaskRows, make_outcome, parts_of
 from asyncbench.tasks.item_scores import UNREADABLE, ItemScores, column
-from asyncbench.tasks.parsing import level_mass, paper_rating, parse_rating, token_rating
 from asyncbench.tasks.scales import ATTRIBUTE_SCALE, reply_scale
 from asyncbench.tasks.truths import rating_truths, truth_column, truth_scale_of
 from asyncbench.tasks.wording import Template, Wording
@@ -88,11 +88,11 @@ class Rating(Task):
         if item.scale is None:
             return Verdict(reason="no_scale" if answer.text.strip() else "empty")
         if self.asking.levels:
-            return token_rating(answer, self.asking.levels, item.scale, prefilled=bool(item.prefill))
+            return parsing.token_rating(answer, self.asking.levels, item.scale, prefilled=bool(item.prefill))
         robust = _parsed(answer.text, item.scale, answer.finish == "length", item.prompt)
         if self.parser == "robust":
             return robust
-        return self.as_the_paper_would(robust, paper_rating(answer.text, self.benchmark.paper_rule))
+        return self.as_the_paper_would(robust, parsing.paper_rating(answer.text, self.benchmark.paper_rule))
 
     def conclude(self, item: Item, answers: Sequence[Answer], verdicts: tuple[Verdict, ...]) -> Outcome:
         ratings = [float(verdict.value) for verdict in verdicts if verdict.value is not None]
@@ -113,14 +113,14 @@ class Rating(Task):
     def _level_mass(self, outcome: Outcome) -> float | None:
         if not (self.asking.levels and outcome.item.scale):
             return None
-        masses = [level_mass(answer, self.asking.levels, outcome.item.scale) for answer in outcome.answers]
+        masses = [parsing.level_mass(answer, self.asking.levels, outcome.item.scale) for answer in outcome.answers]
         known = [mass for mass in masses if mass is not None]
         return fmean(known) if known else None
 
 
 @lru_cache(maxsize=REMEMBERED_REPLIES)
 def _parsed(text: str, scale: Scale, truncated: bool, prompt: str) -> Verdict:
-    return parse_rating(text, scale, truncated=truncated, prompt=prompt)
+    return parsing.parse_rating(text, scale, truncated=truncated, prompt=prompt)
 
 
 def _prompts(table: Table, wording: Wording) -> list[str]:

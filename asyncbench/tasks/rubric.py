@@ -13,8 +13,8 @@ from asyncbench.core.items import Item, Notice, Scale, Subset
 from asyncbench.core.messages import Finish
 from asyncbench.core.run_data import Answer, Outcome, Verdict
 from asyncbench.tables import Table
+from asyncbench.tasks import parsing
 from asyncbench.tasks.base import Question, TaskRows
-from asyncbench.tasks.parsing import parse_rubric, rubric_reasons
 from asyncbench.tasks.rating import Rating
 from asyncbench.tasks.scales import ATTRIBUTE_SCALE
 from asyncbench.tasks.truths import rating_truths, truth_column, truth_scale_of
@@ -128,13 +128,13 @@ def _names(item: Item) -> tuple[str, ...]:
 
 @lru_cache(maxsize=64)
 def _parsed(text: str, finish: Finish, names: tuple[str, ...], scale: Scale) -> dict[str, Verdict]:
-    return parse_rubric(text, names, scale, truncated=finish == "length")
+    return parsing.parse_rubric(text, names, scale, truncated=finish == "length")
 
 
 def _reason(outcome: Outcome) -> str | None:
     item = outcome.item
     text = (item.prefill or "") + outcome.answers[0].text if outcome.answers else ""
-    return rubric_reasons(text, _names(item)).get(item.subset)
+    return parsing.rubric_reasons(text, _names(item)).get(item.subset)
 
 
 @lru_cache(maxsize=8)

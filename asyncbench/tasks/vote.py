@@ -9,10 +9,10 @@ from asyncbench.core.errors import SetupError
 from asyncbench.core.items import Item
 from asyncbench.core.run_data import Answer, Outcome, Verdict
 from asyncbench.tables import Table, folded
+from asyncbench.tasks import parsing
 from asyncbench.tasks.base import TaskRows, make_outcome
 from asyncbench.tasks.item_scores import ItemScores
 from asyncbench.tasks.pair import Pair
-from asyncbench.tasks.parsing import parse_pair
 from asyncbench.tasks.parsing.thinking import without_thinking
 from asyncbench.tasks.winners import TIE
 from asyncbench.tasks.wording import Wording
@@ -61,7 +61,7 @@ class Vote(Pair):
             return Verdict(value=said.pop(), rule="boxed")
         if truncated or said:
             return Verdict(reason="truncated" if truncated else "conflict")
-        return Verdict(reason=parse_pair(answer.text).reason or "no_answer")
+        return Verdict(reason=parsing.parse_pair(answer.text).reason or "no_answer")
 
     def conclude(self, item: Item, answers: Sequence[Answer], verdicts: tuple[Verdict, ...]) -> Outcome:
         """A tie that is called neither good nor bad is right for both."""
