@@ -138,11 +138,8 @@ class Task(ABC):
         if answer.finish == "refusal":
             return Verdict(reason="refusal")
         if answer.reasoning and answer.finish == "stop" and not answer.text.strip() and not answer.token_probs:
-            read = (
-                self.read(item, replace(answer, text=answer.reasoning))
-                if parsing.bare_answer(answer.reasoning)
-                else None
-            )
+            is_bare = parsing.bare_answer(answer.reasoning)
+            read = self.read(item, replace(answer, text=answer.reasoning)) if is_bare else None
             return replace(read, rule="in_reasoning") if read and read.rule else Verdict(reason="only_reasoning")
         if not item.prefill:
             return self.read(item, answer)

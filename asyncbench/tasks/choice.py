@@ -126,11 +126,9 @@ class Choice(Lettered):
         if answer.variant:
             options = {shown: options[own] for shown, own in self.letters(item, answer.variant).items()}
         robust = _parsed(answer.text, tuple(options.items()), answer.finish == "length", item.prompt)
-        return (
-            robust
-            if self.parser == "robust"
-            else self.as_the_paper_would(robust, parsing.paper_choice(answer.text, options))
-        )
+        if self.parser == "robust":
+            return robust
+        return self.as_the_paper_would(robust, parsing.paper_choice(answer.text, options))
 
     def conclude(self, item: Item, answers: Sequence[Answer], verdicts: tuple[Verdict, ...]) -> Outcome:
         chosen = self.chosen(item, answers, verdicts)
