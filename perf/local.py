@@ -20,7 +20,6 @@ from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor
 
 from asyncbench.adapters.local import devices, local_adapter
 from asyncbench.api.asking import run_in
-from asyncbench.config.options import RunOptions
 from asyncbench.config.spec import RunSpec
 from asyncbench.core.images import Image
 from asyncbench.core.messages import Adapter, Message, Reply, Request
@@ -143,8 +142,8 @@ async def sharing(model: str, images: int, folder: Path) -> None:
     async def cpu_s(name: str, cells: dict[str, str], **options: object) -> float:
         table, stopwatch = folder / f"{name}.json", Stopwatch()
         table.write_text(json.dumps([{"image": f"{number}.jpg"} | cells for number in range(images)]), "utf-8")
-        checked = RunOptions.checked(usual | options | {"out": folder / name})
-        assert (await run_in(Context(display=stopwatch), str(table), checked)).complete
+        options = usual | options | {"out": folder / name}
+        assert (await run_in(Context(display=stopwatch), str(table), options)).complete
         return (time.process_time() - stopwatch.start_s) / images
 
     print(f"{model} on {devices.device_kind()}: CPU seconds an image, over {images} images")

@@ -27,7 +27,6 @@ from asyncbench.adapters.local import devices
 from asyncbench.adapters.local.encoder import Encoder
 from asyncbench.adapters.local.loading import find_model
 from asyncbench.api.asking import run_in
-from asyncbench.config.options import RunOptions
 from asyncbench.runner.context import Context
 from perf.harness import measure, scratch
 from perf.local import Stopwatch
@@ -98,8 +97,8 @@ def beside_a_bare_loop(arguments):
 
 def beside_a_chat_model(arguments):
     def cpu_s(count, out, **options):
-        stopwatch, checked = Stopwatch(), RunOptions.checked(SCORER | options | {"out": out})
-        assert asyncio.run(run_in(Context(display=stopwatch), str(shards_of(count)), checked)).complete
+        stopwatch, options = Stopwatch(), SCORER | options | {"out": out}
+        assert asyncio.run(run_in(Context(display=stopwatch), str(shards_of(count)), options)).complete
         return (time.process_time() - stopwatch.start_s) / count
 
     ours = cpu_s(32, "ours")
