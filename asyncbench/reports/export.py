@@ -15,7 +15,7 @@ from asyncbench.core.errors import ImageError, SetupError
 from asyncbench.core.exported import Calibration, Exported
 from asyncbench.core.items import Item, Notice
 from asyncbench.core.progress import tracked
-from asyncbench.core.run_data import Outcome, RunData
+from asyncbench.core.run_data import Outcome, RunData, total_usd
 from asyncbench.images.store import ImageStore
 from asyncbench.reports.saving import replacing, write_csv
 from asyncbench.scoring.fields import decimal_mark, field_names
@@ -247,7 +247,7 @@ def _own_columns(run_data: RunData) -> dict[str, _Read]:
 def _cost_usd(row: _Row) -> float | None:
     """The rows of one item share its cost."""
     costs, sharing = [answer.cost_usd for outcome in row for answer in outcome.answers], row[0].item.rows or [row]
-    return None if not costs or None in costs else round(sum(filter(None, costs), 0.0) / len(sharing), 12)
+    return None if not costs or (total := total_usd(costs)) is None else round(total / len(sharing), 12)
 
 
 def _error(run_data: RunData, outcome: Outcome) -> str | None:

@@ -9,7 +9,7 @@ import numpy as np
 from asyncbench.config.options import Parser
 from asyncbench.core.exported import Exported
 from asyncbench.core.items import Notice
-from asyncbench.core.run_data import Outcome, RunData
+from asyncbench.core.run_data import Outcome, RunData, total_usd
 from asyncbench.reports.blocks import Line, fact
 from asyncbench.reports.entries import Entry, Report
 from asyncbench.reports.formatting import counted, credit, dollars
@@ -40,11 +40,11 @@ def kept_page(
         few = replace(run_data, items=[i for i, _ in own], answers={i.key: a for i, a in own if a}, judged={})
         entries.append(Entry(few, summarise(few, parser=parser), None, parser))
     models, title = ", ".join(entry.name for entry in entries), runs_data[0].benchmark.title
-    costs = [run_data.cost_usd for run_data in runs_data]
+    cost_usd = total_usd(run_data.cost_usd for run_data in runs_data)
     blocks = [
         Line(f"{counted(of.rows, 'row')} kept from {title}, by {models}", "heading"),
         fact("Shown", f"{shown} kept, and {len(missed)} {_MISSED}", "from the best to the cut" * (shown < of.rows)),
-        *([] if None in costs else [fact("Cost", dollars(sum(filter(None, costs))), "of rating every row")]),
+        *([] if cost_usd is None else [fact("Cost", dollars(cost_usd), "of rating every row")]),
         *describe_export(of)[1:],
         Line(credit(entries[0].result.versions), "note"),
     ]

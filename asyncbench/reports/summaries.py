@@ -145,19 +145,7 @@ def _kept(kept: Kept | None) -> list[Block]:
     header = ["", "Rows that people rated", "Mean of the kept less the rest"]
     title = "How much better people rate the kept rows than the rest"
     note = "It is on the truths' scale, and holds for all the rows if those with truths are a random sample."
-    return (
-        [
-            *blocks,
-            Table(
-                title=title,
-                header=header,
-                rows=rows,
-                notes=[note],
-            ),
-        ]
-        if rows
-        else blocks
-    )
+    return [*blocks, Table(title=title, header=header, rows=rows, notes=[note])] if rows else blocks
 
 
 def _agreement_cells(of: Calibration | BestModel) -> list[str]:
