@@ -73,10 +73,6 @@ def kendall_value(x: Floats, y: Floats) -> float:
     return xy / math.sqrt(xx * yy)
 
 
-def centred_ranks(values: Floats) -> Floats:
-    return _ranks(values).astype(np.float64)
-
-
 def standardised(values: Floats) -> Floats:
     scaled: Floats = values / np.abs(values).max()
     scaled -= scaled.mean()

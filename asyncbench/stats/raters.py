@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asyncbench.stats.correlation import centred_ranks
+from asyncbench.stats.correlation import spearman_value
 from asyncbench.stats.jackknife import Floats, Ints
 
 _FEWEST_IMAGES = 3
@@ -84,7 +84,7 @@ def p910(ratings: Ratings) -> SubjectModel:
 def rank_correlation(x: Floats, y: Floats) -> float | None:
     if len(x) < _FEWEST_IMAGES or not np.ptp(x) or not np.ptp(y):
         return None
-    return float(np.corrcoef(centred_ranks(x), centred_ranks(y))[0, 1])
+    return spearman_value(x, y)
 
 
 def seems_random(correlation: float, items: int, typical: float) -> bool:
