@@ -157,6 +157,7 @@ class RankKeywords(GateKeywords, total=False):
     tolerance: float
     group_column: str | Sequence[str]
     subset: str | Sequence[str]
+    random_sample: bool
 
 
 class StudyKeywords(ReportKeywords, total=False):

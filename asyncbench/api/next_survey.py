@@ -10,6 +10,7 @@ from asyncbench.core.standings import Comparison, Ranking
 from asyncbench.tasks.stray_ratings import likeliest_scale
 
 _FEWEST_A_GROUP = 10
+_SAMPLE_IN_DOUBT = ("ratings_not_random", "sample_unchecked")
 
 
 def survey_command(subject: Comparison | Ranking, options: ScoreOptions) -> str | None:
@@ -30,9 +31,11 @@ def survey_command(subject: Comparison | Ranking, options: ScoreOptions) -> str 
         flags["subset_column"] = options.subset_column
     if ratings := [item.truth for item in run_data.items if isinstance(item.truth, float)]:
         flags["scale"] = [f"{end:g}" for end in about.truth_scale or likeliest_scale(min(ratings), max(ratings))]
+    # More ratings can't mend a sample that was picked, so it is drawn afresh.
+    adds = is_checked and not any(notice.code in _SAMPLE_IN_DOUBT for notice in subject.warnings)
     if isinstance(subject, Ranking):
         flags["group_column"] = subject.columns
-        if subject.more_ratings:
+        if subject.more_ratings and adds:
             flags["limit"] = max(_FEWEST_A_GROUP, *(group.more_ratings or 0 for group in subject.groups))
-    flags |= {"subset": [] if unrated[0].part_of else getattr(options, "subset", []), "unrated": is_checked}
+    flags |= {"subset": [] if unrated[0].part_of else getattr(options, "subset", []), "unrated": adds}
     return shlex.join(["asyncbench", "survey", run_data.source, *as_flags(flags), "--html", "survey.html"])

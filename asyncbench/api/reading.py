@@ -111,6 +111,7 @@ def rank(source: Source | Sequence[Source], *more: Source, **options: Unpack[Ran
 
     With no `group_column`, each run is a group, or else each folder of a run's images.
     """
+    from asyncbench.datasets.questionnaire import place_in_draw
     from asyncbench.studies import checkpoints, ranking
 
     checked = RankOptions.checked(options)
@@ -130,7 +131,11 @@ def rank(source: Source | Sequence[Source], *more: Source, **options: Unpack[Ran
         runs = [checkpoints.paired_by_column(runs[0], columns[0])]
     judge = checkpoints.side_by_side(runs) if runs[1:] else runs[0]
     judge = narrowed(add_human_baselines(judge, checked), checked.subset)
-    ranked = ranking.rank(judge, columns, by=checked.by, parser=checked.parser)
+    if checked.random_sample:
+        draws = [int(not item.has_truth) for item in judge.items]
+    else:
+        draws = [place_in_draw(item, checked.seed, run=item.fields["run"] if runs[1:] else "") for item in judge.items]
+    ranked = ranking.rank(judge, columns, draws, by=checked.by, parser=checked.parser)
     ranked = ranked.model_copy(update={"cluster_column": checked.cluster_column or judge.options.get("cluster_column")})
     ranked = _warning(ranked, _overwritten(runs, found) if checked.fail_if_worse else [])
     return _reported(holding(ranked, [judge]), checked)

@@ -300,6 +300,8 @@ class RankOptions(GateOptions):
     """The column that says what made each image. For pairs, give it twice: image A's, then image B's."""
     subset: Names = []
     """Rank on this subset or attribute only. Repeatable."""
+    random_sample: bool = False
+    """The images that people rated were chosen at random, though not by `survey`."""
 
 
 class StudyOptions(ReportOptions):

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from functools import partial
 from heapq import nsmallest
 from itertools import islice
 
@@ -65,12 +66,14 @@ def questionnaire(dataset: Dataset, options: SurveyOptions) -> Questionnaire:
     )
 
 
+def place_in_draw(item: Item, seed: int, *, run: str = "") -> int:
+    """A survey takes the lowest first, as `run --limit` does. `run` was put before the keys to rank several runs."""
+    return seeded_rank("sample", seed, (item.part_of or item.key).removeprefix(run and f"{run}/"))
+
+
 def _drawn(items: list[Item], columns: list[str], options: SurveyOptions) -> tuple[list[Item], list[Item]]:
-    """The sample, and a few items outside it. It is drawn in the order in which `run --limit` draws."""
-
-    def rank(item: Item) -> int:
-        return seeded_rank("sample", options.seed, item.part_of or item.key)
-
+    """The sample, and a few items outside it."""
+    rank = partial(place_in_draw, seed=options.seed)
     groups = defaultdict(list)
     for item in items:
         names = sorted(cell_text(item.fields.get(column)) for column in columns)

@@ -111,8 +111,8 @@ def verdict_lines(ranking: Ranking) -> list[Line]:
         lines = [Line(f"Not decided: {ranking.best} leads, but is not shown to be above all the others.", "verdict")]
     if ranking.best and ranking.judges_best not in (None, ranking.best):
         lines.append(Line(f"The judge alone would put {ranking.judges_best} first, but people do not.", "verdict"))
-    if ranking.decided and ranking.measure == "human_mean" and any(each.rated != each.items for each in ranking.groups):
-        lines.append(Line("This rests on the rated images having been chosen at random, as a survey's are."))
+    if any(notice.code == "sample_unchecked" for notice in ranking.warnings):
+        lines.append(Line("The rated images are not known to be a random sample. If they are, give --random-sample."))
     if (narrowing := ranking.narrowing) is not None and narrowing >= 0.005:
         lines.append(Line(f"The model made the intervals {narrowing:.0%} narrower than people's ratings alone would."))
     elif narrowing is not None:
@@ -124,7 +124,7 @@ def verdict_lines(ranking: Ranking) -> list[Line]:
             lines.append(Line(f"Deciding the top place would take at least {more}."))
         else:
             lines.append(Line(f"About {more} would give an even chance of deciding the top place, if the gaps hold."))
-    elif ranking.measure == "human_mean" and ranking.tied:
+    elif ranking.measure == "human_mean" and ranking.tied and ranking.more_ratings is None:
         all_rated = all(group.rated == group.items for group in ranking.groups)
         why = "Every item is rated" if all_rated else "Rating all of these items is unlikely to be enough"
         lines.append(Line(f"{why}, so it would take more items to decide the top place."))

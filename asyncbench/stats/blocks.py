@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, diags_array, hstack
 from scipy.sparse.csgraph import connected_components
 
+from asyncbench.stats.groups import GroupEstimates
 from asyncbench.stats.jackknife import Floats, Ints
 
 _FEWEST_SHARED = 5
@@ -90,6 +91,14 @@ class BlockMeans:
         terms = diags_array(self._stretch) @ terms.tocsr()
         effects = np.vstack([self._inverse.T, -self._mixes @ self._inverse.T, (self._inverse @ self._level).T])
         return np.asarray(effects.T @ ((terms.T @ terms) @ effects))
+
+    def estimates(self, values: Floats) -> GroupEstimates:
+        return GroupEstimates(
+            values=self.means(values),
+            covariance=self.covariance(values),
+            freedom=self.freedom,
+            shared_freedom=self.shared_freedom,
+        )
 
     def _within_blocks(self, values: Floats) -> Floats:
         return values - (np.bincount(self._blocks, values, minlength=1) / self._block_sizes)[self._blocks]

@@ -47,10 +47,15 @@ class GroupEstimates:
         t = np.array([critical_t(each, ALPHA) if each > 0 else np.nan for each in distinct])
         return np.asarray(t[places].reshape(freedom.shape) * np.sqrt(difference_variances(self.covariance)))
 
+    @property
+    def leads(self) -> Floats:
+        """For each two groups: the first's value less the second's."""
+        return np.subtract.outer(self.values, self.values)
+
     @cached_property
     def above(self) -> NDArray[np.bool_]:
         """For each two groups: whether the first is surely the higher."""
-        return np.asarray(self.values[:, None] - self.values > self.margins)
+        return self.leads > self.margins
 
     @property
     def decided(self) -> bool:

@@ -9,7 +9,8 @@ mean over all the rows, it can be freed of the prompts' and the subsets' effects
 """
 
 import math
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +18,7 @@ from numpy.typing import NDArray
 from asyncbench.stats.blocks import BlockMeans, Layout
 from asyncbench.stats.groups import GroupEstimates, difference_variances
 from asyncbench.stats.jackknife import ALPHA, Floats, Ints, critical_t
-from asyncbench.stats.sampling import Picking, Sample, hand_picked
+from asyncbench.stats.sampling import Sample, hand_picked
 
 FEWEST_TRUTHS = 5
 """A group with fewer has no corrected value."""
@@ -39,7 +40,8 @@ class GroupMeans:
     wanted: Ints | None = None
     """For each group, about how many more truths would give an even chance of deciding the top place, if the gaps are
     as they seem. None where even rating every row would not be enough."""
-    picking: Picking = field(default_factory=Picking)
+    hand_picked: Sequence[int] = ()
+    """The groups whose rated rows are surely unlike their others."""
     opposed: bool = False
     """Whether the predictions fall as the truths rise, beyond doubt."""
 
@@ -48,17 +50,22 @@ class GroupMeans:
         return None if self.wanted is None else int(self.wanted.sum())
 
 
+def model_means(predictions: Floats, layout: Layout) -> GroupMeans:
+    """By the model alone."""
+    model = Sample(predictions, layout)
+    estimates = BlockMeans(layout.take(model.known), model.known[model.known]).estimates(predictions[model.known])
+    return GroupMeans(estimates=estimates, items=model.counts, rated=0 * model.counts, model_means=model.means)
+
+
 def group_means(predictions: Floats, truths: Floats, layout: Layout) -> GroupMeans:
     """`predictions` and `truths` are NaN where a row has none."""
     model, people = Sample(predictions, layout), Sample(truths, layout)
     if not people.counts.any():
-        fit = BlockMeans(layout.take(model.known), model.known[model.known])
-        estimates = _estimates(fit, predictions[model.known])
-        return GroupMeans(estimates=estimates, items=model.counts, rated=people.counts, model_means=model.means)
+        return model_means(predictions, layout)
 
     # A row that the model failed on stays in, at its group's mean. To drop it would bias the group by its failures.
     sampled = Sample(np.where(people.known, model.deviations, np.nan), layout)
-    raw_slope, slope_variance = _slope(sampled.deviations, people.deviations, layout.clusters, predictions)
+    raw_slope, slope_variance = fitted_slope(sampled.deviations, people.deviations, layout.clusters, predictions)
     # It is shrunk to 0 as far as it may be chance.
     slope = raw_slope - slope_variance / raw_slope if raw_slope**2 > slope_variance else 0.0
     errors = Sample(truths - slope * model.deviations, layout)
@@ -66,7 +73,7 @@ def group_means(predictions: Floats, truths: Floats, layout: Layout) -> GroupMea
     items = layout.sizes
     rows = (people.counts >= FEWEST_TRUTHS)[layout.groups]
     fit = BlockMeans(layout.take(rows), people.known[rows])
-    estimates = _estimates(fit, (errors.filled + slope * model.deviations)[rows])
+    estimates = fit.estimates((errors.filled + slope * model.deviations)[rows])
     gaps = np.nan_to_num(fit.means((sampled.filled - model.deviations)[rows]))
     covariance = estimates.covariance + np.diag(_unseen_variance(errors, is_sample=people.counts < items))
     estimates = replace(estimates, covariance=covariance + bool(slope) * slope_variance * np.outer(gaps, gaps))
@@ -78,25 +85,16 @@ def group_means(predictions: Floats, truths: Floats, layout: Layout) -> GroupMea
         model_means=model.means,
         narrowing=_narrowing(estimates, fit.covariance(people.filled[rows])),
         wanted=_more_ratings(estimates, fit.covariance(errors.filled[rows]), people.counts, items),
-        picking=hand_picked(estimates, model, people, layout, slope),
+        hand_picked=[g for g in hand_picked(model, people, layout, estimates.freedom) if g in estimates.order],
         opposed=_is_opposed(predictions, truths, layout.clusters, raw_slope, slope_variance),
     )
 
 
-def _estimates(fit: BlockMeans, values: Floats) -> GroupEstimates:
-    return GroupEstimates(
-        values=fit.means(values),
-        covariance=fit.covariance(values),
-        freedom=fit.freedom,
-        shared_freedom=fit.shared_freedom,
-    )
-
-
-def _slope(x: Floats, y: Floats, clusters: Ints, predictions: Floats) -> tuple[float, float]:
-    """Of deviations `y` on the `predictions`' deviations `x`, with its variance."""
+def fitted_slope(x: Floats, y: Floats, clusters: Ints, whole_x: Floats) -> tuple[float, float]:
+    """Of deviations `y` on deviations `x`, with its variance. `whole_x` tells how much of `x` may be rounding."""
     spreads = np.bincount(clusters, x * x)
     spread, others = spreads.sum(), spreads.sum() - spreads
-    if others.min() <= 1e-9 * spread or spread <= 1e-24 * np.nansum(predictions**2):
+    if others.min() <= 1e-9 * spread or spread <= 1e-24 * np.nansum(whole_x**2):
         return 0.0, 0.0
     slope = float(x @ y / spread)
     # How the slope moves without each cluster.
@@ -111,7 +109,7 @@ def _is_opposed(predictions: Floats, truths: Floats, clusters: Ints, slope: floa
     t = critical_t(freedom, _DIRECTION_ALPHA)
     if slope**2 <= t**2 * variance:
         x, y = (values[both] - values[both].mean() for values in (predictions, truths))
-        slope, variance = _slope(x, y, clusters[both], predictions)
+        slope, variance = fitted_slope(x, y, clusters[both], predictions)
     return slope < -t * math.sqrt(variance)
 
 

@@ -29,6 +29,7 @@ _ORDER_IN_DOUBT = (
     "different_images",
     "images_overwritten",
     "ratings_not_random",
+    "sample_unchecked",
     "leader_unjudged",
     "judge_contradicted",
 )

@@ -1,6 +1,6 @@
 """Groups' values from ratings or from votes, with whatever keeps them from being trusted."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
@@ -13,7 +13,8 @@ from asyncbench.stats.blocks import Layout
 from asyncbench.stats.bradley_terry import Finding, NeverLost, NeverMet, strengths
 from asyncbench.stats.groups import GroupEstimates
 from asyncbench.stats.jackknife import Floats, Ints
-from asyncbench.stats.ppi import FEWEST_TRUTHS, GroupMeans, group_means
+from asyncbench.stats.ppi import FEWEST_TRUTHS, GroupMeans, group_means, model_means
+from asyncbench.stats.sensitivity import only_if_random
 
 _INTERVALS = "with Student's intervals that allow for any clusters, each 95% by itself"
 _MIXES = "over one mix of clusters and subsets"
@@ -30,6 +31,8 @@ class Rows:
     subsets: Ints
     places: Ints
     """In the list of items."""
+    draws: Ints
+    """The order in which a random sample takes the rows."""
 
     @property
     def are_peoples(self) -> bool:
@@ -58,8 +61,8 @@ class Fit:
     warnings: list[Notice]
     doubts: list[Notice] = field(default_factory=list)
     """Warnings under which the order may be the wrong one, so that no group is named as the best."""
-    unbeaten: Sequence[int] = ()
-    """The groups that a warning keeps in the running, though their estimates are below the first."""
+    only_if_random: NDArray[np.bool_] | None = None
+    """For each two groups: whether the first's lead could come from how the rated rows were chosen."""
 
 
 def fit_groups(rows: Rows, names: list[str], lower_is_better: bool | None) -> Fit:
@@ -94,9 +97,7 @@ def _from_ratings(rows: Rows, names: list[str], lower_is_better: bool | None) ->
     few = [f"{name} ({count})" for name, count in zip(names, found.rated, strict=True) if count < FEWEST_TRUTHS]
     message = f"A corrected value needs {FEWEST_TRUTHS} human ratings or more. Rate more images of: {listed(few)}."
     way = "people's means" if rows.are_peoples else "prediction-powered inference (one slope)"
-    alone = (
-        group_means(judged, np.full(len(judged), np.nan), layout).estimates.order if np.isfinite(judged).any() else []
-    )
+    alone = model_means(judged, layout).estimates.order if np.isfinite(judged).any() else []
     about = {
         "measure": "human_mean",
         "method": f"{way} {_MIXES}, {_INTERVALS}",
@@ -106,6 +107,7 @@ def _from_ratings(rows: Rows, names: list[str], lower_is_better: bool | None) ->
     }
     rated = rows.take(np.isfinite(rows.truths))
     sums, counts = (np.bincount(rated.groups[:, 0], weights, len(names)) for weights in (rated.truths, None))
+    agreeing = -judged if found.opposed else judged
     wanted = {} if found.wanted is None else {"more_ratings": found.wanted}
     return replace(
         fit,
@@ -113,19 +115,10 @@ def _from_ratings(rows: Rows, names: list[str], lower_is_better: bool | None) ->
         support=found.rated,
         figures=fit.figures | {"rated_mean": sums / np.where(counts, counts, np.nan)} | wanted,
         about=about,
-        warnings=[*_suspicions(found, names), *[Notice(code="few_ratings", message=message)] * bool(few)],
+        warnings=[Notice(code="few_ratings", message=message)] * bool(few),
         doubts=list(_rating_doubts(found, names, lower_is_better)),
-        unbeaten=found.picking.unbeaten,
+        only_if_random=only_if_random(found.estimates, agreeing, sign * rows.truths, layout, rows.draws),
     )
-
-
-def _suspicions(found: GroupMeans, names: list[str]) -> Iterator[Notice]:
-    if suspected := [names[group] for group in found.picking.suspected]:
-        yield Notice(
-            code="ratings_not_random",
-            message=f"The images that people rated seem unlike the rest in {listed(suspected)}, by enough to have made "
-            "the winner, so nothing is decided. Have people rate more of its images, chosen at random.",
-        )
 
 
 def _gap_doubts(found: GroupMeans, judged: Floats, groups: Ints, names: list[str]) -> Iterator[Notice]:
@@ -149,7 +142,7 @@ def _rating_doubts(found: GroupMeans, names: list[str], lower_is_better: bool | 
             message="The judge's ratings fall as the truths rise, so no group is named as the best. If a lower truth "
             "is the better, give --lower-is-better. If a higher one is, give --lower-is-better=false.",
         )
-    if picked := [names[group] for group in found.picking.sure]:
+    if picked := [names[group] for group in found.hand_picked]:
         yield Notice(
             code="ratings_not_random",
             message=f"The images that people rated are unlike the rest in {listed(picked)}, so its value may be "

@@ -38,8 +38,18 @@ _VOTES = {"A": 1.0, "B": 0.0, TIE: 0.5}
 _SAID_ELSEWHERE = ("no_truth_column", "truth_scale_unknown")
 
 
-def rank(run_data: RunData, columns: Sequence[str], *, by: Sequence[str] = (), parser: Parser = "robust") -> Ranking:
-    """One of the items' fields names the group of a rated image, and two name those of a pair."""
+def rank(
+    run_data: RunData,
+    columns: Sequence[str],
+    draws: Sequence[int],
+    *,
+    by: Sequence[str] = (),
+    parser: Parser = "robust",
+) -> Ranking:
+    """One of the items' fields names the group of a rated image, and two name those of a pair.
+
+    `draws` has each item's place in a random order. The rated items are known to be a random sample if they come first.
+    """
     _check_kind(run_data, columns)
     table, outcomes = fields_of(run_data), score_items(run_data, parser=parser)
     columns = [table.require(name, "Correct --group-column.") for name in columns]
@@ -59,6 +69,7 @@ def rank(run_data: RunData, columns: Sequence[str], *, by: Sequence[str] = (), p
         clusters_of(run_data, outcomes),
         coded(subsets)[1],
         np.arange(len(outcomes)),
+        np.array(draws, np.uint64),
     ).take(named)
     require_moderate(rows.judged, rows.truths)
     about = {"run": run_data.source, "name": run_data.name, "columns": columns, "versions": Versions(parser=parser)}
@@ -178,7 +189,10 @@ def _ranking(
     ]
     pairs = combinations(valued, 2) if every_pair else ((valued[0], rival) for rival in valued[1:])
     rivals = [] if best is None else order[1:]
-    tied = [fit.names[group] for group in rivals if group in fit.unbeaten or not estimates.above[best, group]]
+    unbeaten = [group for group in rivals if fit.only_if_random is not None and fit.only_if_random[best, group]]
+    tied = [fit.names[group] for group in rivals if group in unbeaten or not estimates.above[best, group]]
+    if unbeaten:
+        warnings.insert(0, _sample_warning(fit.names[order[0]], [fit.names[group] for group in unbeaten]))
     return Ranking(
         best=None if best is None else fit.names[best],
         decided=best is not None and not tied,
@@ -216,6 +230,15 @@ def _pair(fit: Fit, a: int, b: int) -> Pair:
 def _signed(interval: Interval, sign: int) -> Interval:
     value, low, high = (None if figure is None else sign * figure + 0.0 for figure in interval)
     return Interval(value, low, high) if sign > 0 else Interval(value, high, low)
+
+
+def _sample_warning(leader: str, rivals: list[str]) -> Notice:
+    return Notice(
+        code="sample_unchecked",
+        message=f"{leader} is above {listed(rivals)} only if the images that people rated were chosen at random. They "
+        "are not a survey's sample, and the judge can't rule out that they were picked. If they were chosen at random, "
+        "give --random-sample. If not, have a survey rated, and give its files to --truths.",
+    )
 
 
 def _subset_doubts(rows: Rows, names: list[str]) -> Iterator[Notice]:

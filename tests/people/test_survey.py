@@ -1,3 +1,4 @@
+import asyncio
 import base64
 import shlex
 from collections import Counter
@@ -69,10 +70,43 @@ def test_the_printed_survey_collects_the_ratings_that_the_leaders_lack(cli, home
         rows += [
             {"image": f"{name}/{n}.png", "by": name, "prediction": n % 5, "score": s} for n, s in enumerate(scores)
         ]
-    found = cli("rank", write_table(home / "t.csv", rows), "--group-column", "by", "--json").json
+    found = cli("rank", write_table(home / "t.csv", rows), "--group-column", "by", "--random-sample", "--json").json
     first, second, *rest = (group["more_ratings"] for group in found["groups"])
     assert (first + second, rest) == (found["more_ratings"], [0] * 6)
     assert first > 10 and f"--limit {first} " in found["survey_command"]
+
+
+def rate(images, name):
+    """People far prefer `plain`."""
+    Path("ratings").mkdir(exist_ok=True)
+    rows = [{"image": image, "quality": 1 + 3 * ("plain" in image) + n % 2} for n, image in enumerate(images)]
+    write_table(Path("ratings", f"{name}.csv"), [row | {"rater": "ann"} for row in rows])
+
+
+@pytest.mark.parametrize("kind", ["table", "run", "a run a group"])
+def test_a_surveys_sample_is_known_to_be_random_and_another_is_not(generated, kind):
+    rows = [row | {"prediction": 3} for row in read_table(generated)]
+    sources, groups = [write_table(generated, rows)], {"group_column": "generator"}
+    if kind != "table":
+        names = ["out"] if kind == "run" else ["out/plain", "out/glossy"]
+        runs = (asyncbench.run(name, model=lambda _: 3, attribute="quality", out=f"runs/{name}") for name in names)
+        sources, groups = [asyncio.run(run).run for run in runs], {"group_column": "folder"} if kind == "run" else {}
+
+    def surveyed(**options):
+        for source in sources:
+            asyncbench.survey(source, html="rate.html", attribute="quality", scale=(1, 5), **groups, **options)
+            yield from (f"{Path(source).name}/" * (kind == "a run a group") + each for each in images_in("rate.html"))
+
+    rate(list(surveyed(limit=6)), "first")
+    assert asyncbench.rank(sources, truths="ratings", **groups).decided
+    if kind != "a run a group":
+        rate(list(surveyed(limit=2, unrated=True, truths="ratings")), "second")
+        assert asyncbench.rank(sources, truths="ratings", **groups).decided
+        Path("ratings/second.csv").unlink()
+    rate(list(surveyed(limit=6, seed=1)), "first")
+    other = asyncbench.rank(sources, truths="ratings", **groups)
+    assert (other.decided, other.warnings[0].code) == (False, "sample_unchecked")
+    assert "--unrated" not in (other.survey_command or "")
 
 
 def test_a_large_page_offers_a_folder(cli, generated, monkeypatch):

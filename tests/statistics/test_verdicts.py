@@ -97,11 +97,56 @@ def test_ratings_of_a_groups_best_or_worst_images_decide_nothing(group, part, la
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_a_weak_judge_does_not_hide_that_the_runner_up_was_rated_on_its_best_images(seed):
-    design = verdicts.Design(hand_picked=True, judge_noise=6)
+@pytest.mark.parametrize("picked", ["y", "x", "xy"])
+def test_a_weak_judge_does_not_let_hand_picked_ratings_decide(seed, picked):
+    design = verdicts.Design(hand_picked=picked, judge_noise=6)
     found = asyncbench.rank(verdicts.table(design, np.random.default_rng(seed)), **PAIRED, subset_column="set")
-    assert (found.decided, "ratings_not_random" in codes(found)) == (False, True)
+    assert not found.decided
     assert found.best is None or "x" in (found.best, *found.tied)
+
+
+def sampled(judge, unrated=range(1, 10)):
+    """x is far better, and people rated the rows whose last digit is not among the `unrated`."""
+    random = np.random.default_rng(0)
+    truths = random.normal(size=400) + 2 * (np.arange(400) < 200)
+    return [
+        {"by": "xy"[row // 200], "prediction": judge(truth, random), "score": None if row % 10 in unrated else truth}
+        for row, truth in enumerate(truths)
+    ]
+
+
+JUDGES = {
+    "good": lambda truth, random: truth + random.normal(0, 0.5),
+    "useless": lambda truth, random: random.normal(),
+    "absent": lambda truth, random: None,
+}
+
+
+@pytest.mark.parametrize("judge", ["useless", "absent"])
+def test_a_sample_that_nothing_checks_decides_only_once_it_is_said_to_be_random(judge):
+    rows = sampled(JUDGES[judge])
+    rows = without(rows, "prediction") if judge == "absent" else rows
+    unsaid = asyncbench.rank(rows, group_column="by", fail_if_worse="y")
+    assert (unsaid.best, unsaid.decided, unsaid.tied, unsaid.gate.status) == ("x", False, ["y"], "undecided")
+    assert "sample_unchecked" in codes(unsaid) and "--random-sample" in repr(unsaid)
+    assert "more items" not in repr(unsaid)
+    said = asyncbench.rank(rows, group_column="by", random_sample=True)
+    assert (said.decided, said.groups, "sample_unchecked" in codes(said)) == (True, unsaid.groups, False)
+
+
+@pytest.mark.parametrize(("judge", "unrated"), [("good", range(1, 10)), ("useless", [0])])
+def test_a_lead_that_picking_cannot_explain_needs_no_word_about_the_sample(judge, unrated):
+    assert asyncbench.rank(sampled(JUDGES[judge], unrated), group_column="by").decided
+
+
+def test_a_judge_vouches_only_for_the_images_that_it_saw():
+    rows = [row | {"prediction": None} if row["score"] is None else row for row in sampled(JUDGES["good"])]
+    assert not asyncbench.rank(rows, group_column="by").decided
+
+
+def test_a_sample_that_is_plainly_picked_decides_nothing_though_it_is_said_to_be_random():
+    rows = verdicts.table(verdicts.Design(hand_picked="y"), np.random.default_rng(0))
+    assert asyncbench.rank(rows, **PAIRED, random_sample=True).best is None
 
 
 def test_a_rubrics_attributes_weigh_alike_on_any_scales(photos):

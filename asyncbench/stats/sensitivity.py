@@ -1,0 +1,68 @@
+"""Which leads could have come from how the rated rows were chosen, where they are not known to be a random sample."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from asyncbench.stats.blocks import BlockMeans, Layout
+from asyncbench.stats.groups import GroupEstimates
+from asyncbench.stats.jackknife import Floats, Ints
+from asyncbench.stats.ppi import fitted_slope
+from asyncbench.stats.sampling import Sample
+
+_ONE_SIDED = 1.645 / 1.96
+"""Of a 95% interval's margin, for a test at 5% in one direction."""
+
+
+def only_if_random(
+    estimates: GroupEstimates, predictions: Floats, truths: Floats, layout: Layout, draws: Ints
+) -> NDArray[np.bool_]:
+    """For each two groups: whether the first is surely the higher, but only if the rated rows are a random sample.
+
+    A lead needs no such trust if it holds whatever the rows that were passed over are like, or if the judge's ratings
+    of them bear it out. `draws` is a random order of the rows, and `predictions` rise with the truths.
+    """
+
+    def most_bias(shares: Floats) -> Floats:
+        """Were that share of the first group's rows as low as any truth, and of the second's as high."""
+        share, values = layout.sums(shares) / layout.sizes, estimates.values
+        return np.add.outer(share * (values - np.nanmin(truths)), share * (np.nanmax(truths) - values))
+
+    passed_over = _passed_over(np.isfinite(truths), draws, layout)
+    in_doubt = estimates.above & (estimates.leads - most_bias(passed_over) <= estimates.margins)
+    if not in_doubt.any():
+        return in_doubt
+    judged, slope = _as_judged(predictions, truths, layout, np.isfinite(estimates.values)[layout.groups])
+    unseen = np.isnan(predictions) & np.isnan(truths) & (passed_over > 0)
+    borne_out = judged.leads - slope * most_bias(1.0 * unseen) > _ONE_SIDED * judged.margins
+    return in_doubt & ~borne_out if slope > 0 else in_doubt
+
+
+def _passed_over(rated: NDArray[np.bool_], draws: Ints, layout: Layout) -> Floats:
+    """For each row, the share of its group and subset that may have been left unrated by choice.
+
+    That is the share of unrated rows up to the last rated one in the order of `draws`: none, in a survey's sample.
+    """
+    cells = layout.subsets * layout.group_count + layout.groups
+    last = np.zeros(cells.max() + 1, draws.dtype)
+    np.maximum.at(last, cells[rated], draws[rated])
+    shares: Floats = 1 - np.bincount(cells, rated) / np.maximum(np.bincount(cells, draws <= last[cells]), 1)
+    return shares[cells]
+
+
+def _as_judged(
+    predictions: Floats, truths: Floats, layout: Layout, rows: NDArray[np.bool_]
+) -> tuple[GroupEstimates, float]:
+    """People's means times the slope of the predictions on the truths, and that slope.
+
+    Picking rows by their quality doesn't change how the judge rates a given quality, so this inverse regression holds
+    for picked rows too. The slope's own error counts, as in Fieller's test, so a weak judge tells no groups apart.
+    """
+    judged, people = Sample(predictions, layout).deviations, Sample(truths, layout)
+    sampled = Sample(np.where(people.known, judged, np.nan), layout)
+    slope, variance = fitted_slope(people.deviations, sampled.deviations, layout.clusters, truths)
+    fit = BlockMeans(layout.take(rows), people.known[rows])
+    estimates = fit.estimates((judged - Sample(judged - slope * truths, layout).filled)[rows])
+    means = np.nan_to_num(fit.means(people.filled[rows]))
+    return replace(estimates, covariance=estimates.covariance + variance * np.outer(means, means)), slope
