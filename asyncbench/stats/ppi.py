@@ -18,10 +18,7 @@ from numpy.typing import NDArray
 from asyncbench.stats.blocks import BlockMeans, Layout
 from asyncbench.stats.groups import GroupEstimates, difference_variances
 from asyncbench.stats.jackknife import ALPHA, Floats, Ints, critical_t
-from asyncbench.stats.sampling import Sample, hand_picked
-
-FEWEST_TRUTHS = 5
-"""A group with fewer has no corrected value."""
+from asyncbench.stats.sampling import FEWEST_TRUTHS, Sample, hand_picked, stratified
 
 _DIRECTION_ALPHA = 0.01
 
@@ -59,33 +56,37 @@ def model_means(predictions: Floats, layout: Layout) -> GroupMeans:
 
 def group_means(predictions: Floats, truths: Floats, layout: Layout) -> GroupMeans:
     """`predictions` and `truths` are NaN where a row has none."""
-    model, people = Sample(predictions, layout), Sample(truths, layout)
-    if not people.counts.any():
+    if not (known := np.isfinite(truths)).any():
         return model_means(predictions, layout)
+    strata = stratified(layout, known)
+    model, people = Sample(predictions, strata), Sample(truths, strata)
 
     # A row that the model failed on stays in, at its group's mean. To drop it would bias the group by its failures.
-    sampled = Sample(np.where(people.known, model.deviations, np.nan), layout)
+    sampled = Sample(np.where(known, model.deviations, np.nan), strata)
     raw_slope, slope_variance = fitted_slope(sampled.deviations, people.deviations, layout.clusters, predictions)
     # It is shrunk to 0 as far as it may be chance.
     slope = raw_slope - slope_variance / raw_slope if raw_slope**2 > slope_variance else 0.0
-    errors = Sample(truths - slope * model.deviations, layout)
+    errors = Sample(truths - slope * model.deviations, strata)
 
-    items = layout.sizes
-    rows = (people.counts >= FEWEST_TRUTHS)[layout.groups]
-    fit = BlockMeans(layout.take(rows), people.known[rows])
+    items, rated = layout.sizes, layout.take(known).sizes
+    rows = (rated >= FEWEST_TRUTHS)[layout.groups]
+    fit = BlockMeans(layout.take(rows), known[rows])
     estimates = fit.estimates((errors.filled + slope * model.deviations)[rows])
     gaps = np.nan_to_num(fit.means((sampled.filled - model.deviations)[rows]))
-    covariance = estimates.covariance + np.diag(_unseen_variance(errors, is_sample=people.counts < items))
-    estimates = replace(estimates, covariance=covariance + bool(slope) * slope_variance * np.outer(gaps, gaps))
+    unseen = _unseen_variance(Sample(np.where(known, errors.deviations, np.nan), layout), is_sample=rated < items)
+    covariance = estimates.covariance + np.diag(unseen) + bool(slope) * slope_variance * np.outer(gaps, gaps)
+    estimates = replace(estimates, covariance=covariance)
 
+    freedom = np.minimum(Sample(estimates.freedom[layout.groups], strata).means, people.counts - 1)
+    is_picked = hand_picked(model, people, strata, freedom)[strata.groups]
     return GroupMeans(
         estimates=estimates,
         items=items,
-        rated=people.counts,
-        model_means=model.means,
+        rated=rated,
+        model_means=Sample(predictions, layout).means,
         narrowing=_narrowing(estimates, fit.covariance(people.filled[rows])),
-        wanted=_more_ratings(estimates, fit.covariance(errors.filled[rows]), people.counts, items),
-        hand_picked=[g for g in hand_picked(model, people, layout, estimates.freedom) if g in estimates.order],
+        wanted=_more_ratings(estimates, fit.covariance(errors.filled[rows]), rated, items),
+        hand_picked=np.unique(layout.groups[is_picked & rows]).tolist(),
         opposed=_is_opposed(predictions, truths, layout.clusters, raw_slope, slope_variance),
     )
 

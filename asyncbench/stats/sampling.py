@@ -1,10 +1,15 @@
 """A column that is known for a sample of each group's rows, and whether that sample looks random."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 
 from asyncbench.stats.blocks import Layout
 from asyncbench.stats.jackknife import Floats, Ints, critical_t
+
+FEWEST_TRUTHS = 5
+"""A group with fewer has no corrected value."""
 
 _FALSE_ALARM_RATE = 0.001
 _MATERIAL_GAP = 0.2
@@ -27,10 +32,22 @@ class Sample:
         """A value for every row that is right on average, if the sample is random."""
 
 
-def hand_picked(model: Sample, people: Sample, layout: Layout, freedom: Floats) -> list[int]:
-    """The groups whose rated rows differ from the rest beyond doubt, so that their values can't be trusted."""
-    signals = model.deviations, _guessed_ratings(model, people, layout)
-    return np.flatnonzero(np.any([_differs(signal, people, layout, freedom) for signal in signals], axis=0)).tolist()
+def stratified(layout: Layout, rated: NDArray[np.bool_]) -> Layout:
+    """With each subset of a group as a group of its own, since a survey rates as many of a small subset as of a large.
+
+    A group stays whole if one of its subsets has too few ratings to stand for itself.
+    """
+    cells = layout.subsets * layout.group_count + layout.groups
+    is_thin = np.bincount(cells, rated) < np.minimum(FEWEST_TRUTHS, np.bincount(cells))
+    stays_whole = layout.sums(is_thin[cells]) > 0
+    found, strata = np.unique(np.where(stays_whole[layout.groups], layout.groups, cells), return_inverse=True)
+    return replace(layout, group_count=len(found), groups=strata)
+
+
+def hand_picked(model: Sample, people: Sample, layout: Layout, freedom: Floats) -> NDArray[np.bool_]:
+    """For each group, whether its rated rows differ from the rest beyond doubt, so that its value can't be trusted."""
+    by_model, by_guesses = model.deviations, _guessed_ratings(model, people, layout)
+    return _differs(by_model, people, layout, freedom) | _differs(by_guesses, people, layout, freedom)
 
 
 def _guessed_ratings(model: Sample, people: Sample, layout: Layout) -> Floats:
@@ -74,4 +91,4 @@ def _differs(signal: Floats, people: Sample, layout: Layout, freedom: Floats) ->
     by_clusters = layout.cross(layout.clusters, shifts).power(2).sum(0)
     t = np.array([critical_t(max(each, 1), _FALSE_ALARM_RATE / layout.group_count) for each in freedom])
     margins = t * np.sqrt(np.maximum(by_rows, by_clusters))
-    return np.abs(np.nan_to_num(sample.means)) > np.maximum(margins, _MATERIAL_GAP * np.sqrt(every.variances))
+    return np.asarray(np.abs(sample.means) > np.maximum(margins, _MATERIAL_GAP * np.sqrt(every.variances)))

@@ -9,7 +9,7 @@ from asyncbench.stats.blocks import BlockMeans, Layout
 from asyncbench.stats.groups import GroupEstimates
 from asyncbench.stats.jackknife import Floats, Ints
 from asyncbench.stats.ppi import fitted_slope
-from asyncbench.stats.sampling import Sample
+from asyncbench.stats.sampling import Sample, stratified
 
 _ONE_SIDED = 1.645 / 1.96
 """Of a 95% interval's margin, for a test at 5% in one direction."""
@@ -24,7 +24,7 @@ def only_if_random(
     of them bear it out. `draws` is a random order of the rows, and `predictions` rise with the truths.
     """
 
-    def most_bias(shares: Floats) -> Floats:
+    def most_bias(shares: Floats | NDArray[np.bool_]) -> Floats:
         """Were that share of the first group's rows as low as any truth, and of the second's as high."""
         share, values = layout.sums(shares) / layout.sizes, estimates.values
         return np.add.outer(share * (values - np.nanmin(truths)), share * (np.nanmax(truths) - values))
@@ -35,7 +35,7 @@ def only_if_random(
         return in_doubt
     judged, slope = _as_judged(predictions, truths, layout, np.isfinite(estimates.values)[layout.groups])
     unseen = np.isnan(predictions) & np.isnan(truths) & (passed_over > 0)
-    borne_out = judged.leads - slope * most_bias(1.0 * unseen) > _ONE_SIDED * judged.margins
+    borne_out = judged.leads > slope * most_bias(unseen) + _ONE_SIDED * judged.margins
     return in_doubt & ~borne_out if slope > 0 else in_doubt
 
 
@@ -47,8 +47,8 @@ def _passed_over(rated: NDArray[np.bool_], draws: Ints, layout: Layout) -> Float
     cells = layout.subsets * layout.group_count + layout.groups
     last = np.zeros(cells.max() + 1, draws.dtype)
     np.maximum.at(last, cells[rated], draws[rated])
-    shares: Floats = 1 - np.bincount(cells, rated) / np.maximum(np.bincount(cells, draws <= last[cells]), 1)
-    return shares[cells]
+    shares = 1 - np.bincount(cells, rated) / np.maximum(np.bincount(cells, draws <= last[cells]), 1)
+    return np.asarray(shares[cells])
 
 
 def _as_judged(
@@ -59,10 +59,11 @@ def _as_judged(
     Picking rows by their quality doesn't change how the judge rates a given quality, so this inverse regression holds
     for picked rows too. The slope's own error counts, as in Fieller's test, so a weak judge tells no groups apart.
     """
-    judged, people = Sample(predictions, layout).deviations, Sample(truths, layout)
-    sampled = Sample(np.where(people.known, judged, np.nan), layout)
+    strata = stratified(layout, np.isfinite(truths))
+    judged, people = Sample(predictions, strata).deviations, Sample(truths, strata)
+    sampled = Sample(np.where(people.known, judged, np.nan), strata)
     slope, variance = fitted_slope(people.deviations, sampled.deviations, layout.clusters, truths)
     fit = BlockMeans(layout.take(rows), people.known[rows])
-    estimates = fit.estimates((judged - Sample(judged - slope * truths, layout).filled)[rows])
+    estimates = fit.estimates((judged - Sample(judged - slope * truths, strata).filled)[rows])
     means = np.nan_to_num(fit.means(people.filled[rows]))
     return replace(estimates, covariance=estimates.covariance + variance * np.outer(means, means)), slope

@@ -13,7 +13,8 @@ from asyncbench.stats.blocks import Layout
 from asyncbench.stats.bradley_terry import Finding, NeverLost, NeverMet, strengths
 from asyncbench.stats.groups import GroupEstimates
 from asyncbench.stats.jackknife import Floats, Ints
-from asyncbench.stats.ppi import FEWEST_TRUTHS, GroupMeans, group_means, model_means
+from asyncbench.stats.ppi import GroupMeans, group_means, model_means
+from asyncbench.stats.sampling import FEWEST_TRUTHS
 from asyncbench.stats.sensitivity import only_if_random
 
 _INTERVALS = "with Student's intervals that allow for any clusters, each 95% by itself"

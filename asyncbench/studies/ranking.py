@@ -23,7 +23,7 @@ from asyncbench.scoring.outcomes import score_items
 from asyncbench.scoring.reply_checks import reply_warnings
 from asyncbench.scoring.tabulation import clusters_of
 from asyncbench.stats.groups import Interval, coded, letters
-from asyncbench.stats.ppi import FEWEST_TRUTHS
+from asyncbench.stats.sampling import FEWEST_TRUTHS
 from asyncbench.studies.group_fits import Fit, Rows, fit_groups
 from asyncbench.tables.table import folded
 from asyncbench.tasks.item_scores import column

@@ -74,6 +74,21 @@ def test_a_better_mix_of_subsets_does_not_win():
     assert (found.best, found.decided) == ("x", True)
 
 
+@pytest.mark.parametrize("sizes_of_y", [(250, 50), (50, 250)])
+def test_a_sample_with_as_many_of_a_small_subset_as_of_a_large_is_neither_picked_nor_biased(sizes_of_y):
+    random = np.random.default_rng(0)
+    rows = [
+        {"by": name, "set": subset, "prediction": truth + random.normal(), "score": truth if place < 30 else None}
+        for name, mean, sizes in (("x", 1, (250, 50)), ("y", 0, sizes_of_y))
+        for subset, size in enumerate(sizes)
+        for place, truth in enumerate(random.normal(mean + 3 * subset, 1, size))
+    ]
+    found = asyncbench.rank(rows, group_column="by", subset_column="set", random_sample=True)
+    assert (found.best, found.decided) == ("x", True)
+    assert found.pairs[0].low < 1 < found.pairs[0].high
+    assert found.groups[0].low < 1 + 3 * (50 + sizes_of_y[1]) / 600 < found.groups[0].high
+
+
 def test_a_group_that_lacks_a_subset_leaves_the_whole_open():
     rows = [row for row in generated() if row["by"] == "x" or row["set"] == 0]
     found = asyncbench.rank(rows, **PAIRED, subset_column="set")
