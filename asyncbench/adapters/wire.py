@@ -30,8 +30,9 @@ def decoded(content: bytes | str) -> Any:
     return content if isinstance(content, str) else content.decode(errors="replace")
 
 
-def base64(image: Image) -> str:
-    return pybase64.b64encode_as_string(image.data)
+def base64(image: Image, prefix: str = "") -> orjson.Fragment:
+    """As finished JSON. Given a string, orjson would scan it, and keep ten times its size in case of escapes."""
+    return orjson.Fragment(b"".join([b'"', prefix.encode(), pybase64.b64encode(image.data), b'"']))
 
 
 def stated(**parameters: Any) -> dict[str, Any]:

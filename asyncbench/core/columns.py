@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 from asyncbench.core.spool import BatchSpool, Kept
 
 BATCH_ROWS = 8192
-"""Fewer rows than this stay a plain list, so a small run never waits for Arrow to be imported."""
+# Fewer rows stay a plain list. Importing Arrow would take as much memory as they do, and more time than it saves.
+_FEWEST_BATCHES = 4
 # So few objects at a time stay in the processor's cache, and are gone before the garbage collector looks.
 _ROWS_IN_USE = 1024
 # Rows in another order than the stored one are unpacked a window at a time.
@@ -86,9 +87,10 @@ class Columns(Sequence[_Row]):
 
     def append(self, row: _Row) -> None:
         self._tail.append(row)
-        if len(self._tail) == self._batch_rows:
-            self._batches.append(self._spool.keep(self._packed(self._tail)))
-            self._packed_rows, self._tail = self._packed_rows + self._batch_rows, []
+        size = self._batch_rows
+        while len(self._tail) >= (size if self._batches else _FEWEST_BATCHES * size):
+            self._batches.append(self._spool.keep(self._packed(self._tail[:size])))
+            self._packed_rows, self._tail = self._packed_rows + size, self._tail[size:]
 
     def take(self, places: Places | Sequence[int]) -> Self:
         """These rows, in this order. Nothing is unpacked until they are read."""

@@ -14,7 +14,7 @@ from tests.asking.common import at
 from tests.harness import PRICED, arguments, read_table, write_table
 from tests.server import Said, error, rate_brightness
 
-BATCH_ROWS = 7
+BATCH_ROWS = 3
 WAYS = {
     "ratings": ("--attribute", "brightness=score", "--subset-column", "set", "--by", "lot", "--shots", 1),
     "rubric": ("--attribute", "light=score", "--attribute", "glow=score", "--cluster-column", "lot"),
