@@ -89,14 +89,13 @@ def statistic_of(table: ItemScores, metric: str) -> Statistic | None:
         return order_accuracy(table)
     if table.clusters.ndim == 2:
         return dyadic_mean(table.columns[metric][rows], table.clusters[rows])
-    clusters = Clusters(table.clusters[rows])
     if metric not in _CORRELATIONS:
-        statistic = mean(table.columns[metric][rows], clusters)
+        statistic = mean(table.columns[metric][rows], Clusters(table.clusters[rows]))
         return statistic if math.isfinite(statistic.value) else None
     x, y = table.columns["prediction"][rows], table.columns["truth"][rows]
     if _constant(x) or _constant(y) or (metric == "plcc_logistic" and len(x) <= _LOGISTIC_PARAMETERS):
         return None
-    statistic = _CORRELATIONS[metric](x, y, clusters)
+    statistic = _CORRELATIONS[metric](x, y, Clusters(table.clusters[rows]))
     return statistic if len(x) >= _FEWEST_FOR_INTERVAL else replace(statistic, freedom=0)
 
 

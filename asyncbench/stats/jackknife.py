@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -151,6 +152,7 @@ def interval(statistic: Statistic, kind: Kind, *, alpha: float = ALPHA) -> tuple
     return min(low, value), max(high, value)
 
 
+@lru_cache(maxsize=1024)
 def critical_t(freedom: float, alpha: float) -> float:
     """Student's t that leaves `alpha` in the two tails."""
     from scipy.special import stdtrit

@@ -119,7 +119,7 @@ class Run:
     @property
     def is_complete(self) -> bool:
         """Nothing is left to ask, and not because every item was rejected."""
-        return bool(self.answers) and not any(self.jobs(self.items))
+        return bool(self.answers) and not any(self.jobs(self.items.take(self._lacking_replies()[1])))
 
     def stopped(self, *, running: bool) -> Notice | None:
         event = self.ledger.last_event

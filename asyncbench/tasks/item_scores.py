@@ -82,7 +82,7 @@ class GrowingScores:
         )
 
     def _padded(self, cells: "array[float]") -> "array[float]":
-        cells.frombytes(blank(len(self._rows) - len(cells)).tobytes())
+        cells.extend(array("d", [np.nan]) * (len(self._rows) - len(cells)))
         return cells
 
 
