@@ -28,6 +28,7 @@ READABLE = {
         "Best image: 2 (Image 2)", "Image 2 is preferred over Image 1.", "Image 2 matches the caption better.",
         "Image B better fits the prompt.", "Neither is flawless, but I lean towards Image 2.",
         "The two kites are identical. Image 2 suits the caption better.", "Both are equally good, but B is better.",
+        "Virtually a tie, but B is better.", "B is better. The lighting is basically a tie.",
         "Lighting: A > B\nVerdict: B", "Model A's image is more appealing.\nModel B is better: [[B>A]]",
     ],
     "tie": [
@@ -35,7 +36,7 @@ READABLE = {
         "A and B are the same.", "Neither A nor B is better.", "A is as good as B.", '{"winner": "equal"}',
         "Nothing separates them. [[A=B]]", "Answer: A = B", "Verdict: Image 1 = Image 2", "A = B", "B ≈ A",
         "[[A=B=Good]]", "<answer>left = right</answer>", "A is more appealing.\nFinal verdict: [[A=B=Bad]]",
-        "Answer: A is equal to B", "A and B tie.",
+        "Answer: A is equal to B", "A and B tie.", "Too close to call.",
     ],
 }  # fmt: skip
 
@@ -46,6 +47,8 @@ UNREADABLE = {
     ],
     "conflict": [
         "A or B", "A/B", "[[A>=B]]", "A\nB", "Answer: A or B", "A is better. B is better.", "A\nThe answer is B.",
+        "A is slightly better, but essentially a tie", "B is marginally better, though it is basically a draw.",
+        "A is better, but the two are essentially the same.", "B is better, but it is too close to call.",
     ],
     "no_answer": [
         "A dog on a beach.", "A beautiful image.", "Answer: A lovely view", "C", "2", "Image 3", "Image 12", "Yes",

@@ -30,8 +30,10 @@ _FORMS = [
     r"(?:(?P<what>[a-z -]{0,40}?) is:?|(?<=prefer|favour)|(?<=favor))"
     r" (?P<sign>[①②])(?!'s| (?:is|has|for|in|on|if)\b)",
     # With no sign, it is a tie.
-    rf"\b(?:(?:both(?: images)?|they|the (?:two )?(?:image|photo|picture)s) (?:are|look|seem) {_ADVERBS}(?:about )?"
-    rf"(?:equally|equal|tied|the same|identical|indistinguishable)|neither (?:\S+ )?is (?:better|more)){_WHAT}",
+    rf"\b(?:(?:both(?: images)?|they|the two|the (?:two )?(?:image|photo|picture)s) (?:are|look|seem) {_ADVERBS}"
+    r"(?:about )?(?:equally|equal|tied|the same|identical|indistinguishable)|neither (?:\S+ )?is (?:better|more)"
+    r"|(?:(?<! is )|(?<=it is ))(?:(?:essential|basical|effective|virtual|practical)ly a (?:tie|draw|toss-up)"
+    rf"|too close to call)){_WHAT}",
     r"(?:⑫ (?:tie|are (?:equally|equal|tied|the same))|[①②] (?:is as(?= \w{1,20} as)|equals|is equal to|ties with))"
     rf"{_WHAT}(?: as [①②])?",
 ]
