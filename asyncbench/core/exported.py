@@ -43,6 +43,8 @@ class Kept(Printable):
     """`calibrated` or `prediction`."""
     scored: int
     unscored: int
+    cut: float | None = None
+    """The value of the last row that was kept, where there is one cut on one attribute."""
     tied: int
     """The rows whose value lies on both sides of a cut. The seed chose `tied_kept` of them."""
     tied_kept: int

@@ -137,9 +137,10 @@ def _kept(kept: Kept | None) -> list[Block]:
     if kept is None:
         return []
     unscored = f" No score came for {counted(kept.unscored, 'other row')}." if kept.unscored else ""
+    cut = "" if kept.cut is None else f" The last that was kept has {kept.cut:.4g}."
     tied = f" Of {kept.tied:,} that tied at the cut, the seed chose {kept.tied_kept:,}." if kept.tied else ""
     blocks: list[Block] = [
-        Line(f"They are the best of {counted(kept.scored, 'scored row')}, by {kept.by}.{unscored}{tied}")
+        Line(f"They are the best of {counted(kept.scored, 'scored row')}, by {kept.by}.{cut}{unscored}{tied}")
     ]
     rows = [Row(name, [f"{gain.n:,}", estimated(gain)]) for name, gain in kept.gain.items()]
     header = ["", "Rows that people rated", "Mean of the kept less the rest"]

@@ -101,10 +101,12 @@ def keep_best(
     past_cut, best = np.full(len(scored), np.nan), places < 0
     past_cut[scored] = places
     gains = {name: _gain(truths, best, table["cluster"]) for name, truths in zip(names, table["truths"].T, strict=True)}
+    cuts = table["values"][places == -1] * (1 if calibrated is None else benchmark.subsets[first.subset].sign)
     return past_cut[item_of_row], Kept(
         by="prediction" if calibrated is None else "calibrated",
         scored=len(table),
         unscored=len(scored) - len(table),
+        cut=cuts.item() if cuts.size == 1 else None,
         tied=int(tied.sum()),
         tied_kept=int((tied & best).sum()),
         gain={name: gain for name, gain in gains.items() if gain.n},

@@ -41,6 +41,7 @@ def test_ties_at_the_cut_are_counted_and_broken_by_the_seed_and_not_by_the_order
     rows = numbered([9] + [5] * 20 + [1], image=[f"{n}.jpg" for n in range(22)])
     ids, exported = kept(rows, keep=6)
     assert ids[0] == 0 and (exported.kept.tied, exported.kept.tied_kept) == (20, 5)
+    assert exported.kept.cut == 5 and "The last that was kept has 5." in repr(exported)
     assert sorted(kept(rows[::-1], keep=6)[0]) == ids != kept(rows, keep=6, seed=1)[0]
     assert kept(rows, keep=21)[1].kept.tied == 0
 
@@ -51,6 +52,7 @@ def test_the_best_and_their_gain_follow_the_truths_direction(home, calibrate):
     ids, exported = kept(rows, keep="25%", lower_is_better=True, calibrate=calibrate)
     assert ids == list(range(30, 40)) and exported.kept.by == ("calibrated" if calibrate else "prediction")
     assert (exported.kept.gain["all"].value, exported.kept.gain["all"].n) == (pytest.approx(40), 20)
+    assert exported.kept.cut == pytest.approx(40 if calibrate else 30, abs=1)
 
 
 @pytest.mark.parametrize("noise", [0, 10])
