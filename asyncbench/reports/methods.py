@@ -8,6 +8,7 @@ from asyncbench.core.text import said_once
 from asyncbench.reports import latex, markdown
 from asyncbench.reports.entries import Entry, Report
 from asyncbench.reports.formatting import counted, credit, metric_name, one_line, percent
+from asyncbench.reports.ranking import is_sample_unchecked
 from asyncbench.reports.scores import unreadable_answers
 from asyncbench.scoring.caveats import lone_candidates
 from asyncbench.scoring.metrics import kind_of
@@ -190,6 +191,8 @@ def _statistics(report: Report) -> Iterator[str]:
         ranking = report.ranking
         groups = f"{counted(len(ranking.groups), 'group')} in {_columns(ranking.columns)}"
         yield f"We ranked the {groups}, using {ranking.method.rstrip('.')}."
+        if is_sample_unchecked(ranking):
+            yield "The images that people rated are not known to be a random sample, so no winner is decided."
         return
     if not report.truths:
         return

@@ -9,7 +9,7 @@ from asyncbench.reports.watching import gate_lines
 MEASURES = {"human_mean": "People's mean", "model_mean": "Model's mean", "strength": "Strength"}
 _LEGENDS = {
     "human_mean": "People's mean is estimated from the model's ratings of all the items and people's ratings of a "
-    "random sample.",
+    "sample, which must be random.",
     "model_mean": "The means are on the model's own scale.",
     "strength": "Strengths are natural logarithms with mean 0: a lead of 1 wins 73% of votes. A tie is half a win.",
 }
@@ -35,6 +35,10 @@ def describe_ranking(ranking: Ranking, *, most_pairs: int = 15) -> list[Block]:
         *survey_lines(ranking.survey_command),
         Line(f"{ranking.run}; {credit(ranking.versions)}", "note"),
     ]
+
+
+def is_sample_unchecked(ranking: Ranking) -> bool:
+    return any(notice.code == "sample_unchecked" for notice in ranking.warnings)
 
 
 def groups_table(ranking: Ranking) -> Table:
@@ -64,6 +68,8 @@ def groups_table(ranking: Ranking) -> Table:
     header = ["Group", measure, "Letters", size, "Rated", "Mean of the rated", "Model's plain mean", "Wins"]
     notes = ["Brackets hold 95% intervals. Groups that share a letter can't be told apart."]
     notes += [_LEGENDS[ranking.measure]] * (with_model and (sampled or not corrected))
+    if is_sample_unchecked(ranking):
+        notes.append("The intervals, the letters and the differences hold only if the sample is random.")
     if adjusted and not sampled:
         notes.append("Adjusted: as if every group had the same mix of clusters, such as prompts, and of subsets.")
     if ranking.cluster_column:
@@ -110,8 +116,9 @@ def verdict_lines(ranking: Ranking) -> list[Line]:
     else:
         lines = [Line(f"Not decided: {ranking.best} leads, but is not shown to be above all the others.", "verdict")]
     if ranking.best and ranking.judges_best not in (None, ranking.best):
-        lines.append(Line(f"The judge alone would put {ranking.judges_best} first, but people do not.", "verdict"))
-    if any(notice.code == "sample_unchecked" for notice in ranking.warnings):
+        people = ", but people do not" * ranking.decided
+        lines.append(Line(f"The judge alone would put {ranking.judges_best} first{people}.", "verdict"))
+    if is_sample_unchecked(ranking):
         lines.append(Line("The rated images are not known to be a random sample. If they are, give --random-sample."))
     if (narrowing := ranking.narrowing) is not None and narrowing >= 0.005:
         lines.append(Line(f"The model made the intervals {narrowing:.0%} narrower than people's ratings alone would."))
@@ -143,6 +150,12 @@ def _part_table(ranking: Ranking, field: str, every: dict[str, Ranking]) -> Tabl
     rows += [
         Row("Measure", [MEASURES[part.measure] for part in parts.values()]),
         Row("First", [part.best or "none" for part in parts.values()], strong=True),
-        Row("Decided", ["yes" if part.decided else "no" for part in parts.values()]),
+        Row("Decided", list(map(_decided, parts.values()))),
     ]
     return Table(title=f"By {field}", header=["Group", *parts], rows=rows, notes=omitted(len(every)))
+
+
+def _decided(part: Ranking) -> str:
+    if is_sample_unchecked(part) and part.more_ratings == 0:
+        return "if the sample is random"
+    return "yes" if part.decided else "no"

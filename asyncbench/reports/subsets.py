@@ -127,7 +127,6 @@ def survey_lines(command: str | None) -> list[Line]:
         return []
     text = "To have people rate a sample, run the command below, and name the files that they send back with --truths."
     if "--unrated" in command:
-        text += " Name the table of the ratings so far with --truths too." + " Check that --scale is theirs." * (
-            "--scale" in command
-        )
+        text += " Name the table of the ratings so far with --truths too." * ("--truths" not in command)
+        text += " Check that --scale is theirs." * ("--scale" in command)
     return [Line(text), Line(command, "command")]

@@ -46,8 +46,8 @@ def stratified(layout: Layout, rated: NDArray[np.bool_]) -> Layout:
 
 def hand_picked(model: Sample, people: Sample, layout: Layout, freedom: Floats) -> NDArray[np.bool_]:
     """For each group, whether its rated rows differ from the rest beyond doubt, so that its value can't be trusted."""
-    by_model, by_guesses = model.deviations, _guessed_ratings(model, people, layout)
-    return _differs(by_model, people, layout, freedom) | _differs(by_guesses, people, layout, freedom)
+    signals = model.deviations, 1.0 * model.known, _guessed_ratings(model, people, layout)
+    return np.asarray(np.any([_differs(signal, people, layout, freedom) for signal in signals], axis=0))
 
 
 def _guessed_ratings(model: Sample, people: Sample, layout: Layout) -> Floats:

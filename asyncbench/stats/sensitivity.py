@@ -7,10 +7,11 @@ from numpy.typing import NDArray
 
 from asyncbench.stats.blocks import BlockMeans, Layout
 from asyncbench.stats.groups import GroupEstimates
-from asyncbench.stats.jackknife import Floats, Ints
+from asyncbench.stats.jackknife import Floats, Ints, critical_t
 from asyncbench.stats.ppi import fitted_slope
 from asyncbench.stats.sampling import Sample, stratified
 
+_FOLLOWING_ALPHA = 0.01
 _ONE_SIDED = 1.645 / 1.96
 """Of a 95% interval's margin, for a test at 5% in one direction."""
 
@@ -36,7 +37,8 @@ def only_if_random(
     judged, slope = _as_judged(predictions, truths, layout, np.isfinite(estimates.values)[layout.groups])
     unseen = np.isnan(predictions) & np.isnan(truths) & (passed_over > 0)
     borne_out = judged.leads > slope * most_bias(unseen) + _ONE_SIDED * judged.margins
-    return in_doubt & ~borne_out if slope > 0 else in_doubt
+    is_checked = _follows_people(predictions, truths, layout) | (layout.sums(passed_over) == 0)
+    return np.asarray(in_doubt & ~(borne_out & np.outer(is_checked, is_checked) & (slope > 0)))
 
 
 def _passed_over(rated: NDArray[np.bool_], draws: Ints, layout: Layout) -> Floats:
@@ -45,10 +47,22 @@ def _passed_over(rated: NDArray[np.bool_], draws: Ints, layout: Layout) -> Float
     That is the share of unrated rows up to the last rated one in the order of `draws`: none, in a survey's sample.
     """
     cells = layout.subsets * layout.group_count + layout.groups
-    last = np.zeros(cells.max() + 1, draws.dtype)
-    np.maximum.at(last, cells[rated], draws[rated])
-    shares = 1 - np.bincount(cells, rated) / np.maximum(np.bincount(cells, draws <= last[cells]), 1)
+    lasts = np.zeros((layout.subsets.max() + 1, layout.group_count), draws.dtype)
+    np.maximum.at(lasts.reshape(-1), cells[rated], draws[rated])
+    # A small subset may have none by chance, so it goes by its group's last.
+    is_offered = draws <= np.where(np.bincount(cells, rated)[cells] > 0, lasts.flat[cells], lasts.max(0)[layout.groups])
+    shares = np.bincount(cells, is_offered & ~rated) / np.maximum(np.bincount(cells, is_offered), 1)
     return np.asarray(shares[cells])
+
+
+def _follows_people(predictions: Floats, truths: Floats, layout: Layout) -> NDArray[np.bool_]:
+    """For each group, whether the two surely rise together. A judge may see one group's faults and not another's."""
+    both = np.isfinite(predictions + truths)
+    x, y = (Sample(np.where(both, values, np.nan), layout).deviations for values in (predictions, truths))
+    freedom = np.maximum(layout.sums(both) - 2, 1)
+    t = np.array([critical_t(each, _FOLLOWING_ALPHA) for each in freedom])
+    least_correlation = t / np.sqrt(t**2 + freedom)
+    return np.asarray(layout.sums(x * y) > least_correlation * np.sqrt(layout.sums(x * x) * layout.sums(y * y)))
 
 
 def _as_judged(

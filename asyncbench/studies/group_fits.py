@@ -147,7 +147,7 @@ def _rating_doubts(found: GroupMeans, names: list[str], lower_is_better: bool | 
         yield Notice(
             code="ratings_not_random",
             message=f"The images that people rated are unlike the rest in {listed(picked)}, so its value may be "
-            "far off, and no group is named as the best. Have people rate a random sample.",
+            "far off, and no group is named as the best. Have people rate a random sample, and use only that.",
         )
 
 

@@ -17,7 +17,7 @@ from asyncbench.core.results import Versions
 from asyncbench.core.run_data import Outcome, RunData
 from asyncbench.core.standings import Group, Pair, Ranking
 from asyncbench.scoring.breakdowns import MOST_VALUES
-from asyncbench.scoring.caveats import failure_warnings, listed
+from asyncbench.scoring.caveats import ENOUGH, failure_warnings, listed
 from asyncbench.scoring.fields import fields_of, require_moderate
 from asyncbench.scoring.outcomes import score_items
 from asyncbench.scoring.reply_checks import reply_warnings
@@ -79,12 +79,12 @@ def rank(
     parts = _split(rows, subsets)
     rankings = {name: part_ranking(own) for name, own in parts.items() if len(parts) > 1}
     rows = _mean_of_attributes(list(parts.values())) if run_data.items[0].part_of else rows
-    # One attribute or subset may run the other way than the rest.
+    # One attribute or subset may run the other way than the rest. With a few ratings, one will seem to by chance.
     opposed = [
         replace(notice, message=f"In {name}: {notice.message}")
         for name, part in rankings.items()
         for notice in part.warnings
-        if notice.code == "direction_unknown"
+        if notice.code == "direction_unknown" and (run_data.items[0].part_of or _has_enough_ratings(part))
     ]
     if np.isnan(rows.truths).all() and run_data.items[0].scale and counts_down(run_data.items[0].prompt):
         message = (
@@ -103,12 +103,17 @@ def rank(
         warnings += _pairing_warnings(rows, names)
     if not rows.are_peoples:
         warnings += reply_warnings(run_data, outcomes)
-    said = {notice.code for notice in warnings}
+    # A subset's few ratings may leave its own winner open, which says nothing of the whole.
+    said = {"sample_unchecked", *(notice.code for notice in warnings)}
     for name, part in rankings.items():
         warnings += (replace(n, message=f"In {name}: {n.message}") for n in part.warnings if n.code not in said)
     clusters = len({item.cluster for item in run_data.items} - {None})
     source = {"title": run_data.benchmark.title, "cost_usd": run_data.cost_usd, "clusters": clusters}
     return whole.model_copy(update=source | {"subsets": rankings, "by": breakdowns, "warnings": warnings})
+
+
+def _has_enough_ratings(ranking: Ranking) -> bool:
+    return sum(group.rated or 0 for group in ranking.groups) >= ENOUGH
 
 
 def _check_kind(run_data: RunData, columns: Sequence[str]) -> None:
@@ -151,7 +156,8 @@ def _mean_of_attributes(parts: list[Rows]) -> Rows:
     if rated.size and (varied := np.ptp(rated, axis=1) > 0).any():
         weights = varied / np.where(varied, rated.std(1), 1)
     judged = np.mean([part.judged for part in parts], axis=0)
-    return replace(parts[0], judged=judged, truths=np.average(truths, axis=0, weights=weights))
+    draws = np.max([part.draws for part in parts], axis=0)
+    return replace(parts[0], judged=judged, draws=draws, truths=np.average(truths, axis=0, weights=weights))
 
 
 def _ranking(
@@ -235,9 +241,10 @@ def _signed(interval: Interval, sign: int) -> Interval:
 def _sample_warning(leader: str, rivals: list[str]) -> Notice:
     return Notice(
         code="sample_unchecked",
-        message=f"{leader} is above {listed(rivals)} only if the images that people rated were chosen at random. They "
-        "are not a survey's sample, and the judge can't rule out that they were picked. If they were chosen at random, "
-        "give --random-sample. If not, have a survey rated, and give its files to --truths.",
+        message=f"{leader} is above {listed(rivals)} only if the images that people rated are a random sample. They "
+        "are not the whole of a survey's sample, and the judge can't rule out that they were picked. If they are "
+        "random, as where a survey's raters only stopped early, give --random-sample. If not, have a survey rated, "
+        "and give --truths its files and no others.",
     )
 
 

@@ -154,6 +154,38 @@ def test_a_lead_that_picking_cannot_explain_needs_no_word_about_the_sample(judge
     assert asyncbench.rank(sampled(JUDGES[judge], unrated), group_column="by").decided
 
 
+def test_a_judge_that_is_blind_within_one_group_does_not_vouch_for_it():
+    rows = [row | {"prediction": 2} if row["by"] == "x" else row for row in sampled(JUDGES["good"])]
+    assert "sample_unchecked" in codes(asyncbench.rank(rows, group_column="by"))
+
+
+def test_a_sample_that_is_said_to_be_random_may_miss_a_small_subset():
+    rows = [row | {"set": place % 10 == 1} for place, row in enumerate(sampled(JUDGES["useless"]))]
+    assert asyncbench.rank(rows, group_column="by", subset_column="set", random_sample=True).decided
+
+
+def test_a_subset_whose_sample_is_unchecked_does_not_unsettle_the_whole():
+    rows = [row | {"set": place % 40 == 0} for place, row in enumerate(sampled(JUDGES["good"]))]
+    rows += [row | {"set": True, "score": None} for row in rows[::8]]
+    found = asyncbench.rank(rows, group_column="by", subset_column="set")
+    assert any("sample_unchecked" in codes(part) for part in found.subsets.values())
+    assert (found.decided, "sample_unchecked" in codes(found)) == (True, False)
+    assert "if the sample is random" in repr(found)
+
+
+def test_a_few_ratings_of_a_subset_that_run_against_the_judge_do_not_cancel_the_winner():
+    odd = [{"by": "xy"[n % 2], "set": "rare", "prediction": -n, "score": n + n % 3 / 9} for n in range(6)]
+    rows = [row | {"set": "usual"} for row in sampled(JUDGES["good"], unrated=())] + odd
+    found = asyncbench.rank(rows, group_column="by", subset_column="set")
+    assert (found.best, "direction_unknown" in codes(found.subsets["rare"])) == ("x", True)
+
+
+def test_ratings_of_only_the_images_that_the_judge_answered_are_no_random_sample():
+    rows = sampled(JUDGES["useless"], unrated=range(3, 10))
+    rows[200:300] = [row | {"prediction": None, "score": None} for row in rows[200:300]]
+    assert "ratings_not_random" in codes(asyncbench.rank(rows, group_column="by", random_sample=True))
+
+
 def test_a_judge_vouches_only_for_the_images_that_it_saw():
     rows = [row | {"prediction": None} if row["score"] is None else row for row in sampled(JUDGES["good"])]
     assert not asyncbench.rank(rows, group_column="by").decided
