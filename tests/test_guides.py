@@ -164,4 +164,4 @@ def test_the_output_shown_is_that_of_real_data(prints_as_shown, reference_data):
             row["score"] = ""
     write_table(Path("agiqa.csv"), judged)
     rank = "rank agiqa.csv --group-column generator --prediction-column qwen-vl --cluster-column prompt_id"
-    prints_as_shown("rank-generators.md", rank)
+    prints_as_shown("rank-generators.md", f"{rank} --random-sample")

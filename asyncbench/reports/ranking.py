@@ -8,8 +8,8 @@ from asyncbench.reports.watching import gate_lines
 
 MEASURES = {"human_mean": "People's mean", "model_mean": "Model's mean", "strength": "Strength"}
 _LEGENDS = {
-    "human_mean": "People's mean is estimated from the model's ratings of all the items and people's ratings of a "
-    "sample, which must be random.",
+    "human_mean": "People's mean is estimated from the model's ratings of all the items and people's of some, which "
+    "must be a random sample.",
     "model_mean": "The means are on the model's own scale.",
     "strength": "Strengths are natural logarithms with mean 0: a lead of 1 wins 73% of votes. A tie is half a win.",
 }
