@@ -15,7 +15,7 @@ from PIL.JpegImagePlugin import JpegImageFile
 from asyncbench.core.errors import ImageError
 from asyncbench.core.images import Image, image_format
 from asyncbench.images.colour import as_viewed, is_as_viewed, is_see_through
-from asyncbench.images.metadata import with_viewing_hints, without_metadata
+from asyncbench.images.metadata import plain_jpeg_size, with_viewing_hints, without_metadata
 
 MAX_PIXELS = 250_000_000
 
@@ -56,6 +56,11 @@ def image_hash(data: bytes) -> str:
 
 def prepare_if_quick(data: bytes, policy: ImagePolicy) -> Image | None:
     """None where its pixels would have to be decoded, which is slow."""
+    # Pillow's reading of a header takes over a tenth of a request's CPU, and a plain JPEG has only its size to tell.
+    size = plain_jpeg_size(data) if image_format(data) == "jpeg" else None
+    if size and size[0] * size[1] <= MAX_PIXELS:
+        bare = without_metadata(data, "jpeg") if _fits("jpeg", size, policy) else None
+        return _sendable(bare, "jpeg", size, data, policy) if bare else None
     with _translated():
         kind, picture = _opened(io.BytesIO(data))
         if kind not in ("jpeg", "png") or picture.has_transparency_data:
@@ -130,8 +135,12 @@ def _decoder(kind: str) -> Any:
 
 def _own_bytes(data: bytes, kind: str, picture: PIL.Image.Image, policy: ImagePolicy) -> bytes | None:
     """None where some service would refuse them, or see another picture in them."""
-    fits = kind in policy.formats and _fitted(picture.size, policy) == picture.size
+    fits = _fits(kind, picture.size, policy)
     return without_metadata(data, kind) if fits and is_as_viewed(picture) and not _is_animated(picture) else None
+
+
+def _fits(kind: str, size: tuple[int, int], policy: ImagePolicy) -> bool:
+    return kind in policy.formats and _fitted(size, policy) == size
 
 
 def _is_animated(picture: PIL.Image.Image) -> bool:

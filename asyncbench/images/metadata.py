@@ -2,6 +2,7 @@
 
 import re
 import struct
+from contextlib import suppress
 
 import numpy as np
 from PIL import ExifTags
@@ -15,6 +16,8 @@ _JPEG_METADATA = {*range(0xE0, 0xEE), 0xEF, 0xFE}
 _JPEG_METADATA_MARKER = re.compile(b"\xff[%b]" % bytes(_JPEG_METADATA))
 _BARE_JFIF = b"\xff\xe0\0\x10JFIF"  # A longer one holds a thumbnail.
 _PROGRESSIVE = b"\xff\xc2"
+_JPEG_PLAIN = {0xE0, 0xFE, 0xDB, 0xC4, 0xDD}  # JFIF, a comment, the two kinds of table, and the restart interval.
+_JPEG_FRAMES = {0xC0, 0xC2}  # Baseline and progressive.
 _JPEG_SCAN = 0xDA
 _JPEG_END = int.from_bytes(b"\xff\xd9", "little")
 _JPEG_EXIF, _JPEG_PROFILE = 0xFFE1, 0xFFE2
@@ -38,21 +41,38 @@ def with_viewing_hints(bare: bytes, original: JpegImageFile) -> bytes:
     return b"".join([bare[:2], *(struct.pack(">HH", mark, len(body) + 2) + body for mark, body in segments), bare[2:]])
 
 
-def _jpeg(data: bytes) -> bytes | None:
-    kept, place = [data[:2]], 2
+def plain_jpeg_size(data: bytes) -> tuple[int, int] | None:
+    """None unless it is an ordinary grey or colour JPEG, with no segment that could turn it or change its colours."""
+    with suppress(IndexError, ValueError, struct.error):
+        segments, _ = _jpeg_segments(data)
+        (frame,) = [segment for marker, segment in segments if marker not in _JPEG_PLAIN]
+        marker, bits, height, width, channels = struct.unpack_from(">xBxxBHHB", frame)
+        if marker in _JPEG_FRAMES and bits == 8 and channels in (1, 3) and width and height:
+            return width, height
+    return None
+
+
+def _jpeg_segments(data: bytes) -> tuple[list[tuple[int, bytes]], int]:
+    """Those before the scan, each with its marker, and where the scan starts."""
+    segments, place = [], 2
     while data[place] == 0xFF and (marker := data[place + 1]) != _JPEG_SCAN:
         end = place + (1 if marker == 0xFF else 2 + int.from_bytes(data[place + 2 : place + 4]))
-        if marker not in _JPEG_METADATA or data.startswith(_BARE_JFIF, place):
-            kept.append(data[place:end])
+        segments.append((marker, data[place:end]))
         place = end
     if data[place] != 0xFF:
-        return None
+        raise ValueError("there are stray bytes between the segments")
+    return segments, place
+
+
+def _jpeg(data: bytes) -> bytes | None:
+    segments, place = _jpeg_segments(data)
+    kept = [each for marker, each in segments if marker not in _JPEG_METADATA or each.startswith(_BARE_JFIF)]
     ends = list(filter(None, (_first_end(data, start) for start in (place, place + 1))))
     has_more_scans = any(segment.startswith(_PROGRESSIVE) for segment in kept)
     if not ends or (has_more_scans and _JPEG_METADATA_MARKER.search(data, place, min(ends))):
         return None
     # Phones put further pictures and videos after the end.
-    return b"".join([*kept, memoryview(data)[place : min(ends)]])
+    return b"".join([data[:2], *kept, memoryview(data)[place : min(ends)]])
 
 
 def _first_end(data: bytes, start: int) -> int | None:

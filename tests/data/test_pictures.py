@@ -10,6 +10,7 @@ from PIL import ExifTags, Image, ImageCms, PngImagePlugin
 from asyncbench.core.errors import ImageError, SetupError
 from asyncbench.datasets.image_files import ImageFinder, PathFinder, list_pictures, normalised
 from asyncbench.images.encoding import ImagePolicy, decode, measure, prepare
+from asyncbench.images.metadata import plain_jpeg_size
 from tests.data.making import touch
 
 RED, GREEN, WHITE = (255, 0, 0), (0, 255, 0), (255, 255, 255)
@@ -156,6 +157,23 @@ def test_a_jpeg_is_sent_up_to_its_first_end(padding, trailer):
     Image.new("RGB", (8, 8)).save(buffer, "JPEG")
     picture = buffer.getvalue()[:-2] + padding + b"\xff\xd9"
     assert prepare(picture + trailer, ImagePolicy()).data == picture
+
+
+@pytest.mark.parametrize(
+    ("mode", "saving", "size"),
+    [
+        ("RGB", {}, (300, 8)),
+        ("L", {"progressive": True, "comment": "a"}, (300, 8)),
+        ("CMYK", {}, None),
+        ("RGB", {"icc_profile": swapped_profile()}, None),
+        ("RGB", {"exif": Image.Exif().tobytes()}, None),
+    ],
+)
+def test_only_a_plain_jpeg_is_measured_without_a_decoder(mode, saving, size):
+    buffer = io.BytesIO()
+    Image.new(mode, (300, 8)).save(buffer, "JPEG", **saving)
+    assert plain_jpeg_size(buffer.getvalue()) == size
+    assert plain_jpeg_size(buffer.getvalue()[:100]) is None
 
 
 def test_a_phones_heic_is_sent_upright_and_in_its_profiles_colours():
