@@ -71,6 +71,8 @@ def _jpeg(data: bytes) -> bytes | None:
     has_more_scans = any(segment.startswith(_PROGRESSIVE) for segment in kept)
     if not ends or (has_more_scans and _JPEG_METADATA_MARKER.search(data, place, min(ends))):
         return None
+    if len(kept) == len(segments) and min(ends) == len(data):
+        return data
     # Phones put further pictures and videos after the end.
     return b"".join([data[:2], *kept, memoryview(data)[place : min(ends)]])
 
