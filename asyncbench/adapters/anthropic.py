@@ -6,7 +6,7 @@ import anthropic
 
 from asyncbench.adapters.clients import Connection
 from asyncbench.adapters.http import HttpAdapter
-from asyncbench.adapters.wire import base64, count, has_long_system, stated
+from asyncbench.adapters.wire import Base64, count, has_long_system, stated
 from asyncbench.core.images import Image
 from asyncbench.core.messages import Finish, Reply, Request, Usage
 
@@ -59,7 +59,7 @@ class AnthropicAdapter(HttpAdapter):
 def _part(part: str | Image) -> dict[str, Any]:
     if isinstance(part, str):
         return {"type": "text", "text": part}
-    return {"type": "image", "source": {"type": "base64", "media_type": part.media_type, "data": base64(part)}}
+    return {"type": "image", "source": {"type": "base64", "media_type": part.media_type, "data": Base64(part)}}
 
 
 def _usage(usage: dict[str, Any]) -> Usage:

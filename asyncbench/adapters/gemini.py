@@ -4,7 +4,7 @@ from typing import Any
 
 from asyncbench.adapters.clients import Connection
 from asyncbench.adapters.http import HttpAdapter
-from asyncbench.adapters.wire import answer_probs, base64, count, stated
+from asyncbench.adapters.wire import Base64, answer_probs, count, stated
 from asyncbench.config.prices import tier_named
 from asyncbench.core.images import Image
 from asyncbench.core.messages import TRANSIENT, Failure, FailureKind, Finish, Reply, Request, Usage
@@ -97,7 +97,7 @@ def _tokens(logprobs: dict[str, Any]) -> list[dict[str, Any]]:
 def _part(part: str | Image) -> dict[str, Any]:
     if isinstance(part, str):
         return {"text": part}
-    return {"inline_data": {"mime_type": part.media_type, "data": base64(part)}}
+    return {"inline_data": {"mime_type": part.media_type, "data": Base64(part)}}
 
 
 def _usage(usage: dict[str, Any]) -> Usage | None:

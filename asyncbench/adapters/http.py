@@ -9,13 +9,11 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-import orjson
-
 from asyncbench.adapters.clients import MAX_RESPONSE_BYTES, Client, Connection, OversizedError
 from asyncbench.adapters.failures import sort_error
 from asyncbench.adapters.limits import limits_in_headers
 from asyncbench.adapters.network import CA_VARIABLES, NEVER_SENT
-from asyncbench.adapters.wire import decoded
+from asyncbench.adapters.wire import decoded, encoded
 from asyncbench.config.providers import merged
 from asyncbench.core.errors import SetupError
 from asyncbench.core.messages import PERMANENT, TRANSIENT, Failure, Message, Reply, Request, Usage
@@ -97,7 +95,7 @@ class HttpAdapter(ABC):
 
     async def ask(self, request: Request) -> Reply | Failure:
         try:
-            content = orjson.dumps(self._live_body(request))
+            content = encoded(self._live_body(request))
         except SetupError as error:
             return Failure(kind="setup", cause="bad_parameter", message=str(error))
         for tries in range(1, _MOST_KEYS_TRIED + 1):  # A refused key buys nothing, so this is still one attempt.

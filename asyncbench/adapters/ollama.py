@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from asyncbench.adapters.http import HttpAdapter
-from asyncbench.adapters.wire import answer_probs, base64, count, stated
+from asyncbench.adapters.wire import Base64, answer_probs, count, stated
 from asyncbench.core.images import Image
 from asyncbench.core.messages import Failure, Reply, Request, Usage
 
@@ -63,4 +63,4 @@ class OllamaAdapter(HttpAdapter):
 
 
 def _message(role: str, part: str | Image) -> dict[str, Any]:
-    return {"role": role, "content": part} if isinstance(part, str) else {"role": role, "images": [base64(part)]}
+    return {"role": role, "content": part} if isinstance(part, str) else {"role": role, "images": [Base64(part)]}

@@ -6,11 +6,9 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import orjson
-
 from asyncbench.adapters.clients import Connection
 from asyncbench.adapters.http import HttpAdapter
-from asyncbench.adapters.wire import answer_probs, base64, count, has_long_system, stated
+from asyncbench.adapters.wire import Base64, answer_probs, count, has_long_system, stated
 from asyncbench.config.prices import tier_named
 from asyncbench.core.images import Image
 from asyncbench.core.messages import TRANSIENT, Failure, Finish, Reply, Request, Usage
@@ -171,8 +169,8 @@ def _closed(schema: dict[str, Any]) -> dict[str, Any]:
     return schema | {"properties": properties, "required": list(properties), "additionalProperties": False}
 
 
-def _data_url(image: Image) -> orjson.Fragment:
-    return base64(image, f"data:{image.media_type};base64,")
+def _data_url(image: Image) -> Base64:
+    return Base64(image, f"data:{image.media_type};base64,")
 
 
 def _text_in(parts: Iterable[dict[str, Any]]) -> str:

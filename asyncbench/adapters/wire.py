@@ -4,7 +4,8 @@ import json
 import math
 import re
 from collections.abc import Mapping
-from typing import Any
+from itertools import chain, zip_longest
+from typing import Any, NamedTuple
 
 import orjson
 import pybase64
@@ -30,9 +31,23 @@ def decoded(content: bytes | str) -> Any:
     return content if isinstance(content, str) else content.decode(errors="replace")
 
 
-def base64(image: Image, prefix: str = "") -> orjson.Fragment:
-    """As finished JSON. Given a string, orjson would scan it, and keep ten times its size in case of escapes."""
-    return orjson.Fragment(b"".join([b'"', prefix.encode(), pybase64.b64encode(image.data), b'"']))
+class Base64(NamedTuple):
+    """Stands for an image as a JSON string, until the body is `encoded`."""
+
+    image: Image
+    prefix: str = ""
+
+
+def encoded(body: dict[str, Any]) -> bytes:
+    """As JSON. Images are spliced in afterwards, since orjson would copy each and keep up to ten times its size."""
+    images = []
+
+    def gap_for(value: Base64) -> orjson.Fragment:
+        images.append(pybase64.b64encode(value.image.data))
+        return orjson.Fragment(f'"{value.prefix}\0"')  # JSON escapes every other NUL.
+
+    pieces = orjson.dumps(body, default=gap_for).split(b"\0")
+    return b"".join(chain.from_iterable(zip_longest(pieces, images, fillvalue=b"")))
 
 
 def stated(**parameters: Any) -> dict[str, Any]:

@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import TypeVar
 
 import aiofiles
-import orjson
 
 from asyncbench.adapters.batches.api import BatchApi, BatchError, BatchJob
+from asyncbench.adapters.wire import encoded
 from asyncbench.core.items import Item, Notice
 from asyncbench.core.messages import PERMANENT, TRANSIENT, Failure, Reply
 from asyncbench.runner.context import stop_for
@@ -168,7 +168,7 @@ class BatchAsker:
                     supervisor.give_up(self._queue.popleft(), prepared)
                     continue
                 line = BatchLine(batch=name, request_id=f"{name}-{requests}", seen=prepared.seen)
-                text = (b"\n" if requests else b"") + orjson.dumps(self._api.line(line.request_id, prepared.request))
+                text = (b"\n" if requests else b"") + encoded(self._api.line(line.request_id, prepared.request))
                 self._needed_usd = supervisor.recorder.needed_usd(prepared, batch=True)
                 is_full = requests and size_bytes + len(text) > self._api.max_bytes
                 if is_full or not supervisor.recorder.reserve(job, prepared, line, room_usd=supervisor.budget.room_usd):

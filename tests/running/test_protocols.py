@@ -1,5 +1,6 @@
 """Each protocol carries the whole request, live and in a batch."""
 
+import tracemalloc
 from pathlib import Path
 
 import orjson
@@ -7,7 +8,9 @@ import pytest
 from aiohttp import web
 
 from asyncbench.adapters import batch_api
+from asyncbench.adapters.wire import Base64, encoded
 from asyncbench.config.providers import find_provider
+from asyncbench.core.images import Image
 from asyncbench.core.messages import Reply
 from tests.harness import KEY, arguments, records
 from tests.running.wire import PROTOCOLS, ask, grey, question, through_the_client, write_provider
@@ -20,7 +23,7 @@ SCHEMA = {"type": "object", "properties": {"beauty": {"type": "number", "minimum
 def ask_in_a_batch(server, provider, request, model):
     async def work(adapter):
         api, spool = batch_api(adapter), Path("spool.jsonl")
-        spool.write_bytes(orjson.dumps(api.line("one", request)))
+        spool.write_bytes(encoded(api.line("one", request)))
         job = await api.look(await api.create("job", spool, await api.upload(spool)))
         return [outcome async for _, outcome in api.results(job)].pop()
 
@@ -189,3 +192,13 @@ def test_a_model_that_ollama_cannot_load_stops_the_run_in_ollamas_words(cli, ser
     assert (refused.code, len(server.asked)) == (2, 2)  # Its concurrency, and no retry.
     assert said in refused.err
     assert "an environment of its own" in refused.err
+
+
+def test_a_body_takes_little_more_memory_than_its_images_and_keeps_a_nul_in_its_text():
+    image = Image(data=bytes(300_000), media_type="image/png", width=1, height=1, source_hash="")
+    tracemalloc.start()
+    body = encoded({"text": "a\0b", "images": [Base64(image), Base64(image, "data:,")]})
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert orjson.loads(body) == {"text": "a\0b", "images": ["A" * 400_000, "data:," + "A" * 400_000]}
+    assert held < 1.1 * len(body)
