@@ -1,6 +1,5 @@
 """Long sequences, held as compressed Arrow columns. A row is an object only while it is in use."""
 
-import pickle
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from itertools import chain, islice
@@ -149,10 +148,8 @@ class Columns(Sequence[_Row]):
     def _packed(self, rows: list[_Row]) -> bytes:
         import pyarrow
 
-        return _compressed(pyarrow.RecordBatch.from_pydict(self._to_columns(rows), pyarrow.schema(self.types())))
-
-    def _to_columns(self, rows: list[_Row]) -> dict[str, list[Any]]:
-        return {name: _mapped(own.write, list(map(attrgetter(name), rows))) for name, own in self.COLUMNS.items()}
+        cells = {name: _mapped(own.write, list(map(attrgetter(name), rows))) for name, own in self.COLUMNS.items()}
+        return _compressed(pyarrow.RecordBatch.from_pydict(cells, pyarrow.schema(self.types())))
 
     def _rows_of(self, piece: Any) -> list[_Row]:
         return list(map(self.ROW, *(self._values(piece, name) for name in self.ROW.__match_args__)))
@@ -199,18 +196,6 @@ class Columns(Sequence[_Row]):
         rows = zip(batches, np.split(places[order] % self._batch_rows, firsts[1:]), strict=True)
         parts = pyarrow.Table.from_batches(_unpacked(self._batches[batch], fields).take(own) for batch, own in rows)
         return parts.take(order.argsort()).combine_chunks()
-
-
-class Values(Columns[_Row]):
-    """Of any Python values, such as the rows of a user's table. They never leave the process."""
-
-    COLUMNS: ClassVar[dict[str, Column]] = {"pickle": Column("large_binary", read=pickle.loads)}
-
-    def _to_columns(self, rows: list[_Row]) -> dict[str, list[Any]]:
-        return {"pickle": list(map(pickle.dumps, rows))}
-
-    def _rows_of(self, piece: Any) -> list[_Row]:
-        return self._values(piece, "pickle")
 
 
 def as_json(read: Callable[[bytes], Any] = orjson.loads) -> Column:

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from asyncbench.config.options import TableOptions
-from asyncbench.core.columns import Values
 from asyncbench.core.errors import SetupError
 from asyncbench.core.images import ImageRef
 from asyncbench.core.items import Benchmark, Item, Notice
 from asyncbench.core.progress import tracked
+from asyncbench.core.values import Values
 from asyncbench.datasets.image_files import PathFinder, normalised
 from asyncbench.datasets.source import clusters_by_image, item_key, numbered_repeats
 from asyncbench.tables import Table, cell_text, holds_image, quoted, read_table
@@ -178,9 +178,10 @@ def row_subsets(table: Table, name: str | None) -> list[str]:
 
 def _linked_rows(images: RowImages) -> Sequence[str | None]:
     """Each row's cluster: the rows that are joined to it by pictures that they share."""
-    rows = zip(images.refs, images.names, strict=True)
     if max(map(len, images.places)) <= 1:
-        return clusters_by_image(Values((refs and refs[0].hash) or name for refs, name in rows))
+        hashes = (row[0].hash if row and isinstance(row[0], ImageRef) else None for row in images.places)
+        return clusters_by_image(Values(held or name for held, name in zip(hashes, images.names, strict=True)))
+    rows = zip(images.refs, images.names, strict=True)
     pictures = [[ref.hash or ref.name for ref in refs] or [name] for refs, name in rows]
     everywhere = set(pictures[0]).intersection(*pictures)  # One that every row shows is part of the question.
     leaders: dict[str, str] = {}

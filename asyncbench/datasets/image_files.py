@@ -14,9 +14,10 @@ from pathlib import Path
 
 import numpy as np
 
-from asyncbench.core.columns import Values, hashes_of, repeated_hashes
+from asyncbench.core.columns import hashes_of, repeated_hashes
 from asyncbench.core.errors import SetupError
 from asyncbench.core.items import Notice
+from asyncbench.core.values import Values
 from asyncbench.datasets.repository import ARCHIVE_SUFFIXES, Repository
 from asyncbench.tables import IMAGE_SUFFIXES, MAX_ROWS, names_a_picture
 

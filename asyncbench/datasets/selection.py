@@ -77,6 +77,11 @@ def _pictures(item: Item) -> frozenset[str]:
     return frozenset(ref.hash or ref.name for ref in item.images)
 
 
+def _are_there(refs: Iterable[ImageRef], finder: ImageFinder) -> bool:
+    """Under just these names."""
+    return all(not ref.is_file or finder.fits(ref.name) == [ref.name] for ref in refs)
+
+
 def _found(item: Item, finder: ImageFinder) -> Item | tuple[str, list[str]]:
     """The item with its files' real names; or the first name that fits no one file, with those that it fits."""
     for place, ref in enumerate(item.images):
@@ -90,20 +95,21 @@ def _found(item: Item, finder: ImageFinder) -> Item | tuple[str, list[str]]:
 def _with_images(source: Source, finder: ImageFinder, options: LoadOptions) -> tuple[Items, list[Notice]]:
     subsets = set(chosen_subsets(source.benchmark.subsets, options.subset))
     place = source.place or (lambda index: source.items[index].subset)
-    kept, renamed, missing = np.zeros(len(source.items), bool), {}, []
-    for index, item in enumerate(tracked(source.items, "Looking for the images")):
-        if options.subset and item.subset not in subsets:
-            continue
+    rows = Items.of(source.items)
+    kept = np.fromiter((not options.subset or subset in subsets for subset in rows.column("subset")), bool)
+    images = tracked(rows.column("images"), "Looking for the images", len(rows))
+    is_astray = np.fromiter((not _are_there(refs, finder) for refs in images), bool)
+    renamed, missing, astray = {}, [], np.flatnonzero(kept & is_astray)
+    for index, item in zip(astray.tolist(), rows.take(astray), strict=True):
         if isinstance(found := _found(item, finder), Item):
-            kept[index] = True
-            if found is not item:
-                renamed[index] = found
+            renamed[index] = found
         elif found[1]:
             listed = " and ".join(map(repr, sorted(found[1])))
             raise SetupError(f"{place(index)}: {found[0]!r} fits {listed}. Write the file's whole name.")
         else:
+            kept[index] = False
             missing.append((index, found[0]))
-    items = Items.of(source.items).replacing(renamed).where(kept)
+    items = rows.replacing(renamed).where(kept)
     if not missing:
         return items, []
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from hashlib import blake2b
 from pathlib import Path
 
-from asyncbench.core.columns import Values, repeated_hashes
+from asyncbench.core.columns import repeated_hashes
 from asyncbench.core.errors import SetupError
 from asyncbench.core.items import Benchmark, Item, Subset
+from asyncbench.core.values import Values
 from asyncbench.datasets.repository import Repository
 from asyncbench.tables import folded
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from heapq import heappop, heappush
-from itertools import compress, groupby
+from itertools import compress, groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,12 @@ import orjson
 from asyncbench.config.options import ExportOptions, Parser
 from asyncbench.core.errors import ImageError, SetupError
 from asyncbench.core.exported import Calibration, Exported
-from asyncbench.core.items import Item, Notice
+from asyncbench.core.images import ImageRef
+from asyncbench.core.item_columns import Items
+from asyncbench.core.items import Notice
 from asyncbench.core.progress import tracked
 from asyncbench.core.run_data import Outcome, RunData, total_usd
+from asyncbench.core.values import Values
 from asyncbench.images.store import ImageStore
 from asyncbench.reports.saving import replacing, write_csv
 from asyncbench.scoring.fields import decimal_mark, field_names
@@ -57,8 +60,12 @@ class Rows:
         return list(self.columns)
 
     def __iter__(self) -> Iterator[list[Any]]:
+        return (cells for cells, _ in self.with_images())
+
+    def with_images(self) -> Iterator[tuple[list[Any], Sequence[ImageRef]]]:
         readers = self.columns.values()
-        return ([read(row) for read in readers] for row in tracked(self.rows(), "Writing the rows", self.count))
+        for row in tracked(self.rows(), "Writing the rows", self.count):
+            yield [read(row) for read in readers], row[0].item.images
 
 
 def export(*runs_data: RunData, **given: Any) -> Exported:
@@ -68,13 +75,14 @@ def export(*runs_data: RunData, **given: Any) -> Exported:
     if suffix not in (".csv", ".xlsx", ".jsonl", ".parquet") and not (suffix == ".html" and options.keep):
         raise SetupError(f"Cannot export to {to}: end it with .csv, .xlsx, .jsonl or .parquet, or .html for --keep.")
     rows, kept = table_of(*runs_data, calibrate=options.calibrate, parser=options.parser), None
+    images = ImageStore(first.image_root or "")
     if options.keep:
         for run_data in runs_data:
             require_direction(run_data, options)
         every_row, (past_cut, kept) = rows.rows, keep_best(first, rows.rows(), rows.calibrated, options)
         rows = replace(rows, rows=lambda: compress(every_row(), past_cut < 0), count=int((past_cut < 0).sum()))
         if first.settings:
-            _refuse_changed_images(rows, ImageStore(first.image_root or ""))
+            _refuse_changed_images(rows, images)
     warnings = rows.warnings
     exported = partial(Exported, file=str(to), rows=rows.count, calibration=rows.calibration, kept=kept)
     with replacing(to, sources=[run_data.source for run_data in runs_data]) as draft:
@@ -87,13 +95,13 @@ def export(*runs_data: RunData, **given: Any) -> Exported:
         elif suffix == ".xlsx":
             from asyncbench.reports.workbook import write_workbook
 
-            warnings += write_workbook(draft, rows.header, rows, typed=rows.own, decimal=decimal_mark(first))
+            warnings += write_workbook(draft, rows.header, Values(rows), typed=rows.own, decimal=decimal_mark(first))
         elif suffix == ".parquet":
             from asyncbench.reports.parquet import write_parquet
 
             # What is kept is to be run again, wherever the file is put.
             with_files = bool(kept and first.settings)
-            warnings += write_parquet(draft, rows.columns, rows.rows, ImageStore(first.image_root or ""), with_files)
+            warnings += write_parquet(draft, rows.header, Values(rows.with_images()), images, with_files)
         else:
             (write_csv if suffix == ".csv" else _write_jsonl)(draft, rows.header, rows)
     return exported(warnings=warnings)
@@ -146,8 +154,7 @@ def table_of(*runs_data: RunData, calibrate: bool = False, parser: Parser = "rob
     doubts += (notice for notice in first.benchmark.notices if notice.code in _ABOUT_THE_ROWS)
     users = _first_part(_own_columns(runs_data[0]))
     columns, warnings = _joined(users, main | details)
-    items = (row[0].item for row in rows.values()) if rows else _whole_items(first)
-    count = sum(len(item.rows) if item.rows else 1 for item in items)
+    count = _row_count(Items.of([row[0].item for row in rows.values()] or first.items))
     every_row = partial(_every_row, rows.values()) if rows else lambda: _every_row(_rows_of(first, parser))
     return Rows(every_row, count, columns, len(users), errors, warnings + doubts, calibrated)
 
@@ -167,8 +174,10 @@ def _rows_of(run_data: RunData, parser: Parser) -> Iterator[_Row]:
     return (tuple(parts) for _, parts in groupby(outcomes_of(run_data, parser=parser), key=_row_key))
 
 
-def _whole_items(run_data: RunData) -> Iterator[Item]:
-    return (next(parts) for _, parts in groupby(run_data.items, key=lambda item: item.part_of or item.key))
+def _row_count(items: Items) -> int:
+    """Of the user's rows. One may have several parts, and one item may stand for several."""
+    described = zip(*map(items.column, ("part_of", "key", "rows")), strict=True)
+    return sum(len(next(parts)[2] or [1]) for _, parts in groupby(described, key=lambda item: item[0] or item[1]))
 
 
 def _every_row(items: Iterable[_Row]) -> Iterator[_Row]:
@@ -262,12 +271,21 @@ def _reply_columns(builder: PromptBuilder, run_data: RunData) -> dict[str, _Read
                 return answer.text
         return None
 
-    asked = {(answer.repeat, answer.variant): item for item, answers in run_data.answered() for answer in answers}
+    answered = ((item, answers) for item, answers in run_data.answered() if answers)
+    telling = islice(answered, 1 if _is_asked_alike(run_data) else None)
+    asked = {(answer.repeat, answer.variant): item for item, answers in telling for answer in answers}
     columns: dict[str, _Read] = {"reply": partial(reply, 0, 0)}
     for (repeat, variant), item in sorted(asked.items(), key=lambda pair: pair[0]):
         words = ("reply", f"repeat{repeat + 1}" * bool(repeat), builder.task(item).variant_name(item, variant))
         columns["_".join(filter(None, words))] = partial(reply, repeat, variant)
     return columns
+
+
+def _is_asked_alike(run_data: RunData) -> bool:
+    """Whether one item's replies show which all have. That spares a large run a pass over them."""
+    items = Items.of(run_data.items)
+    is_plain = run_data.is_streamed and not any(any(items.column(name)) for name in ("options", "part_of", "rows"))
+    return is_plain and len(set(items.column("task"))) == 1
 
 
 def _joined(own: _Columns, added: _Columns) -> tuple[_Columns, list[Notice]]:

@@ -1,6 +1,6 @@
 """An export as Parquet. Images that a table held are written back, as the `datasets` library stores them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -13,7 +13,6 @@ from asyncbench.core.columns import batched
 from asyncbench.core.errors import ImageError
 from asyncbench.core.images import ImageRef
 from asyncbench.core.items import Notice
-from asyncbench.core.run_data import Outcome
 from asyncbench.images.store import ImageStore
 from asyncbench.reports.saving import as_text
 
@@ -21,30 +20,29 @@ _ROWS_IN_GROUP = 20_000
 _ROWS_WITH_IMAGES_IN_GROUP = 100
 _IMAGE = pyarrow.struct({"bytes": pyarrow.binary(), "path": pyarrow.string()})
 
-_Row = Sequence[Outcome]
-_Columns = Mapping[str, Callable[[_Row], Any]]
+_Row = tuple[Sequence[Any], Sequence[ImageRef]]
+"""Its cells and its images. The cell of an image holds its name, or its file's path."""
 
 
 def write_parquet(
-    path: Path, columns: _Columns, rows: Callable[[], Iterable[_Row]], images: ImageStore, with_files: bool
+    path: Path, header: Sequence[str], rows: Sequence[_Row], images: ImageStore, with_files: bool
 ) -> list[Notice]:
-    """Each column is a way to read a row's cell. The cell of an image holds its name, or its file's path."""
     held: dict[str, Any] = {}
-    kinds = {name: set[type]() for name in columns}
-    for batch in batched(rows()):
-        held |= _image_columns(columns, batch, with_files)
-        for name, read in columns.items():
-            kinds[name].update(_kind(read(row)) for row in batch)
-    types = {name: held.get(name) or _parquet_type(kinds[name]) for name in columns}
+    kinds = {name: set[type]() for name in header}
+    for batch in batched(rows):
+        held |= _image_columns(header, batch, with_files)
+        for place, name in enumerate(header):
+            kinds[name].update(_kind(cells[place]) for cells, _ in batch)
+    types = {name: held.get(name) or _parquet_type(kinds[name]) for name in header}
     features = {name: {"_type": "Image"} if kind == _IMAGE else [{"_type": "Image"}] for name, kind in held.items()}
     metadata = {"huggingface": orjson.dumps({"info": {"features": features}})} if held else None
     schema = pyarrow.schema(types, metadata=metadata)
     lost: list[str] = []
 
-    def column(name: str, group: Sequence[_Row]) -> list[Any]:
-        cells = list(map(columns[name], group))
+    def column(place: int, name: str, group: Sequence[_Row]) -> list[Any]:
         if name in held:
-            return [with_bytes(cell, row[0].item.images) for cell, row in zip(cells, group, strict=True)]
+            return [with_bytes(cells[place], refs) for cells, refs in group]
+        cells = [cells[place] for cells, _ in group]
         return [None if cell is None else as_text(cell) for cell in cells] if types[name] == "string" else cells
 
     def with_bytes(cell: Any, own: Sequence[ImageRef]) -> Any:
@@ -61,9 +59,9 @@ def write_parquet(
 
     size = _ROWS_WITH_IMAGES_IN_GROUP if held else _ROWS_IN_GROUP
     with pyarrow.parquet.ParquetWriter(path, schema) as writer:
-        remaining = iter(rows())
+        remaining = iter(rows)
         while group := list(islice(remaining, size)):
-            arrays = [column(name, group) for name in columns]
+            arrays = [column(place, name, group) for place, name in enumerate(header)]
             writer.write_table(pyarrow.table(arrays, schema=schema))
     message = (
         f"{len(lost):,} images could not be read, so only their names were written. The first is {''.join(lost[:1])}."
@@ -71,13 +69,12 @@ def write_parquet(
     return [Notice(code="missing_images", message=message)] if lost else []
 
 
-def _image_columns(columns: _Columns, rows: Sequence[_Row], with_files: bool) -> dict[str, Any]:
+def _image_columns(header: Sequence[str], rows: Sequence[_Row], with_files: bool) -> dict[str, Any]:
     """Those whose cells held images, with their types. An image belongs to the first column that has its name."""
     held = {}
-    embedded = ((row, ref) for row in rows for ref in row[0].item.images if with_files or not ref.is_file)
-    for row, ref in embedded:
-        for name, read in columns.items():
-            cell = read(row)
+    embedded = ((cells, ref) for cells, refs in rows for ref in refs if with_files or not ref.is_file)
+    for cells, ref in embedded:
+        for name, cell in zip(header, cells, strict=True):
             if any(_names(part, ref) for part in (cell if isinstance(cell, list) else [cell])):
                 held[name] = pyarrow.list_(_IMAGE) if isinstance(cell, list) else _IMAGE
                 break

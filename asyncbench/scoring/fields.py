@@ -1,12 +1,14 @@
 """Columns that are named only when a run is scored, and so are read from its items' fields."""
 
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from asyncbench.config.options import RaterOptions
 from asyncbench.core.errors import SetupError
+from asyncbench.core.item_columns import Items
 from asyncbench.core.run_data import RunData
 from asyncbench.stats.jackknife import Floats
 from asyncbench.stats.raters import human_agreement
@@ -25,7 +27,8 @@ class _Fields(Table):
 
 
 def field_names(run_data: RunData) -> dict[str, None]:
-    return dict.fromkeys(run_data.benchmark.columns) | {name: None for item in run_data.items for name in item.fields}
+    names = chain.from_iterable(Items.of(run_data.items).column("fields"))
+    return dict.fromkeys(chain(run_data.benchmark.columns, names))
 
 
 def fields_of(run_data: RunData) -> Table:
@@ -42,7 +45,8 @@ def fields_of(run_data: RunData) -> Table:
 
 def decimal_mark(run_data: RunData) -> str:
     """A truth shows it, as both its text and its value are known."""
-    fractions = (item for item in run_data.items if isinstance(item.truth, float) and item.truth % 1)
+    items = Items.of(run_data.items)
+    fractions = items.where(isinstance(truth, float) and truth % 1 for truth in items.column("truth"))
     return "," if any(str(item.truth).replace(".", ",") in item.fields.values() for item in fractions) else "."
 
 

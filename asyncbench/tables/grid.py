@@ -8,9 +8,9 @@ from itertools import compress, zip_longest
 from pathlib import Path
 from typing import Any
 
-from asyncbench.core.columns import Values
 from asyncbench.core.errors import SetupError
 from asyncbench.core.progress import tracked
+from asyncbench.core.values import Values
 from asyncbench.tables.table import Table, cell_text, check_density, check_size, folded, names_a_picture
 
 HEADER_SEARCH_ROWS = 100

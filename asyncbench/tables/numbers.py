@@ -6,8 +6,8 @@ import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
-from asyncbench.core.columns import Values
 from asyncbench.core.errors import SetupError
+from asyncbench.core.values import Values
 from asyncbench.tables.table import Table, quoted
 
 _BLANKS = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"})

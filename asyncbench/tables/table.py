@@ -11,10 +11,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from asyncbench.core.columns import Values
 from asyncbench.core.errors import SetupError
 from asyncbench.core.images import ImageRef
 from asyncbench.core.progress import tracked
+from asyncbench.core.values import Values
 
 MAX_ROWS = 50_000_000
 MAX_BYTES = 20_000_000_000

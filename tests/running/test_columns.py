@@ -9,7 +9,9 @@ from pathlib import Path
 import pytest
 
 from asyncbench.cli import execute
-from asyncbench.core import columns, spool
+from asyncbench.core import columns, spool, values
+from asyncbench.core.item_columns import Items
+from asyncbench.core.items import Item
 from tests.asking.common import at
 from tests.harness import PRICED, arguments, read_table, write_table
 from tests.server import Said, error, rate_brightness
@@ -42,6 +44,8 @@ def in_columns(monkeypatch):
     monkeypatch.setattr(columns, "BATCH_ROWS", BATCH_ROWS)
     monkeypatch.setattr(columns, "_WINDOW_BYTES", 2000)
     monkeypatch.setattr(columns, "_ROWS_IN_USE", 5)
+    monkeypatch.setattr(values, "_PLAIN_ROWS", 9)
+    monkeypatch.setattr(values, "_CHUNK_ROWS", 3)
     monkeypatch.setattr(spool, "_MEMORY_BYTES", 4000)
 
 
@@ -123,10 +127,21 @@ def test_killed_at_any_write_a_run_loses_no_reply_and_miscounts_no_money(cli, se
 @pytest.mark.parametrize("has_room", [True, False])
 def test_rows_beyond_the_memory_are_kept_with_or_without_a_temporary_file(in_columns, monkeypatch, tmp_path, has_room):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path if has_room else tmp_path / "missing"))
-    rows = columns.Values(range(500))
+    items, rows = Items(Item(key=str(n), images=()) for n in range(500)), values.Values(range(2000))
     places = random.Random(0).choices(range(500), k=700)
-    assert list(pickle.loads(pickle.dumps(rows.take(places)))) == places
-    assert ("file" in vars(rows._spool)) == has_room
+    assert [int(item.key) for item in pickle.loads(pickle.dumps(items.take(places)))] == places
+    assert list(pickle.loads(pickle.dumps(rows))) == list(range(2000))
+    assert ("file" in vars(items._spool), "file" in vars(rows._spool)) == (has_room, has_room)
+
+
+@pytest.mark.parametrize("size", [0, 8, 9, 10, 12, 31])
+def test_values_read_like_a_list(in_columns, size):
+    plain, added = list(range(size)), values.Values()
+    for row in plain:
+        added.append(row)
+    for rows in (added, values.Values(plain)):
+        assert (list(rows), len(rows), rows[-5:], rows[:100]) == (plain, size, plain[-5:], plain[:100])
+        assert [rows[place] for place in range(-size, size)] == plain * 2
 
 
 def test_a_large_run_asks_again_about_a_replaced_image_and_no_other(cli, server, photos, in_columns):
