@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from statistics import NormalDist
 from typing import Literal
 
 import numpy as np
@@ -155,6 +156,15 @@ def interval(statistic: Statistic, kind: Kind, *, alpha: float = ALPHA) -> tuple
 @lru_cache(maxsize=1024)
 def critical_t(freedom: float, alpha: float) -> float:
     """Student's t that leaves `alpha` in the two tails."""
-    from scipy.special import stdtrit
+    if freedom < 30 or alpha < 0.001:
+        from scipy.special import stdtrit
 
-    return -float(stdtrit(freedom, alpha / 2))
+        return -float(stdtrit(freedom, alpha / 2))
+    # Abramowitz and Stegun 26.7.5. Importing scipy would take longer than scoring a usual run.
+    z = NormalDist().inv_cdf(1 - alpha / 2)
+    return (
+        z
+        + (z**3 + z) / (4 * freedom)
+        + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
+        + (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / (384 * freedom**3)
+    )

@@ -28,7 +28,7 @@ def test_the_fast_jackknife_matches_leaving_each_cluster_out(ours, scipys, withi
 
 
 @pytest.mark.parametrize("freedom", [1, 7.5, 29, 30, 200, 1e5])
-@pytest.mark.parametrize("alpha", [0.05, 1e-5])
+@pytest.mark.parametrize("alpha", [0.05, 0.001, 1e-5])
 def test_critical_values_are_students(freedom, alpha):
     assert critical_t(freedom, alpha) == pytest.approx(stats.t.isf(alpha / 2, freedom), rel=3e-4)
 
