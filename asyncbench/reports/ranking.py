@@ -69,7 +69,7 @@ def groups_table(ranking: Ranking) -> Table:
     notes = ["Brackets hold 95% intervals. Groups that share a letter can't be told apart."]
     notes += [_LEGENDS[ranking.measure]] * (with_model and (sampled or not corrected))
     if is_sample_unchecked(ranking):
-        notes.append("The intervals, the letters and the differences hold only if the sample is random.")
+        notes.append("The intervals and the differences hold only if the sample is random.")
     if adjusted and not sampled:
         notes.append("Adjusted: as if every group had the same mix of clusters, such as prompts, and of subsets.")
     if ranking.cluster_column:
@@ -152,7 +152,10 @@ def _part_table(ranking: Ranking, field: str, every: dict[str, Ranking]) -> Tabl
         Row("First", [part.best or "none" for part in parts.values()], strong=True),
         Row("Decided", list(map(_decided, parts.values()))),
     ]
-    return Table(title=f"By {field}", header=["Group", *parts], rows=rows, notes=omitted(len(every)))
+    notes = omitted(len(every))
+    if any(group.value is None for part in parts.values() for group in part.groups):
+        notes.append("A group has no value where it has too few ratings or votes. It may be better than the first.")
+    return Table(title=f"By {field}", header=["Group", *parts], rows=rows, notes=notes)
 
 
 def _decided(part: Ranking) -> str:

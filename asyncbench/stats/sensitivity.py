@@ -12,8 +12,6 @@ from asyncbench.stats.ppi import fitted_slope
 from asyncbench.stats.sampling import Sample, stratified
 
 _FOLLOWING_ALPHA = 0.01
-_ONE_SIDED = 1.645 / 1.96
-"""Of a 95% interval's margin, for a test at 5% in one direction."""
 
 
 def only_if_random(
@@ -36,7 +34,7 @@ def only_if_random(
         return in_doubt
     judged, slope = _as_judged(predictions, truths, layout, np.isfinite(estimates.values)[layout.groups])
     unseen = np.isnan(predictions) & np.isnan(truths) & (passed_over > 0)
-    borne_out = judged.leads > slope * most_bias(unseen) + _ONE_SIDED * judged.margins
+    borne_out = judged.leads > slope * most_bias(unseen) + judged.margins
     is_checked = _follows_people(predictions, truths, layout) | (layout.sums(passed_over) == 0)
     return np.asarray(in_doubt & ~(borne_out & np.outer(is_checked, is_checked) & (slope > 0)))
 

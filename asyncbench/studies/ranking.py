@@ -182,8 +182,12 @@ def _ranking(
     if doubts:
         best, about = None, about | {"more_ratings": None}
     order.sort(key=lambda group: group != best)
+    rivals, above = [] if best is None else order[1:], estimates.above
+    if fit.only_if_random is not None and (unbeaten := [fit.names[g] for g in rivals if fit.only_if_random[best, g]]):
+        warnings.insert(0, _sample_warning(fit.names[order[0]], unbeaten))
+        above = above & ~fit.only_if_random
     valued = [group for group in order if np.isfinite(estimates.values[group])]
-    marks = dict(zip(valued, letters(estimates.above[np.ix_(valued, valued)]), strict=True))
+    marks = dict(zip(valued, letters(above[np.ix_(valued, valued)]), strict=True))
     groups = [
         Group(
             name=fit.names[group],
@@ -194,11 +198,7 @@ def _ranking(
         for group in order
     ]
     pairs = combinations(valued, 2) if every_pair else ((valued[0], rival) for rival in valued[1:])
-    rivals = [] if best is None else order[1:]
-    unbeaten = [group for group in rivals if fit.only_if_random is not None and fit.only_if_random[best, group]]
-    tied = [fit.names[group] for group in rivals if group in unbeaten or not estimates.above[best, group]]
-    if unbeaten:
-        warnings.insert(0, _sample_warning(fit.names[order[0]], [fit.names[group] for group in unbeaten]))
+    tied = [fit.names[group] for group in rivals if not above[best, group]]
     return Ranking(
         best=None if best is None else fit.names[best],
         decided=best is not None and not tied,

@@ -146,7 +146,8 @@ def test_a_sample_that_nothing_checks_decides_only_once_it_is_said_to_be_random(
     assert "sample_unchecked" in codes(unsaid) and "--random-sample" in repr(unsaid)
     assert "more items" not in repr(unsaid)
     said = asyncbench.rank(rows, group_column="by", random_sample=True)
-    assert (said.decided, said.groups, "sample_unchecked" in codes(said)) == (True, unsaid.groups, False)
+    assert (said.decided, said.pairs, "sample_unchecked" in codes(said)) == (True, unsaid.pairs, False)
+    assert [[group.letters for group in each.groups] for each in (unsaid, said)] == [["a", "a"], ["a", "b"]]
 
 
 @pytest.mark.parametrize(("judge", "unrated"), [("good", range(1, 10)), ("useless", [0])])
