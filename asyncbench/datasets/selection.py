@@ -98,8 +98,10 @@ def _with_images(source: Source, finder: ImageFinder, options: LoadOptions) -> t
     rows = Items.of(source.items)
     kept = np.fromiter((not options.subset or subset in subsets for subset in rows.column("subset")), bool)
     images = tracked(rows.column("images"), "Looking for the images", len(rows))
-    is_astray = np.fromiter((not _are_there(refs, finder) for refs in images), bool)
-    renamed, missing, astray = {}, [], np.flatnonzero(kept & is_astray)
+    is_astray = np.fromiter(
+        (own and not _are_there(refs, finder) for own, refs in zip(kept, images, strict=True)), bool
+    )
+    renamed, missing, astray = {}, [], np.flatnonzero(is_astray)
     for index, item in zip(astray.tolist(), rows.take(astray), strict=True):
         if isinstance(found := _found(item, finder), Item):
             renamed[index] = found

@@ -17,7 +17,7 @@ from asyncbench.core.results import Versions
 from asyncbench.core.run_data import Outcome, RunData
 from asyncbench.core.standings import Group, Pair, Ranking
 from asyncbench.scoring.breakdowns import MOST_VALUES
-from asyncbench.scoring.caveats import ENOUGH, failure_warnings, listed
+from asyncbench.scoring.caveats import failure_warnings, listed
 from asyncbench.scoring.fields import fields_of, require_moderate
 from asyncbench.scoring.outcomes import score_items
 from asyncbench.scoring.reply_checks import reply_warnings
@@ -80,11 +80,12 @@ def rank(
     rankings = {name: part_ranking(own) for name, own in parts.items() if len(parts) > 1}
     rows = _mean_of_attributes(list(parts.values())) if run_data.items[0].part_of else rows
     # One attribute or subset may run the other way than the rest. With a few ratings, one will seem to by chance.
+    enough = min(_FEWEST_TO_LEAD, np.isfinite(rows.truths).sum() / 4)
     opposed = [
         replace(notice, message=f"In {name}: {notice.message}")
         for name, part in rankings.items()
         for notice in part.warnings
-        if notice.code == "direction_unknown" and (run_data.items[0].part_of or _has_enough_ratings(part))
+        if notice.code == "direction_unknown" and sum(group.rated or 0 for group in part.groups) >= enough
     ]
     if np.isnan(rows.truths).all() and run_data.items[0].scale and counts_down(run_data.items[0].prompt):
         message = (
@@ -110,10 +111,6 @@ def rank(
     clusters = len({item.cluster for item in run_data.items} - {None})
     source = {"title": run_data.benchmark.title, "cost_usd": run_data.cost_usd, "clusters": clusters}
     return whole.model_copy(update=source | {"subsets": rankings, "by": breakdowns, "warnings": warnings})
-
-
-def _has_enough_ratings(ranking: Ranking) -> bool:
-    return sum(group.rated or 0 for group in ranking.groups) >= ENOUGH
 
 
 def _check_kind(run_data: RunData, columns: Sequence[str]) -> None:

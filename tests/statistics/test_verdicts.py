@@ -179,6 +179,7 @@ def test_a_few_ratings_of_a_subset_that_run_against_the_judge_do_not_cancel_the_
     rows = [row | {"set": "usual"} for row in sampled(JUDGES["good"], unrated=())] + odd
     found = asyncbench.rank(rows, group_column="by", subset_column="set")
     assert (found.best, "direction_unknown" in codes(found.subsets["rare"])) == ("x", True)
+    assert asyncbench.rank(rows[195:205] + odd, group_column="by", subset_column="set").best is None
 
 
 def test_ratings_of_only_the_images_that_the_judge_answered_are_no_random_sample():
