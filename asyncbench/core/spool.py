@@ -17,8 +17,8 @@ Kept = Callable[[], bytes]
 
 
 class BatchSpool:
-    def __init__(self) -> None:
-        self._size_bytes = 0
+    def __init__(self, *, in_memory_first: bool = True) -> None:
+        self._size_bytes = 0 if in_memory_first else _MEMORY_BYTES
 
     def keep(self, data: bytes) -> Kept:
         """Where the disk is full, they stay in memory."""

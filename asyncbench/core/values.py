@@ -18,7 +18,7 @@ class Values(Sequence[_Row]):
     """Rows can be added, and never changed. Their pickles never leave the process."""
 
     def __init__(self, rows: Iterable[_Row] = ()) -> None:
-        self._spool = BatchSpool()
+        self._spool = BatchSpool(in_memory_first=False)  # Loading a table holds about ten of these at once.
         self._chunks: list[Kept] = []
         self._tail: list[_Row] = []
         self._last_read: tuple[int, list[_Row]] = (-1, [])
