@@ -31,6 +31,11 @@ class Layout:
     def sizes(self) -> Ints:
         return np.bincount(self.groups, minlength=self.group_count)
 
+    @property
+    def cells(self) -> Ints:
+        """For each row, one number for its subset and its group."""
+        return self.subsets * self.group_count + self.groups
+
     def take(self, chosen: NDArray[np.bool_]) -> "Layout":
         return Layout(self.group_count, *(getattr(self, each.name)[chosen] for each in fields(self)[1:]))
 

@@ -37,7 +37,7 @@ def stratified(layout: Layout, rated: NDArray[np.bool_]) -> Layout:
 
     A group stays whole if one of its subsets has too few ratings to stand for itself.
     """
-    cells = layout.subsets * layout.group_count + layout.groups
+    cells = layout.cells
     is_thin = np.bincount(cells, rated) < np.minimum(FEWEST_TRUTHS, np.bincount(cells))
     stays_whole = layout.sums(is_thin[cells]) > 0
     found, strata = np.unique(np.where(stays_whole[layout.groups], layout.groups, cells), return_inverse=True)

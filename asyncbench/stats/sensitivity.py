@@ -44,7 +44,7 @@ def _passed_over(rated: NDArray[np.bool_], draws: Ints, layout: Layout) -> Float
 
     That is the share of unrated rows up to the last rated one in the order of `draws`: none, in a survey's sample.
     """
-    cells = layout.subsets * layout.group_count + layout.groups
+    cells = layout.cells
     lasts = np.zeros((layout.subsets.max() + 1, layout.group_count), draws.dtype)
     np.maximum.at(lasts.reshape(-1), cells[rated], draws[rated])
     # A small subset may have none by chance, so it goes by its group's last.
