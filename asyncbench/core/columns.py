@@ -200,7 +200,7 @@ class Columns(Sequence[_Row]):
 
 def as_json(read: Callable[[bytes], Any] = orjson.loads) -> Column:
     # orjson's own result holds a kilobyte or more.
-    return Column("large_binary", lambda value: bytes(memoryview(orjson.dumps(value))), read)
+    return Column("large_binary", lambda value: orjson.dumps(value).decode(), read)
 
 
 def batched(rows: Iterable[_Row]) -> Iterator[list[_Row]]:

@@ -15,7 +15,7 @@ from asyncbench.core.images import ImageRef
 from asyncbench.core.items import Benchmark, Item, Notice
 from asyncbench.core.progress import tracked
 from asyncbench.core.values import Values
-from asyncbench.datasets.image_files import PathFinder, normalised
+from asyncbench.datasets.image_files import PathFinder, is_absolute, normalised
 from asyncbench.datasets.source import clusters_by_image, item_key, numbered_repeats
 from asyncbench.tables import Table, cell_text, holds_image, quoted, read_table
 from asyncbench.tasks.base import Task, TaskRows
@@ -71,8 +71,11 @@ def refuse_urls(table: Table, columns: Sequence[str]) -> None:
 def row_images(table: Table, columns: Sequence[str], root: Path) -> RowImages:
     """A cell holds a path or an image, or a list of them. Of several columns, a row may leave the last ones empty."""
     rows = Values(_image_cells(row, columns) for row in tracked(table.rows, "Finding the images"))
-    finder = PathFinder(Values(cell for cells in rows for cell in cells if isinstance(cell, str)), root)
-    held = {(cell.name, cell.hash) for cells in rows for cell in cells if isinstance(cell, ImageRef) and cell.hash}
+    unusual = Values(cell for cells in rows for cell in cells if not isinstance(cell, str) or is_absolute(cell))
+    if not unusual:  # A path from the root is its own name.
+        return RowImages(Values(" + ".join(map(str, cells)) for cells in rows), rows, [])
+    finder = PathFinder(Values(cell for cell in unusual if isinstance(cell, str)), root)
+    held = {(cell.name, cell.hash) for cell in unusual if isinstance(cell, ImageRef) and cell.hash}
     namesakes = Counter(name for name, _ in held)
     from_root = cache(lambda file: file and Path(os.path.relpath(file, root)).as_posix())
 
@@ -91,12 +94,14 @@ def row_images(table: Table, columns: Sequence[str], root: Path) -> RowImages:
     return RowImages(names, places, finder.notices)
 
 
-def _image_cells(row: dict[str, Any], columns: Sequence[str]) -> list[str | ImageRef]:
-    parts = (part for name in columns for part in (row[name] if isinstance(row[name], list) else [row[name]]))
-    cells = [part if isinstance(part, ImageRef) else normalised(cell_text(part)) for part in parts]
+def _image_cells(row: dict[str, Any], columns: Sequence[str]) -> tuple[str | ImageRef, ...]:
+    cells = []
+    for name in columns:
+        for part in row[name] if isinstance(row[name], list) else [row[name]]:
+            cells.append(part if isinstance(part, ImageRef) else normalised(cell_text(part)))
     while cells and not cells[-1]:
         cells.pop()
-    return cells or [""]
+    return tuple(cells) or ("",)
 
 
 def row_items(

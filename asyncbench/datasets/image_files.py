@@ -4,17 +4,19 @@ import os
 import posixpath
 import re
 import unicodedata
+from array import array
 from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from functools import cache
-from itertools import filterfalse
+from itertools import chain, filterfalse
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
-from asyncbench.core.columns import hashes_of, repeated_hashes
+from asyncbench.core.columns import hashes_of, is_among, repeated_hashes
 from asyncbench.core.errors import SetupError
 from asyncbench.core.items import Notice
 from asyncbench.core.values import Values
@@ -38,7 +40,6 @@ class ImageFinder:
         self.root = root
         self._repository = repository
         self._online = repository.online_in(root) if repository else {}
-        self._file_hashes = cache(self._hash_files)
         self._listing = cache(self._list)
         self._aliases = cache(self._index_aliases)
         self._folder_aliases = cache(self._index_folders)
@@ -49,15 +50,21 @@ class ImageFinder:
         if path in self._online:
             return [path]
         typed_folder, name = _split(path)
-        hashes = self._file_hashes(typed_folder)
-        if (place := bisect(hashes, hash(name))) and hashes[place - 1] == hash(name):
-            return [path]
         folder = self._real_folder(typed_folder)
         if folder is None:
             return []
         if name in self._listing(folder)[0]:
             return [path if folder == typed_folder else folder + name]
         return [folder + file for file in self._aliases(folder).get(_alias(name), ())]
+
+    def has_each(self, paths: Iterable[str]) -> NDArray[np.bool_]:
+        """Which are there under just these names. It holds their hashes, which take a tenth of the names' memory."""
+        wanted, folders = array("q"), set()
+        for path in paths:
+            wanted.append(hash(path))
+            folders.add(path[: path.rfind("/") + 1])
+        listed = (folder + entry.name for folder in folders for entry in self._entries(folder) if _is_file(entry))
+        return is_among(np.asarray(wanted), hashes_of(chain(self._online, listed)))
 
     def download(self, paths: Iterable[str]) -> None:
         if self._repository and self._online:
@@ -84,10 +91,6 @@ class ImageFinder:
             return "Images are not fetched from the web, so download them first. "
         nearest = ", ".join(map(repr, self.nearest(path)))
         return f"The nearest files are {nearest}. " if nearest else packed_hint([*self._online, *self._listing("")[0]])
-
-    def _hash_files(self, folder: str) -> Sequence[int]:
-        """Sorted. They take a tenth of the names' memory, which are then held only if a name is not found."""
-        return np.sort(hashes_of(entry.name for entry in self._entries(folder) if _is_file(entry))).data
 
     def _list(self, folder: str) -> tuple[set[str], set[str]]:
         """Its files, and its folders."""
@@ -175,6 +178,11 @@ def packed_hint(names: Iterable[str]) -> str:
     return ""
 
 
+def is_absolute(path: str) -> bool:
+    """On any system."""
+    return bool(_ABSOLUTE.match(path))
+
+
 def normalised(typed: str) -> str:
     """A cell that is too long for a path is cut short, and then names no file."""
     if len(typed) > _LONGEST_PATH or (path := typed.replace("\\", "/")).count("/") > _DEEPEST_PATH:
@@ -188,11 +196,11 @@ def likeliest_root(candidates: Iterable[Path], paths: list[str], repository: Rep
 
 
 class PathFinder:
-    """What a table's paths stand for, where some are absolute and may have been written on another machine."""
+    """What a table's absolute paths stand for. They may have been written on another machine."""
 
     def __init__(self, paths: Sequence[str], root: Path) -> None:
         samples: dict[str, list[str]] = defaultdict(list)
-        for folder, file in map(_split, filter(_ABSOLUTE.match, paths)):
+        for folder, file in map(_split, paths):
             if len(samples[folder]) < _COMPARED_NAMES:
                 samples[folder].append(file)
         finder = ImageFinder(root)
@@ -205,7 +213,7 @@ class PathFinder:
             # Path.is_dir raises where a name is too long.
             if not os.path.isdir(folder) or Path(folder) == root / local  # noqa: PTH112
         }
-        outside = Values(path for path in paths if _ABSOLUTE.match(path) and _split(path)[0] not in self._inside)
+        outside = Values(path for path in paths if _split(path)[0] not in self._inside)
         namesakes = repeated_hashes(_split(path)[1] for path in outside)
         self._tails = _shortest_tails({path for path in outside if hash(_split(path)[1]) in namesakes})
         self.notices = [
@@ -216,7 +224,7 @@ class PathFinder:
 
     def name_and_path(self, path: str) -> tuple[str, str]:
         """A name that holds when the image's folder moves, and the path to look for it at."""
-        if not _ABSOLUTE.match(path):
+        if not is_absolute(path):
             return path, path
         folder, file = _split(path)
         name = self._inside[folder] + file if folder in self._inside else self._tails.get(path, file)

@@ -1,7 +1,8 @@
 """From a benchmark's rows to a run's items: subsets, images that are there, shots and the sample."""
 
+from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from hashlib import blake2b
 from itertools import chain, islice, zip_longest
@@ -77,9 +78,19 @@ def _pictures(item: Item) -> frozenset[str]:
     return frozenset(ref.hash or ref.name for ref in item.images)
 
 
-def _are_there(refs: Iterable[ImageRef], finder: ImageFinder) -> bool:
-    """Under just these names."""
-    return all(not ref.is_file or finder.fits(ref.name) == [ref.name] for ref in refs)
+def _is_astray(rows: Items, finder: ImageFinder) -> NDArray[np.bool_]:
+    """For each row, whether it names a file that is not there under just that name."""
+    owners = array("q")
+
+    def paths() -> Iterator[str]:
+        for place, refs in enumerate(tracked(rows.column("images"), "Looking for the images", len(rows))):
+            for ref in refs:
+                if ref.is_file:
+                    owners.append(place)
+                    yield ref.name
+
+    is_there = finder.has_each(paths())
+    return np.bincount(np.asarray(owners)[~is_there], minlength=len(rows)) > 0
 
 
 def _found(item: Item, finder: ImageFinder) -> Item | tuple[str, list[str]]:
@@ -97,11 +108,7 @@ def _with_images(source: Source, finder: ImageFinder, options: LoadOptions) -> t
     place = source.place or (lambda index: source.items[index].subset)
     rows = Items.of(source.items)
     kept = np.fromiter((not options.subset or subset in subsets for subset in rows.column("subset")), bool)
-    images = tracked(rows.column("images"), "Looking for the images", len(rows))
-    is_astray = np.fromiter(
-        (own and not _are_there(refs, finder) for own, refs in zip(kept, images, strict=True)), bool
-    )
-    renamed, missing, astray = {}, [], np.flatnonzero(is_astray)
+    renamed, missing, astray = {}, [], np.flatnonzero(kept & _is_astray(rows, finder))
     for index, item in zip(astray.tolist(), rows.take(astray), strict=True):
         if isinstance(found := _found(item, finder), Item):
             renamed[index] = found
