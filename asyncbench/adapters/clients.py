@@ -45,7 +45,7 @@ class Client:
         path = connection.abilities.path.format(path=path, model=quote(connection.spec.model, "@"))
         self._live_url = URL(self.base_url + path).with_query(self._endpoint.query)
         self._live_headers = JSON | connection.tier.headers
-        self._headers = {"Accept-Encoding": "identity"}
+        self._headers = {"Accept-Encoding": "identity", "User-Agent": "asyncbench"}
         self._connect_timeout_s = min(30, 0.9 * connection.timeout_s)
         self._session = open_session(self.base_url, self._connect_timeout_s)
 

@@ -1,6 +1,7 @@
 """OpenAI's two protocols. Chat Completions is also what compatible servers speak."""
 
 import math
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from functools import cached_property
@@ -16,6 +17,8 @@ from asyncbench.core.messages import TRANSIENT, Failure, Finish, Reply, Request,
 if TYPE_CHECKING:
     import openai
 
+_HEADER_VARIABLES = ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_CUSTOM_HEADERS")
+"""OpenAI's SDK makes headers of these. They are meant for OpenAI alone, and may hold a secret."""
 _XAI_TICKS_PER_USD = 10**10
 _CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
 _EXPLICIT = {"mode": "explicit"}
@@ -31,16 +34,17 @@ _FINISHES: dict[str | None, Finish] = {
 class OpenAIAdapter(HttpAdapter, ABC):
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
-        if connection.provider.sdk:
+        self._is_openais_own = connection.provider.name == "openai" and connection.provider.sdk
+        if self._is_openais_own and any(map(os.environ.get, _HEADER_VARIABLES)):
             self.client.adopt_headers(self.sdk.default_headers)
 
     @cached_property
     def sdk(self) -> "openai.AsyncOpenAI":
         import openai
 
-        # The SDK takes these from OpenAI's variables.
-        private = () if self.connection.provider.name == "openai" else ("OpenAI-Organization", "OpenAI-Project")
-        headers: dict[str, Any] = dict.fromkeys(private, openai.omit)
+        custom = (line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines())
+        withheld = () if self._is_openais_own else ("OpenAI-Organization", "OpenAI-Project", *custom)
+        headers: dict[str, Any] = dict.fromkeys(withheld, openai.omit)
         return openai.AsyncOpenAI(default_headers=headers, **self.client.sdk_options())
 
     @abstractmethod

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 
 from cyclopts import CycloptsError
 
-from asyncbench.cli.commands import app
 from asyncbench.cli.output import EXIT_INCOMPLETE, EXIT_SETUP, complain
 from asyncbench.core.errors import SetupError, WriteError
 from asyncbench.core.progress import LOG
@@ -22,6 +21,8 @@ def execute(arguments: Sequence[str]) -> int:
     """Run one command, and return its exit code."""
     as_json = "--json" in arguments
     try:
+        from asyncbench.cli.commands import app  # Only now, as `main` has made importing cheaper.
+
         return int(app(list(arguments), exit_on_error=False, print_error=False) or 0)
     except (CycloptsError, SetupError) as error:
         complain(error, "setup", as_json=as_json)
@@ -55,4 +56,5 @@ def main() -> None:
             stream.flush()
         except OSError:  # Python would try again as it exits, and replace the exit code with its own.
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    gc.freeze()  # Or Python would scan them all once more as it exits.
     sys.exit(code)

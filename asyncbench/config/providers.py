@@ -51,7 +51,7 @@ class Provider(Options):
     prices: PriceList | None = None
     """Its id in genai-prices, or `free`. `{ id = "azure", factor = 1.2 }` scales the list price."""
     sdk: bool = True
-    """Whether requests carry the headers of OpenAI's SDK. Without them, a run starts sooner."""
+    """Whether requests to OpenAI carry the headers that its SDK makes of variables such as `OPENAI_PROJECT_ID`."""
     names_its_model: bool = False
     """The server answers to any name, so only it can say which model it has loaded. `Adapter.open` asks it."""
     batch: bool = False

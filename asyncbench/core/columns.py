@@ -51,8 +51,9 @@ class Columns(Sequence[_Row]):
         self._tail: list[_Row] = []
         self._places: Places | None = None
         self._last_read: tuple[int, list[_Row]] = (-1, [])
-        for row in rows:
-            self.append(row)
+        for more in batched(rows):
+            self._tail += more
+            self._pack()
 
     @classmethod
     def types(cls) -> dict[str, str]:
@@ -86,10 +87,7 @@ class Columns(Sequence[_Row]):
 
     def append(self, row: _Row) -> None:
         self._tail.append(row)
-        size = self._batch_rows
-        while len(self._tail) >= (size if self._batches else _FEWEST_BATCHES * size):
-            self._batches.append(self._spool.keep(self._packed(self._tail[:size])))
-            self._packed_rows, self._tail = self._packed_rows + size, self._tail[size:]
+        self._pack()
 
     def take(self, places: Places | Sequence[int]) -> Self:
         """These rows, in this order. Nothing is unpacked until they are read."""
@@ -144,6 +142,12 @@ class Columns(Sequence[_Row]):
         if self._last_read[0] != batch:
             self._last_read = batch, self._rows_of(_unpacked(self._batches[batch]))
         return self._last_read[1][row]
+
+    def _pack(self) -> None:
+        size = self._batch_rows
+        while len(self._tail) >= (size if self._batches else _FEWEST_BATCHES * size):
+            self._batches.append(self._spool.keep(self._packed(self._tail[:size])))
+            self._packed_rows, self._tail = self._packed_rows + size, self._tail[size:]
 
     def _packed(self, rows: list[_Row]) -> bytes:
         import pyarrow
@@ -240,7 +244,7 @@ def _mapped(function: Callable[[Any], Any] | None, values: list[Any]) -> list[An
 def _compressed(rows: Any) -> bytes:
     import pyarrow
 
-    sink, options = pyarrow.BufferOutputStream(), pyarrow.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
+    sink, options = pyarrow.BufferOutputStream(), pyarrow.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
     with pyarrow.ipc.new_stream(sink, rows.schema, options=options) as writer:
         writer.write(rows)
     return bytes(sink.getvalue())

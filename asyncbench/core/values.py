@@ -36,7 +36,7 @@ class Values(Sequence[_Row]):
         return len(self._chunks) * _CHUNK_ROWS + len(self._tail)
 
     def __iter__(self) -> Iterator[_Row]:
-        return chain(chain.from_iterable(pickle.loads(chunk()) for chunk in self._chunks), self._tail)
+        return chain(chain.from_iterable(map(self._chunk, range(len(self._chunks)))), self._tail)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sequence) and list(self) == list(other)
@@ -56,9 +56,13 @@ class Values(Sequence[_Row]):
         chunk, row = divmod(place, _CHUNK_ROWS)
         if chunk >= len(self._chunks):
             return self._tail[place - len(self._chunks) * _CHUNK_ROWS]
-        if self._last_read[0] != chunk:
-            self._last_read = chunk, pickle.loads(self._chunks[chunk]())
-        return self._last_read[1][row]
+        return self._chunk(chunk)[row]
+
+    def _chunk(self, number: int) -> list[_Row]:
+        """The last is remembered, so passes that go side by side unpickle it once."""
+        if (last := self._last_read)[0] != number:
+            last = self._last_read = number, pickle.loads(self._chunks[number]())
+        return last[1]
 
     def _pack(self) -> None:
         while len(self._tail) >= (_CHUNK_ROWS if self._chunks else _PLAIN_ROWS):

@@ -128,28 +128,27 @@ def row_items(
         notices=tuple(posed.notices),
     )
     keys = _row_keys(table, images.names, options, posed.sent_columns)
-    rows = zip(keys, images.refs, subsets, clusters, _row_fields(table, images), posed.rows, strict=True)
+    rows = zip(keys, images.refs, subsets, clusters, table.rows, posed.rows, strict=True)
     return benchmark, (
-        Item(key=key, images=refs, task=task.name, subset=subset, cluster=cluster, fields=fields, **asked)
-        for key, refs, subset, cluster, fields, asked in rows
+        Item(key=key, images=refs, task=task.name, subset=subset, cluster=cluster, fields=_fields(row, refs), **asked)
+        for key, refs, subset, cluster, row, asked in rows
     )
 
 
-def _row_fields(table: Table, images: RowImages) -> Sequence[dict[str, Any]]:
-    """The rows as a run's files can hold them, with each image's name in its place."""
-    held = {name for row in table.rows for name, cell in row.items() if isinstance(cell, (ImageRef, list))}
+def _fields(row: dict[str, Any], refs: tuple[ImageRef, ...]) -> dict[str, Any]:
+    """The row as a run's files can hold it, with each image's name in its place."""
+    for column, cell in row.items():
+        if isinstance(cell, (ImageRef, list)):
+            row = row | {column: _named(cell, refs)}
+    return row
 
-    def named(cell: Any, refs: tuple[ImageRef, ...]) -> Any:
-        if isinstance(cell, list):
-            return [named(part, refs) for part in cell]
-        if isinstance(cell, ImageRef):
-            return next(
-                (ref.name for ref in refs if ref.hash == cell.hash and ref.name.startswith(cell.name)), cell.name
-            )
-        return cell
 
-    rows = zip(table.rows, images.refs, strict=True)
-    return Values(row | {name: named(row[name], refs) for name in held} for row, refs in rows) if held else table.rows
+def _named(cell: Any, refs: tuple[ImageRef, ...]) -> Any:
+    if isinstance(cell, list):
+        return [_named(part, refs) for part in cell]
+    if isinstance(cell, ImageRef):
+        return next((ref.name for ref in refs if ref.hash == cell.hash and ref.name.startswith(cell.name)), cell.name)
+    return cell
 
 
 def _row_keys(table: Table, image_names: Sequence[str], options: TableOptions, also: Sequence[str]) -> Sequence[str]:

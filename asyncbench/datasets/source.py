@@ -67,4 +67,4 @@ def numbered_repeats(keys: Iterable[str]) -> Sequence[str]:
 
 def clusters_by_image(names: Sequence[str]) -> Sequence[str | None]:
     repeated = repeated_hashes(names)
-    return Values(name if hash(name) in repeated else None for name in names)
+    return Values(name if hash(name) in repeated else None for name in names) if repeated else [None] * len(names)

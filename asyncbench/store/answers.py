@@ -36,6 +36,8 @@ class Answers(Columns[StoredAnswer]):
 
     def about(self, items: Items) -> Iterator[tuple[Item, list[StoredAnswer]]]:
         """Each item, with all that was ever said about it or a repeat of its row, oldest first."""
+        if not self:
+            return ((item, []) for item in items)
         counts, places = self.joined_to(items)
         answers = iter(self.take(places))
         return zip(items, (list(islice(answers, count)) for count in counts.data), strict=True)

@@ -170,9 +170,10 @@ class Run:
             yield item, replies, jobs
 
     def backlog(self, *, retry_failed: bool = False) -> Backlog:
-        all_requests, places = self._lacking_replies()
         if not (self.answers or self.ledger.failures or self.items.repeated_keys()):
-            return Backlog(np.ones(len(self.items), bool), all_requests, all_requests, stale_items=0)
+            requests = self.repeats * sum(map(len, self.fingerprints.of_each(self.items)))
+            return Backlog(np.ones(len(self.items), bool), requests, requests, stale_items=0)
+        all_requests, places = self._lacking_replies()
         is_unfinished, requests, stale_items = np.zeros(len(self.items), bool), 0, 0
         states = self.jobs_by_item(self.items.take(places), retry_failed=retry_failed)
         for place, (item, replies, jobs) in zip(tracked(places, "Finding what is left"), states, strict=True):

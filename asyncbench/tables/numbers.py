@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from asyncbench.core.errors import SetupError
@@ -61,6 +62,11 @@ def _refuse_doubtful_mark(table: Table, column: str, cells: Sequence[Any]) -> No
 def _number(cell: Any, decimal: str | None) -> float | None:
     if not isinstance(cell, str):
         return float(cell) if type(cell) in (int, float) else None
+    return _written_number(cell, decimal)
+
+
+@lru_cache(maxsize=4096)  # Most scales have few values.
+def _written_number(cell: str, decimal: str | None) -> float | None:
     text = unicodedata.normalize("NFKC", cell).strip().replace("−", "-")
     if decimal:
         thousands = "," if decimal == "." else "."

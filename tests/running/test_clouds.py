@@ -119,6 +119,20 @@ def test_a_key_that_expires_while_a_batch_is_out_is_renewed(server, photos, with
     assert (len(server.bought), runs()) == (40, 2)
 
 
+def test_headers_for_openai_do_not_go_with_another_services_batch(server, photos, with_command, monkeypatch):
+    names = set()
+
+    async def note_headers(_, __, request, ___):
+        names.update(map(str.lower, request.headers))
+
+    with_command("azure-entra")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "Gateway-Key: private")
+    server.batches.hook = note_headers
+    assert run_fast(photos, server, provider="azure-entra", batch=True).complete
+    assert "authorization" in names
+    assert "gateway-key" not in names
+
+
 def test_keys_that_are_always_refused_stop_the_run(cli, server, photos, with_command):
     runs = with_command("vertex")
     server.answer = lambda _: error(403, "Permission denied on project lab")

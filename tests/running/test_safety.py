@@ -95,12 +95,26 @@ def test_a_redirect_is_not_followed(cli, server, photos, provider):
     assert elsewhere.address in refused.err
 
 
-@pytest.mark.parametrize("provider", ["openai-compatible", "vllm", "sglang", "ollama", "llamacpp"])
-def test_openai_credentials_reach_no_other_server(cli, server, photos, monkeypatch, provider):
+@pytest.fixture
+def openai_headers(monkeypatch):
     monkeypatch.setenv("OPENAI_ORG_ID", "org-private")
+    monkeypatch.setenv("OPENAI_PROJECT_ID", "project-private")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "Gateway-Key: key-private")
+
+
+@pytest.mark.parametrize("provider", ["openai-compatible", "vllm", "sglang", "ollama", "llamacpp"])
+def test_openai_credentials_reach_no_other_server(cli, server, photos, openai_headers, provider):
     assert cli("run", *arguments(photos, server, "--limit", 1, "--model", "m", provider=provider)).code == 0
     assert KEY not in str(server.asked[0].headers)
-    assert "org-private" not in str(server.asked[0].headers)
+    assert "private" not in str(server.asked[0].headers)
+
+
+@pytest.mark.parametrize("provider", ["openai", "groq"])
+def test_openais_variables_give_headers_to_openai_alone(cli, server, photos, openai_headers, monkeypatch, provider):
+    monkeypatch.setenv("GROQ_API_KEY", KEY)
+    assert cli("run", *arguments(photos, server, "--limit", 1, "--model", "m", provider=provider)).code == 0
+    sent = {value for value in server.asked[0].headers.values() if "private" in value}
+    assert sent == ({"org-private", "project-private", "key-private"} if provider == "openai" else set())
 
 
 def test_hostile_replies_harm_nothing(cli, server, photos):
