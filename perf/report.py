@@ -65,6 +65,8 @@ def runs_data(count):
 
 
 def browse(path):
+    # DevTools, which drives the browser here, takes 0.3 s to copy any page under 20 MB. A user's browser does not.
+    path.write_bytes(path.read_bytes().ljust(21_000_000))
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium(), args=FLAGS).new_page()
         page.set_default_timeout(120_000)

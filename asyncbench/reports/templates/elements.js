@@ -11,7 +11,10 @@ async function unpack(base64) {
 
 const data = await unpack(byId("data").textContent);
 const { items, models, questions, preambles, pictures, charts, groups, standardScores, truthName, inSections } = data;
-items.forEach((item, number) => (item.number = number));
+items.forEach((item, number) => {
+  item.number = number;
+  item.labels = [item.subset !== "all" && item.subset, item.groups.join(" vs ")].filter(Boolean);
+});
 const withTruths = items.some((item) => item.truth !== undefined);
 
 // Control characters, and the marks that reorder what follows them, are spelt out.
@@ -74,8 +77,7 @@ function picture(number) {
   return image;
 }
 
-const labels = (item) => [item.subset !== "all" && item.subset, item.groups.join(" vs ")].filter(Boolean);
-const tags = (item) => labels(item).map((label) => el("span.tag", label));
+const tags = (item) => item.labels.map((label) => el("span.tag", label));
 
 // The address holds all that is chosen, and everything is drawn from it. So Back, Reload and a link all work.
 // It holds names and keys, never positions, which would mean something else in another report.

@@ -19,8 +19,9 @@ const KINDS = {
 };
 
 const numeric = (value) => (typeof value === "number" ? value : undefined);
-const missOf = (item, model) => (item.answers[model] ?? item).miss;
-const ratingOf = (item, model) => numeric((item.answers[model] ?? item).value);
+const viewOf = (item, model) => (model < 0 ? item : item.answers[model]);
+const missOf = (item, model) => viewOf(item, model).miss;
+const ratingOf = (item, model) => numeric(viewOf(item, model).value);
 
 // Each gives an item's number to sort by, highest first. Items that have none come last.
 const ORDERS = {
@@ -58,15 +59,20 @@ const sorted = remembered((order, model) => {
 });
 
 // For each item: 2 if its name has the text, 1 if anything else of it does, and otherwise 0.
+let lastSearch = { text: "", hits: items.map(() => 2) };
 const found = remembered((text) => {
   if (!text) return items.map(() => 2);
+  // As more is typed, only what was found before can still be found.
+  const isOut = (item) => !lastSearch.hits[item.number] && text.includes(lastSearch.text);
   const pattern = new RegExp(text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "i");
   const holds = (part) => typeof part === "string" && pattern.test(part);
   const asked = questions.map(([parts]) => parts.some(holds));
   const said = (reply) => asked[reply.question] || holds(reply.text) || holds(reply.reason) || holds(reply.reasoning);
   const mentions = (item) =>
     item.fields.some(([, value]) => holds(value)) || item.answers.some((answer) => holds(answer.why) || answer.replies.some(said));
-  return items.map((item) => ([item.name, item.key, ...labels(item)].some(holds) ? 2 : Number(mentions(item))));
+  const isNamed = (item) => holds(item.name) || holds(item.key) || item.labels.some(holds);
+  lastSearch = { text, hits: items.map((item) => (isOut(item) ? 0 : isNamed(item) ? 2 : Number(mentions(item)))) };
+  return lastSearch.hits;
 });
 
 const subsets = [...new Set(items.map((item) => item.subset))];
@@ -135,7 +141,8 @@ function drawList(state) {
     (!group || item.groups.includes(group)) &&
     (!mark || mark.has(item.number)) &&
     (!show || (model >= 0 ? [item.answers[model]] : item.answers).some(KINDS[show][1]));
-  const matching = [2, 1].flatMap((hit) => sorted(state.sort, model).filter((item) => hits[item.number] === hit));
+  const withHit = (hit) => sorted(state.sort, model).filter((item) => hits[item.number] === hit);
+  const matching = withHit(2).concat(withHit(1));
   const listed = matching.filter(passes);
 
   const hidden = state.search.trim() ? matching.length - listed.length : 0;
