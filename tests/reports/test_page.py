@@ -107,7 +107,7 @@ def test_a_search_says_what_the_filters_hide(visit, three_models):
 
 def test_a_search_finds_the_same_whatever_was_typed_before(visit, three_models):
     page = visit(three_models)
-    for text, found in [("47", 1), ("47.x", 0), ("47.", 1), ("7.png", 6), ("17.png", 1), ("", 60), ("7.p", 6)]:
+    for text, found in [("47.p", 1), ("47.px", 0), ("47.pn", 1), ("7.png", 6), ("17.png", 1), ("", 60), ("7.p", 6)]:
         page.get_by_role("searchbox").fill(text)
         assert count(page).startswith(f"{found} ")
 
