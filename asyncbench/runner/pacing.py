@@ -130,7 +130,9 @@ class _LimitFinder:
         was_paced = episode.rate_before < math.inf
         # Refusals that go on at under half of a rate that was accepted are not about pace.
         self._floor = max(0.4 * allowed, self._floor * 0.99) if window_s < 5 else 0
-        self._rate = max(0.95 * min(allowed, episode.rate_before), self._floor)
+        # A rate that is refused before it has begun to creep up was well over the limit.
+        share = 0.9 if episode.rate_before < 1.005 * self._rate < math.inf else 0.95
+        self._rate = max(share * min(allowed, episode.rate_before), self._floor)
         # A burst shows the size of the service's bucket more than its rate, so that figure is soon tested.
         self._since, self._patience_s = now, min(300, (20 if was_paced else 2) * window_s)
 
