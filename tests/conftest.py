@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from pathlib import Path
@@ -10,15 +11,24 @@ from tests.harness import KEY, KEY_VARIABLES, Finished, write_photos
 from tests.hub_server import HubServer
 from tests.server import Server
 
+PROVIDERS = list(map(find_provider, provider_files()))
+
 
 def pytest_addoption(parser):
     parser.addoption("--all-rows", action="store_true", help="ask about every row of UniPercept-Bench's real files")
 
 
-def pytest_configure():
+def pytest_configure(config):
+    gc.set_threshold(20_000, 20, 50)  # As the command line does.
+    if config.getoption("numprocesses", None):  # Each worker has one core, on which more threads would only spin.
+        os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     # Under nohup, the runs that tests hang up on would inherit SIG_IGN. A handler is not inherited.
     if os.name == "posix" and signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
         signal.signal(signal.SIGHUP, lambda *_: None)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # The trainer collects garbage twice a tuning, and a look at all that is imported takes half a second.
 
 
 @pytest.fixture(scope="session")
@@ -36,7 +46,7 @@ def home(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name in ("XDG_CONFIG_HOME", "XDG_STATE_HOME"):
         monkeypatch.setenv(name, str(tmp_path / ".user"))
-    for provider in map(find_provider, provider_files()):
+    for provider in PROVIDERS:
         for name in provider.key_variables:
             monkeypatch.delenv(name, raising=False)
         if provider.base_url_variable:

@@ -23,15 +23,17 @@ _SHOW_CURSOR = b"\x1b[?25h\n"
 
 def drive(command: Callable[[Context], Awaitable[_Result]], show: Callable[[_Result], None]) -> int:
     received: list[int] = []
+    results: list[_Result] = []  # Not the task's own, of which asyncio would take the repr: all its tables.
 
-    async def carry_out() -> _Result:
+    async def carry_out() -> None:
         with ProgressDisplay() as display:
             context = Context(display=display)
             with _stopping_on_signals(context, received):
-                return await command(context)
+                results.append(await command(context))
 
     _allow_many_connections()
-    result = asyncio.run(carry_out())
+    asyncio.run(carry_out())
+    (result,) = results
     if not received:
         show(result)
         return exit_code(result)

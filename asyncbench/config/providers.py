@@ -4,7 +4,7 @@ import os
 import tomllib
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
-from functools import reduce
+from functools import cache, reduce
 from pathlib import Path
 from typing import Any, Literal
 
@@ -143,6 +143,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         ) from None
 
 
+@cache
 def _shipped(name: str) -> Provider:
     return _read(PROVIDERS / f"{name}.toml")
 

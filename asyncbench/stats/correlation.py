@@ -147,7 +147,11 @@ def _signed_sums(ranks: _Counts, weights: Floats) -> Floats:
 def _ranks_without(ranks: _Counts, clusters: Clusters) -> Floats:
     """For each cluster, the centred ranks of all the other rows, and 0 for its own."""
     others = (clusters.of_row != np.arange(len(clusters.labels))[:, None]).astype(np.float64)
-    return np.array([kept * _signed_sums(ranks, kept) for kept in others])
+    order = ranks.argsort()
+    weight_up_to = np.column_stack([np.zeros(len(others)), others[:, order].cumsum(axis=1)])
+    below, not_above = (weight_up_to[:, ranks[order].searchsorted(ranks, side)] for side in ("left", "right"))
+    centred: Floats = others * (below + not_above - weight_up_to[:, -1:])
+    return centred
 
 
 def _before(starts: _Flags, counted: _Flags | None = None) -> _Counts:

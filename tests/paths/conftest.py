@@ -20,7 +20,9 @@ def installed(tmp_path_factory, worker_id):
         if not (folder / "ready").exists():
             subprocess.run([sys.executable, "-m", "build", "--outdir", folder, ROOT], check=True, capture_output=True)
             subprocess.run([sys.executable, "-m", "venv", folder / "venv"], check=True)
-            subprocess.run([scripts / "python", "-m", "pip", "install", "-q", *folder.glob("*.whl")], check=True)
+            # Compiling every module of every dependency would take most of the time.
+            install = [scripts / "python", "-m", "pip", "install", "-q", "--no-compile"]
+            subprocess.run([*install, *folder.glob("*.whl")], check=True)
             (folder / "ready").touch()
     return scripts
 
@@ -29,6 +31,7 @@ def installed(tmp_path_factory, worker_id):
 def shell(installed, server, monkeypatch):
     """Runs one of that environment's programs in an empty folder, with each service's variable set to the server."""
     monkeypatch.delenv("PYTHONPATH", raising=False)
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
     monkeypatch.setenv("OPENAI_BASE_URL", server.url())
     monkeypatch.setenv("ANTHROPIC_BASE_URL", server.address)
     monkeypatch.setenv("GOOGLE_GEMINI_BASE_URL", server.address)
