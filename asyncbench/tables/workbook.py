@@ -35,7 +35,7 @@ def _top(sheet: CalamineSheet) -> list[list[Any]]:
 
 def _chosen_sheet(path: Path, workbook: CalamineWorkbook, expected: Collection[str], name: str | None) -> CalamineSheet:
     sheets = [
-        workbook.get_sheet_by_name(about.name)
+        workbook.get_sheet_by_name(about.name, load_merged_cells=True)
         for about in workbook.sheets_metadata
         if about.typ == SheetTypeEnum.WorkSheet
         and (folded(about.name) == folded(name) if name else about.visible == SheetVisibleEnum.Visible)
@@ -53,7 +53,7 @@ def _chosen_sheet(path: Path, workbook: CalamineWorkbook, expected: Collection[s
 def _rows(sheet: CalamineSheet) -> Iterator[tuple[int, list[Any]]]:
     grid: list[list[Any]] = sheet.to_python(skip_empty_area=False)
     # A cell merged down a column shows its value beside every row, but stores it in the first.
-    for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges:
         for cells in grid[top + 1 : bottom + 1]:
             if column < len(cells):
                 cells[column] = grid[top][column]
