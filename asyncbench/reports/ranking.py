@@ -1,5 +1,7 @@
 """What is said about a ranking of the things that made the images."""
 
+from collections import Counter
+
 from asyncbench.core.standings import Ranking
 from asyncbench.reports.blocks import MOST_ROWS, Block, Line, Row, Table, fact, omitted, warning_lines
 from asyncbench.reports.formatting import counted, credit, dollars, estimated, number
@@ -155,6 +157,12 @@ def _part_table(ranking: Ranking, field: str, every: dict[str, Ranking]) -> Tabl
     notes = omitted(len(every))
     if any(group.value is None for part in parts.values() for group in part.groups):
         notes.append("A group has no value where it has too few ratings or votes. It may be better than the first.")
+    said = {"sample_unchecked", *(notice.code for notice in ranking.warnings)}
+    own = [(label, notice) for label, part in every.items() for notice in part.warnings if notice.code not in said]
+    for code, count in Counter(notice.code for _, notice in own).items():
+        label, first = next((label, notice) for label, notice in own if notice.code == code)
+        more = f" The JSON has warnings like it for {count - 1:,} more." * (count > 1)
+        notes.append(f"In {label}: {first.message}{more}")
     return Table(title=f"By {field}", header=["Group", *parts], rows=rows, notes=notes)
 
 

@@ -118,7 +118,8 @@ def result_facts(result: Result) -> list[Line]:
         facts.append(truth_fact(result, *details))
     if result.requests or result.settings:
         facts.append(_spending(result))
-    return facts + ([fact("Asked by", way)] if way else [])
+    is_prompted = not (result.settings.get("code") or result.settings.get("scorer"))
+    return facts + ([fact("Asked by", way)] if way and is_prompted else [])
 
 
 def truth_fact(result: Result | Comparison, *details: str) -> Line:

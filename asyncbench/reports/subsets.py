@@ -92,16 +92,20 @@ def differences_table(subject: Comparison | Ranking, most: int) -> Table | None:
         pairs = [pair for pair in pairs if pair.a == pairs[0].a]
         notes.append(f"These are the pairs of {pairs[0].a}. The JSON holds all {len(subject.pairs):,}.")
     paired = isinstance(subject, Comparison)
+    letters = {group.name: set(group.letters) for group in subject.groups} if isinstance(subject, Ranking) else {}
     for name, own in groupby(pairs, key=lambda pair: pair.a):
         rows.append(Row(name, ["", "", ""], strong=True))
-        rows += (_difference_row(f"  vs {pair.b}", pair, paired=paired) for pair in own)
+        for pair in own:
+            # Groups share a letter despite their interval only where picked ratings could explain it.
+            apart = "if the sample is random" if letters and letters[name] & letters[pair.b] else "yes"
+            rows.append(_difference_row(f"  vs {pair.b}", pair, paired=paired, apart=apart))
     title = "Differences" + ", on the items that both have scored" * paired
     return Table(title=title, header=["", "Difference", "Items", "Apart"], rows=rows, notes=notes) if rows else None
 
 
-def _difference_row(label: str, pair: Pair, *, paired: bool = False) -> Row:
+def _difference_row(label: str, pair: Pair, *, paired: bool = False, apart: str = "yes") -> Row:
     difference = Cell(number(pair.difference), interval(pair))
-    return Row(label, [difference, f"{pair.items:,}" * paired, "yes" if pair.apart else "no"])
+    return Row(label, [difference, f"{pair.items:,}" * paired, apart if pair.apart else "no"])
 
 
 def subset_differences_table(comparison: Comparison) -> Table | None:

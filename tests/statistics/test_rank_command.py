@@ -109,6 +109,18 @@ def test_each_subset_is_ranked_too():
     assert (by.by["set"]["odd"].groups, "By set" in repr(by)) == (alone.groups, True)
 
 
+def test_what_is_wrong_with_one_values_ranking_is_said_under_its_table():
+    rows = [
+        {"by": by, "kind": "rare" if row < 2 else "usual", "prediction": by + row / 9}
+        for by in (1, 2)
+        for row in range(30)
+    ]
+    found = asyncbench.rank(rows, group_column="by", by="kind")
+    (few,) = (warning for warning in found.by["kind"]["rare"].warnings if warning.code == "few_clusters")
+    assert f"In rare: {few.message}" in " ".join(repr(found).split())
+    assert "In usual" not in repr(found)
+
+
 def test_a_rubric_is_ranked_by_each_attribute_and_by_their_mean(home):
     rows = read_table(write_photos(home, 20))
     table = [row | {"light": row["score"], "by": "xy"[float(row["score"]) > 50]} for row in rows]

@@ -1,6 +1,7 @@
 """Data that invites a wrong verdict gets the right one, or none and the reason."""
 
 import asyncio
+import re
 import tracemalloc
 
 import numpy as np
@@ -144,6 +145,7 @@ def test_a_sample_that_nothing_checks_decides_only_once_it_is_said_to_be_random(
     unsaid = asyncbench.rank(rows, group_column="by", fail_if_worse="y")
     assert (unsaid.best, unsaid.decided, unsaid.tied, unsaid.gate.status) == ("x", False, ["y"], "undecided")
     assert "sample_unchecked" in codes(unsaid) and "--random-sample" in repr(unsaid)
+    assert re.search(rf"^ +vs {unsaid.tied[0]} .* if the sample is random$", repr(unsaid), re.MULTILINE)
     assert "more items" not in repr(unsaid)
     said = asyncbench.rank(rows, group_column="by", random_sample=True)
     assert (said.decided, said.pairs, "sample_unchecked" in codes(said)) == (True, unsaid.pairs, False)
