@@ -13,6 +13,7 @@ import random
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
 import PIL.Image
 import torch
@@ -27,6 +28,7 @@ from asyncbench.core.progress import Progress
 from asyncbench.runner.context import Context
 
 REPLY_TOKENS = 16
+ROUNDS = 5
 TARGETS = {"cuda": 8, "mps": 1, "cpu": 1}
 SHARING_TARGET = 1.7
 ATTRIBUTES = ["beauty", "pleasantness", "sharpness", "colourfulness"]
@@ -111,11 +113,14 @@ def beside_a_plain_loop(model: str, images: int) -> None:
     kind = devices.device_kind()
     dtype = devices.suitable_dtype(kind, AutoConfig.from_pretrained(model).model_type)
     asked = requests(images + 1)  # One to warm up with.
+    rates = []
     with tempfile.TemporaryDirectory() as folder:
         save_with_fixed_length(model, folder)
-        plain = plain_loop_rate(folder, dtype, asked[1:65])  # Its rate does not depend on how many there are.
-        devices.release_memory()
-        ours = asyncio.run(adapter_rate(folder, asked))
+        for _ in range(ROUNDS):  # In turn, so that a slow spell of the machine falls on both alike.
+            plain = plain_loop_rate(folder, dtype, asked[1:65])  # Its rate does not depend on how many there are.
+            devices.release_memory()
+            rates.append((plain, asyncio.run(adapter_rate(folder, asked))))
+    plain, ours = map(median, zip(*rates, strict=True))
     hardware = f"{torch.cuda.device_count()} × {torch.cuda.get_device_name()}" if kind == "cuda" else kind
     print(f"{model} on {hardware}, {dtype}, {REPLY_TOKENS} tokens a reply")
     print(f"plain loop  {plain:8.2f} images/s")
@@ -163,7 +168,7 @@ def main() -> None:
     parser.add_argument("--images", type=int)
     arguments = parser.parse_args()
     if arguments.only != "sharing":
-        usual = {"cuda": 1024, "mps": 96, "cpu": 12}[devices.device_kind()]
+        usual = {"cuda": 1024, "mps": 96, "cpu": 4}[devices.device_kind()]
         beside_a_plain_loop(arguments.model, arguments.images or usual)
     if arguments.only != "loop":
         with tempfile.TemporaryDirectory() as folder:
