@@ -6,7 +6,7 @@ from functools import partial
 from heapq import heappop, heappush
 from itertools import compress, groupby, islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import orjson
 
@@ -19,12 +19,14 @@ from asyncbench.core.items import Notice
 from asyncbench.core.progress import tracked
 from asyncbench.core.run_data import Outcome, RunData, total_usd
 from asyncbench.core.values import Values
-from asyncbench.images.store import ImageStore
 from asyncbench.reports.saving import replacing, write_csv
 from asyncbench.scoring.fields import decimal_mark, field_names
 from asyncbench.scoring.outcomes import outcomes_of, score_items
 from asyncbench.studies.keeping import keep_best, require_direction
 from asyncbench.tasks.prompt_builder import PromptBuilder
+
+if TYPE_CHECKING:
+    from asyncbench.images.store import ImageStore
 
 _Row = Sequence[Outcome]
 """One of the user's rows: its outcome, or one for each of its parts."""
@@ -75,14 +77,13 @@ def export(*runs_data: RunData, **given: Any) -> Exported:
     if suffix not in (".csv", ".xlsx", ".jsonl", ".parquet") and not (suffix == ".html" and options.keep):
         raise SetupError(f"Cannot export to {to}: end it with .csv, .xlsx, .jsonl or .parquet, or .html for --keep.")
     rows, kept = table_of(*runs_data, calibrate=options.calibrate, parser=options.parser), None
-    images = ImageStore(first.image_root or "")
     if options.keep:
         for run_data in runs_data:
             require_direction(run_data, options)
         every_row, (past_cut, kept) = rows.rows, keep_best(first, rows.rows(), rows.calibrated, options)
         rows = replace(rows, rows=lambda: compress(every_row(), past_cut < 0), count=int((past_cut < 0).sum()))
         if first.settings:
-            _refuse_changed_images(rows, images)
+            _refuse_changed_images(rows, _images_of(first))
     warnings = rows.warnings
     exported = partial(Exported, file=str(to), rows=rows.count, calibration=rows.calibration, kept=kept)
     with replacing(to, sources=[run_data.source for run_data in runs_data]) as draft:
@@ -101,13 +102,19 @@ def export(*runs_data: RunData, **given: Any) -> Exported:
 
             # What is kept is to be run again, wherever the file is put.
             with_files = bool(kept and first.settings)
-            warnings += write_parquet(draft, rows.header, Values(rows.with_images()), images, with_files)
+            warnings += write_parquet(draft, rows.header, Values(rows.with_images()), _images_of(first), with_files)
         else:
             (write_csv if suffix == ".csv" else _write_jsonl)(draft, rows.header, rows)
     return exported(warnings=warnings)
 
 
-def _refuse_changed_images(kept: Rows, images: ImageStore) -> None:
+def _images_of(run_data: RunData) -> "ImageStore":
+    from asyncbench.images.store import ImageStore  # Most exports need no Pillow.
+
+    return ImageStore(run_data.image_root or "")
+
+
+def _refuse_changed_images(kept: Rows, images: "ImageStore") -> None:
     """Else a picture that no model has seen would be kept under another's score. One that is gone is let pass."""
     for row in tracked(kept.rows(), "Looking for changed images", kept.count):
         refs, seen = row[0].item.images, {answer.image_hash for part in row for answer in part.answers} - {""}
