@@ -21,7 +21,7 @@ def execute(arguments: Sequence[str]) -> int:
     """Run one command, and return its exit code."""
     as_json = "--json" in arguments
     try:
-        from asyncbench.cli.commands import app  # Only now, as `main` has made importing cheaper.
+        from asyncbench.cli.commands import app  # After `main` has set the collector's thresholds.
 
         return int(app(list(arguments), exit_on_error=False, print_error=False) or 0)
     except (CycloptsError, SetupError) as error:
@@ -56,5 +56,5 @@ def main() -> None:
             stream.flush()
         except OSError:  # Python would try again as it exits, and replace the exit code with its own.
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-    gc.freeze()  # Or Python would scan them all once more as it exits.
+    gc.freeze()  # Or the collector would scan every object once more as Python exits.
     sys.exit(code)

@@ -23,7 +23,7 @@ _SHOW_CURSOR = b"\x1b[?25h\n"
 
 def drive(command: Callable[[Context], Awaitable[_Result]], show: Callable[[_Result], None]) -> int:
     received: list[int] = []
-    results: list[_Result] = []  # Not the task's own, of which asyncio would take the repr: all its tables.
+    results: list[_Result] = []  # asyncio takes the repr of what a task returns, which would draw all its tables.
 
     async def carry_out() -> None:
         with ProgressDisplay() as display:

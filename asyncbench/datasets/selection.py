@@ -108,7 +108,7 @@ def _with_images(source: Source, finder: ImageFinder, options: LoadOptions) -> t
     place = source.place or (lambda index: source.items[index].subset)
     rows = Items.of(source.items)
     kept = np.fromiter((not options.subset or subset in subsets for subset in rows.column("subset")), bool)
-    renamed, missing, astray = {}, [], np.flatnonzero(kept & _is_astray(rows, finder))
+    renamed, missing, astray = {}, [], np.flatnonzero(kept)[_is_astray(rows.where(kept), finder)]
     for index, item in zip(astray.tolist(), rows.take(astray), strict=True):
         if isinstance(found := _found(item, finder), Item):
             renamed[index] = found
