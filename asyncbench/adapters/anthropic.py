@@ -4,7 +4,7 @@ from typing import Any
 
 import anthropic
 
-from asyncbench.adapters.clients import Connection
+from asyncbench.adapters.clients import Connection, header_names_in
 from asyncbench.adapters.http import HttpAdapter
 from asyncbench.adapters.wire import Base64, count, has_long_system, stated
 from asyncbench.core.images import Image
@@ -24,7 +24,9 @@ class AnthropicAdapter(HttpAdapter):
 
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
-        self.sdk = anthropic.AsyncAnthropic(**self.client.sdk_options())
+        withheld = () if connection.provider.name == "anthropic" else header_names_in("ANTHROPIC_CUSTOM_HEADERS")
+        headers: dict[str, Any] = dict.fromkeys(withheld, anthropic.omit)
+        self.sdk = anthropic.AsyncAnthropic(default_headers=headers, **self.client.sdk_options())
         self.client.adopt_headers(self.sdk.default_headers)
 
     def write(self, request: Request) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Sending to an endpoint, with one connection pool and one key."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -33,6 +34,11 @@ class Connection:
     timeout_s: float
     tier: TierRequest = field(default_factory=TierRequest)
     flex: bool = False
+
+
+def header_names_in(variable: str) -> list[str]:
+    """An SDK sends a variable's `Name: value` lines to any server, though they may hold a secret."""
+    return [line.partition(":")[0].strip() for line in os.environ.get(variable, "").splitlines()]
 
 
 class Client:

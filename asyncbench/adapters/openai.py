@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from asyncbench.adapters.clients import Connection
+from asyncbench.adapters.clients import Connection, header_names_in
 from asyncbench.adapters.http import HttpAdapter
 from asyncbench.adapters.wire import Base64, answer_probs, count, has_long_system, stated
 from asyncbench.config.prices import tier_named
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import openai
 
 _HEADER_VARIABLES = ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_CUSTOM_HEADERS")
-"""OpenAI's SDK makes headers of these. They are meant for OpenAI alone, and may hold a secret."""
+"""OpenAI's SDK makes headers of these. They are meant for OpenAI alone."""
 _XAI_TICKS_PER_USD = 10**10
 _CONTINUE = {"continue_final_message": True, "add_generation_prompt": False}
 _EXPLICIT = {"mode": "explicit"}
@@ -42,7 +42,7 @@ class OpenAIAdapter(HttpAdapter, ABC):
     def sdk(self) -> "openai.AsyncOpenAI":
         import openai
 
-        custom = (line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").splitlines())
+        custom = header_names_in("OPENAI_CUSTOM_HEADERS")
         withheld = () if self._is_openais_own else ("OpenAI-Organization", "OpenAI-Project", *custom)
         headers: dict[str, Any] = dict.fromkeys(withheld, openai.omit)
         return openai.AsyncOpenAI(default_headers=headers, **self.client.sdk_options())

@@ -7,6 +7,7 @@ from urllib.parse import quote
 import pytest
 from aiohttp import web
 
+from asyncbench.config.providers import user_folder
 from tests.harness import KEY, PROMPT, arguments, records
 from tests.running.wire import give_vertex_a_key
 from tests.server import Said, Server, error
@@ -115,6 +116,17 @@ def test_openais_variables_give_headers_to_openai_alone(cli, server, photos, ope
     assert cli("run", *arguments(photos, server, "--limit", 1, "--model", "m", provider=provider)).code == 0
     sent = {value for value in server.asked[0].headers.values() if "private" in value}
     assert sent == ({"org-private", "project-private", "key-private"} if provider == "openai" else set())
+
+
+@pytest.mark.parametrize("provider", ["anthropic", "lab"])
+def test_anthropics_variable_gives_headers_to_anthropic_alone(cli, server, photos, monkeypatch, provider):
+    monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "Gateway-Key: private")
+    user_folder().mkdir(parents=True)
+    (user_folder() / "lab.toml").write_text('protocol = "anthropic"\nkey_required = false\n', encoding="utf-8")
+    command = ("run", photos, "--provider", provider, "--base-url", server.url("anthropic"), "--model", "m")
+    assert cli(*command, "--attribute", "light", "--limit", 1).code == 0
+    headers = server.asked[0].headers
+    assert ("gateway-key" in headers, "anthropic-version" in headers) == (provider == "anthropic", True)
 
 
 def test_hostile_replies_harm_nothing(cli, server, photos):
