@@ -1,5 +1,6 @@
 """Finding the image files that rows name. Folders are listed once; no image is opened."""
 
+import filecmp
 import os
 import posixpath
 import re
@@ -63,7 +64,7 @@ class ImageFinder:
         for path in paths:
             wanted.append(hash(path))
             folders.add(path[: path.rfind("/") + 1])
-        listed = (folder + entry.name for folder in folders for entry in self._entries(folder) if _is_file(entry))
+        listed = (folder + name for folder in folders for name in self._file_names(folder))
         return is_among(np.asarray(wanted), hashes_of(chain(self._online, listed)))
 
     def download(self, paths: Iterable[str]) -> None:
@@ -91,6 +92,15 @@ class ImageFinder:
             return "Images are not fetched from the web, so download them first. "
         nearest = ", ".join(map(repr, self.nearest(path)))
         return f"The nearest files are {nearest}. " if nearest else packed_hint([*self._online, *self._listing("")[0]])
+
+    def _file_names(self, folder: str) -> Iterator[str]:
+        """A table's names are read in one Unicode form, so they can't choose between two files that differ in that."""
+        for entry in filter(_is_file, self._entries(folder)):
+            if not unicodedata.is_normalized("NFC", entry.name) and names_a_picture(entry.name):
+                twin = Path(entry.path).with_name(unicodedata.normalize("NFC", entry.name))
+                if twin.is_file() and not filecmp.cmp(twin, entry.path, shallow=False):
+                    raise SetupError(f"Two images are named {twin}, with the accents encoded in two ways. Rename one.")
+            yield entry.name
 
     def _list(self, folder: str) -> tuple[set[str], set[str]]:
         """Its files, and its folders."""

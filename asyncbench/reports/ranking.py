@@ -71,7 +71,7 @@ def groups_table(ranking: Ranking) -> Table:
     notes = ["Brackets hold 95% intervals. Groups that share a letter can't be told apart."]
     notes += [_LEGENDS[ranking.measure]] * (with_model and (sampled or not corrected))
     if is_sample_unchecked(ranking):
-        notes.append("The intervals and the differences hold only if the sample is random.")
+        notes.append("Intervals and differences hold only if the sample is random. The letters don't assume so.")
     if adjusted and not sampled:
         notes.append("Adjusted: as if every group had the same mix of clusters, such as prompts, and of subsets.")
     if ranking.cluster_column:
