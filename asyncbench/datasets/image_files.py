@@ -1,4 +1,4 @@
-"""Finding the image files that rows name. Folders are listed once; no image is opened."""
+"""Finding the image files that rows name. It lists their folders, and decodes no image."""
 
 import filecmp
 import os
@@ -63,7 +63,7 @@ class ImageFinder:
         wanted, folders = array("q"), set()
         for path in paths:
             wanted.append(hash(path))
-            folders.add(path[: path.rfind("/") + 1])
+            folders.add(_split(path)[0])
         listed = (folder + name for folder in folders for name in self._file_names(folder))
         return is_among(np.asarray(wanted), hashes_of(chain(self._online, listed)))
 
