@@ -119,15 +119,16 @@ def _with_images(source: Source, finder: ImageFinder, options: LoadOptions) -> t
             kept[index] = False
             missing.append((index, found[0]))
     items = rows.replacing(renamed).where(kept)
-    notices = _spelling_notices(rows.where(kept), items) if renamed else []
+    if renamed:
+        _refuse_two_spellings(rows.where(kept), items)
     if not missing:
-        return items, notices
+        return items, []
 
     index, first = missing[0]
     counted = f"{len(missing):,} of {len(missing) + len(items):,} rows"
     if items and options.skip_missing:
         message = f"{counted} are left out, as their images are not there. The first is {quoted(first, 200)}."
-        return items, [*notices, Notice(code="skipped_rows", message=message)]
+        return items, [Notice(code="skipped_rows", message=message)]
     problem = f"there is no image {quoted(first, 200)} in {finder.root}. {finder.hint(first)}"
     raise SetupError(
         f"{place(index)}: {problem if first else 'the cell is empty. '}"
@@ -136,17 +137,15 @@ def _with_images(source: Source, finder: ImageFinder, options: LoadOptions) -> t
     )
 
 
-def _spelling_notices(typed: Items, found: Items) -> list[Notice]:
+def _refuse_two_spellings(typed: Items, found: Items) -> None:
     """Where ids differ only in letter case, a file that is missing would pass for another."""
     spellings: dict[str, str] = {}
     for own, real in zip(*(chain.from_iterable(rows.column("images")) for rows in (typed, found)), strict=True):
         if (first := spellings.setdefault(real.name, own.name)) != own.name:
-            message = (
-                f"{quoted(first, 200)} and {quoted(own.name, 200)} are both taken for the file "
+            raise SetupError(
+                f"{quoted(first, 200)} and {quoted(own.name, 200)} both lead to the file "
                 f"{quoted(real.name, 200)}. If they are two images, add the other. If not, spell them alike."
             )
-            return [Notice(code="two_spellings", message=message)]
-    return []
 
 
 def _shots(items: Items, source: Source, stored: list[Item], finder: ImageFinder, options: LoadOptions) -> list[Item]:

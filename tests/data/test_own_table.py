@@ -145,10 +145,11 @@ def test_subsets_that_differ_only_in_spelling_are_refused(table):
     ]
 
 
-def test_an_image_is_found_however_its_name_is_typed(table, tmp_path):
+@pytest.mark.parametrize("typed", [".\\Pics\\é.v2.JPG", "pics/É.v2.jpg", "Pics/é.v2"])
+def test_an_image_is_found_however_its_name_is_typed(table, tmp_path, typed):
     stored = unicodedata.normalize("NFD", "Pics/é.v2.JPG")
     touch(tmp_path, stored, "Pics/é.v2.txt")
-    dataset = rate(table("image\n.\\Pics\\é.v2.JPG\npics/É.v2.jpg\nPics/é.v2\n"))
+    dataset = rate(table(f"image\n{typed}\n"))
     assert {item.image for item in dataset.items} == {stored}
 
 

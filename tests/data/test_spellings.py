@@ -21,8 +21,9 @@ def test_two_images_whose_names_differ_only_in_unicode_form_are_refused(cli, ser
     assert (finished.code, "encoded in two ways" in finished.err) == (code, code == 2)
 
 
-@pytest.mark.parametrize(("second", "is_said"), [("images/0000.JPG", True), ("images/0001.JPG", False)])
-def test_two_names_that_lead_to_one_file_draw_a_warning(cli, server, home, second, is_said):
+@pytest.mark.parametrize(("second", "code"), [("images/0000.JPG", 2), ("images/0001.JPG", 0)])
+def test_two_names_that_lead_to_one_file_are_refused(cli, server, home, second, code):
     write_photos(home, 2)
     table = write_table(home / "two.csv", [{"image": "images/0000.jpg"}, {"image": second}])
-    assert ("two_spellings" in cli("run", *arguments(table, server), "--json").warnings) == is_said
+    finished = cli("run", *arguments(table, server))
+    assert (finished.code, "both lead to the file" in finished.err) == (code, code == 2)
